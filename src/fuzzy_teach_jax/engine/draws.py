@@ -1,0 +1,55 @@
+"""Random draws that depend only on the key, the stream, the run and the step."""
+
+from enum import IntEnum
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Integer, PRNGKeyArray, UInt32
+
+Word = UInt32[Array, ""]
+Index = Integer[ArrayLike, ""]
+
+# Keeps the streams apart from the keys that `split` and `fold_in` derive, whose first word is 0.
+_STREAM_MARK = 0x7EAC4E12
+
+
+class Stream(IntEnum):
+    RATES = 0
+    TEACHER = 1
+    STARTS = 2
+    TARGETS = 3
+
+
+def uniform(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> Float[Array, ""]:
+    """A float32 on [0, 1) with 24 random bits, so that both precisions see the same number."""
+    bits, _ = _words(key, stream, run, t)
+    return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
+
+
+def subkey(key: PRNGKeyArray, stream: Stream, run: Index, t: Index = 0) -> PRNGKeyArray:
+    """A key for `jax.random`."""
+    return jax.random.wrap_key_data(jnp.stack(_words(key, stream, run, t)), impl="threefry2x32")
+
+
+def _words(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> tuple[Word, Word]:
+    data = jax.random.key_data(key)
+    stream_key = threefry((data[0], data[-1]), _STREAM_MARK, stream.value)
+    return threefry(stream_key, run, t)
+
+
+def threefry(key: tuple[Word, Word], first: Index, second: Index) -> tuple[Word, Word]:
+    """Threefry-2x32 with 20 rounds, the hash behind `jax.random`, of a two-word counter.
+
+    JAX runs the rounds as a loop on a CPU. Unrolled, they fuse into the step, and a draw costs a
+    fifth as much.
+    """
+    schedule = (*key, key[0] ^ key[1] ^ np.uint32(0x1BD11BDA))
+    a = jnp.asarray(first).astype(jnp.uint32) + key[0]
+    b = jnp.asarray(second).astype(jnp.uint32) + key[1]
+    for group in range(1, 6):
+        for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            a = a + b
+            b = ((b << turn) | (b >> (32 - turn))) ^ a
+        a, b = a + schedule[group % 3], b + (schedule[(group + 1) % 3] + np.uint32(group))
+    return a, b

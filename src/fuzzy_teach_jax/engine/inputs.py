@@ -1,0 +1,139 @@
+"""Checking the engine's arguments and bringing them to one precision."""
+
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from .. import checks
+from ..checks import Scalar
+from ..rates import Rates
+from ..students import Student
+from ..teachers import Teacher
+
+Weights = Float[Array, "*runs d"]
+Parts = tuple[Teacher, Student, Rates]
+
+_Tree = TypeVar("_Tree")
+
+
+def weights(w0: Any, target: Any, *, batches: bool) -> tuple[Weights, Weights]:
+    """`w0` and `target` in `w0`'s precision, still on the host if they came from there."""
+    w0, target = checks.real_array("w0", w0), checks.real_array("target", target)
+    shapes = "(d,) or (runs, d)" if batches else "(d,)"
+    for name, array in (("w0", w0), ("target", target)):
+        if array.ndim not in ((1, 2) if batches else (1,)) or array.size == 0:
+            raise ValueError(f"{name} must have shape {shapes} and not be empty, not {array.shape}")
+    if w0.shape[-1] != target.shape[-1]:
+        raise ValueError(
+            f"w0 has shape {w0.shape} and target has shape {target.shape}: their dimensions differ"
+        )
+    dtype = jax.dtypes.canonicalize_dtype(w0.dtype if w0.dtype.kind == "f" else float)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"w0 must be float32 or float64, not {dtype}")
+    return _cast(w0, dtype), _cast(target, dtype)
+
+
+def require_finite(distance: Float[Array, "*runs"], w0: Weights, target: Weights) -> None:
+    """Refuse NaN and infinity. They show in the distance, which saves a pass over the weights."""
+    if checks.is_traced(distance) or np.isfinite(distance).all():
+        return
+    for name, array in (("w0", w0), ("target", target)):
+        if len(places := np.argwhere(~np.isfinite(array))):
+            raise ValueError(
+                f"{name}{places[0].tolist()} is NaN or infinite in {array.dtype}; "
+                "every weight must be finite"
+            )
+    raise ValueError(f"‖w0 − target‖ overflows {distance.dtype}; rescale them or use float64")
+
+
+def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
+    """The length of the runs axis that the inputs broadcast to, or None if none has one."""
+    known = {name: length for name, length in lengths.items() if length is not None}
+    if runs is not None:
+        known["runs="] = runs = checks.count("runs", runs, least=1, most=2**32 - 1)
+    total = runs or max(known.values(), default=None)
+    if any(length not in (1, total) for length in known.values()):
+        listed = ", ".join(f"{name} has {length}" for name, length in known.items())
+        raise ValueError(f"the numbers of runs do not match: {listed}")
+    return total
+
+
+def tolerance(tol: Any, dtype: np.dtype) -> Scalar:
+    return _cast(checks.number("tol", tol, zero=True), dtype)
+
+
+def one_key(key: Any) -> PRNGKeyArray:
+    """`key` as a single typed key; None is `jax.random.key(0)`."""
+    if key is None:
+        return jax.random.key(0)
+    if eqx.is_array(key) and key.dtype == np.uint32 and key.shape == (2,):
+        return jax.random.wrap_key_data(key, impl="threefry2x32")
+    if eqx.is_array(key) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key) and not key.shape:
+        return key
+    raise ValueError("key must be one key, such as jax.random.key(0); runs= repeats over seeds")
+
+
+def parts(teacher: Any, student: Any, rates: Any, dtype: np.dtype) -> Parts:
+    """The three parts, checked, with their numbers as arrays of `dtype`."""
+    checked = (
+        checks.part("teacher", teacher, Teacher),
+        checks.part("student", student, Student),
+        checks.part("rates", rates, Rates),
+    )
+    return in_precision(checked, dtype)
+
+
+def in_precision(tree: _Tree, dtype: np.dtype) -> _Tree:
+    """Every float in `tree` as an array of `dtype`, so that a new value never causes a new trace."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, float) or eqx.is_inexact_array(leaf):
+            return _cast(leaf, dtype)
+        return leaf
+
+    return jax.tree.map(convert, tree)
+
+
+def _cast(value: Any, dtype: np.dtype) -> Any:
+    if isinstance(value, jax.Array):
+        return jnp.asarray(value, dtype)
+    with np.errstate(over="ignore"):  # what overflows is reported by name, or is as good as ∞
+        return np.asarray(value, dtype)
+
+
+def probe_loss(student: Student, dtype: np.dtype) -> Scalar:
+    """The student's slope at some point, or a `ValueError` that says why it has none.
+
+    The answer is a tracer if the call is being traced or the loss closes over a traced value.
+    """
+    return _probe(in_precision(student, dtype), np.asarray(0.5, dtype))
+
+
+@eqx.filter_jit
+def _probe(student: Student, score: Scalar) -> Scalar:
+    if student.activation is not None:
+        _require_scalar("activation", "f(score)", student.activation, score)
+    _require_scalar("loss", "f(prediction, label)", student.loss, score, score)
+    return student.slope(score, -score)
+
+
+def _require_scalar(name: str, signature: str, function: Any, *arguments: Scalar) -> None:
+    try:
+        value = function(*arguments)
+    except Exception as error:  # the user's own code, which may raise anything
+        cause = str(error).partition("\n")[0]
+        raise ValueError(
+            f"the {name} failed when called as {signature} on traced scalars. It must use "
+            f"jax.numpy, with jnp.where in place of `if`. {type(error).__name__}: {cause}"
+        ) from error
+    if not isinstance(value, jax.Array):
+        raise ValueError(f"the {name} must return a JAX scalar, but returned {value!r}")
+    if value.shape or value.dtype.kind != "f":
+        raise ValueError(
+            f"the {name} must return a real scalar, but returned shape {value.shape} "
+            f"and dtype {value.dtype}"
+        )

@@ -1,0 +1,96 @@
+"""The compiled work on one tile of runs: set-up, the scan over time, and the lift."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+
+from ..checks import Scalar
+from ..rates import Rates
+from ..students import Student
+from ..teachers import Teacher
+from . import reduction
+from .status import Status, code
+from .step import State, init, step
+
+Fields = dict[str, Array]
+"""Fields of `Runs`, by name."""
+
+_LONGEST_BLOCK = 16
+
+
+def begin(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    w0: Float[Array, "d"],
+    target: Float[Array, "d"],
+    tol: Scalar,
+    reduce: bool,
+) -> State:
+    """One run's first state, in the coordinates that the loop will use."""
+    state = init(teacher, student, rates, w0, target, tol)
+    return reduction.project(state) if reduce else state
+
+
+def teach(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    start: State,
+    run: UInt32[Array, "runs"],
+    key: PRNGKeyArray,
+    steps: int,
+    record: str,
+) -> Fields:
+    """Scan `step` over time for a tile of runs, skipping ahead once all of them have stopped."""
+    rates_axis = None if rates.count_runs(steps) is None else 0
+    step_all = jax.vmap(
+        lambda rates, state, t, run: step(teacher, student, rates, state, t, key, run),
+        in_axes=(rates_axis, 0, None, 0),
+    )
+    block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
+    Carry = tuple[State, Int[Array, ""]]
+
+    def recorded(state: State, lesson: Fields) -> Fields:
+        fields = {} if record == "summary" else {"distance": state.distance}
+        return fields | ({"weights": state.w, **lesson} if record == "full" else {})
+
+    def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
+        state, t = carry
+        state, lesson = step_all(rates, state, t, run)
+        return (state, t + 1), recorded(state, lesson._asdict())
+
+    def run_block(carry: Carry) -> tuple[Carry, Fields]:
+        return jax.lax.scan(one_step, carry, length=block)
+
+    def skip_block(carry: Carry) -> tuple[Carry, Fields]:
+        state, zero = carry[0], jnp.zeros_like(start.distance)
+        nothing = {"x": jnp.zeros_like(state.w), "y": zero, "rate": zero, "factor": zero + 1}
+        fields = recorded(state, nothing)
+        return carry, jax.tree.map(
+            lambda leaf: jnp.broadcast_to(leaf, (block, *leaf.shape)), fields
+        )
+
+    def one_block(carry: Carry, _: None) -> tuple[Carry, Fields]:
+        running = jnp.any(carry[0].status == code(Status.RUNNING))
+        return jax.lax.cond(running, run_block, skip_block, carry)
+
+    (end, _), blocks = jax.lax.scan(one_block, (start, jnp.int32(0)), length=steps // block)
+
+    before = recorded(start, {})
+
+    def by_run(name: str, field: Any) -> Array:
+        field = field.reshape(steps, *field.shape[2:])
+        field = jnp.concatenate([before[name][None], field]) if name in before else field
+        return jnp.moveaxis(field, 0, 1)
+
+    return {
+        "status": end.status,
+        "final_distance": end.distance,
+        "initial_distance": start.distance,
+        "steps_taken": end.steps_taken,
+        "steps_to_tol": jnp.where(end.status == code(Status.CONVERGED), end.steps_taken, -1),
+        **{name: by_run(name, field) for name, field in blocks.items()},
+    }

@@ -1,0 +1,75 @@
+"""Why a run stops."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int
+
+from ..checks import Number, Scalar
+from ..vectors import epsilon
+
+
+class Status(IntEnum):
+    """The state of a run. Of the four ways to stop, the first that applies wins."""
+
+    RUNNING = 0
+    CONVERGED = 1
+    DIVERGED = 2
+    AT_PRECISION = 3
+    STALLED = 4
+
+    @property
+    def message(self) -> str:
+        """What happened, and what to change."""
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Status.RUNNING: "The steps ran out first. Raise steps, or the radius if it slows teaching.",
+    Status.CONVERGED: "The distance to the target is within tol.",
+    Status.DIVERGED: (
+        "The distance grew a millionfold or stopped being finite. "
+        "Widen the teacher's interval until it covers the true rates."
+    ),
+    Status.AT_PRECISION: (
+        "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol, "
+        'or use float64: precision = "float64" in a config; in Python, '
+        'jax.config.update("jax_enable_x64", True) and a float64 w0.'
+    ),
+    Status.STALLED: (
+        "No permitted example makes progress for every rate the teacher believes in. Allow other "
+        'labels ("either" or "free") or a larger radius, narrow the interval, or start the student '
+        "where its loss has a slope."
+    ),
+}
+
+
+class Limits(NamedTuple):
+    """The distances at which a run stops."""
+
+    tol: Scalar  # −1 if it lies below the floor, where reaching it would be an accident
+    floor: Scalar
+    ceiling: Scalar
+
+    @classmethod
+    def of(cls, distance: Scalar, target_norm: Scalar, tol: Number) -> "Limits":
+        floor = 8 * epsilon(distance) * target_norm
+        return cls(
+            tol=jnp.where(tol >= floor, tol, -1).astype(distance.dtype),
+            # A target at the origin has no floor of its own, but steps underflow near it.
+            floor=jnp.maximum(floor, 64 * float(jnp.finfo(distance.dtype).tiny)),
+            ceiling=1e6 * jnp.maximum(distance, target_norm),
+        )
+
+    def status(self, distance: Scalar, stalled: bool | Bool[Array, ""]) -> Int[Array, ""]:
+        status = jnp.where(stalled, code(Status.STALLED), code(Status.RUNNING))
+        status = jnp.where(distance <= self.floor, code(Status.AT_PRECISION), status)
+        diverged = ~jnp.isfinite(distance) | (distance > self.ceiling)
+        status = jnp.where(diverged, code(Status.DIVERGED), status)
+        return jnp.where(distance <= self.tol, code(Status.CONVERGED), status)
+
+
+def code(status: Status) -> Int[Array, ""]:
+    """`status` as it is held in arrays, whatever the default integer is."""
+    return jnp.int32(status.value)

@@ -1,0 +1,110 @@
+"""One step of one run."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from ..checks import Number, Scalar
+from ..rates import Outcome, Rates
+from ..students import Student
+from ..teachers import Teacher
+from ..vectors import Vector, epsilon, norm
+from . import draws, inputs
+from .draws import Index, Stream
+from .status import Limits, Status, code
+
+
+class State(NamedTuple):
+    """One run between two steps."""
+
+    w: Vector
+    distance: Scalar
+    status: Int[Array, ""]
+    steps_taken: Int[Array, ""]
+    memories: tuple[Any, Any, Any]
+    """The states of the teacher, the student and the rate process."""
+    target: Vector
+    limits: Limits
+
+
+class Lesson(NamedTuple):
+    """What happened in one step. If nothing did, x, y and the rate are 0 and the factor is 1."""
+
+    x: Vector
+    y: Scalar
+    rate: Scalar
+    factor: Scalar
+
+
+def init(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    w0: Float[ArrayLike, "d"],
+    target: Float[ArrayLike, "d"],
+    tol: Number = 0.0,
+) -> State:
+    """The state of one run before its first `step`."""
+    w, goal = (jnp.asarray(vector) for vector in inputs.weights(w0, target, batches=False))
+    teacher, student, rates = inputs.parts(teacher, student, rates, w.dtype)
+    tol = inputs.tolerance(tol, w.dtype)
+    distance = norm(w - goal)
+    inputs.require_finite(distance, w, goal)
+    limits = Limits.of(distance, norm(goal), tol)
+    status = jnp.where(distance <= tol, code(Status.CONVERGED), limits.status(distance, False))
+    memories = (teacher.init(student, w, goal), student.init(w), rates.init())
+    return State(w, distance, status, jnp.int32(0), memories, goal, limits)
+
+
+def step(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    state: State,
+    t: Index,
+    key: PRNGKeyArray,
+    run: Index = 0,
+) -> tuple[State, Lesson]:
+    """Step t = 0, 1, … of one run: choose an example, draw a rate, update the student.
+
+    Pass the same `key` at every step. The draws are those that `simulate` makes for `run`.
+    A run that has stopped is left as it is.
+    """
+    target, limits, dtype = state.target, state.limits, state.w.dtype
+    teacher, student, rates = inputs.in_precision((teacher, student, rates), dtype)
+    teacher_memory, student_memory, rates_memory = state.memories
+    running = state.status == code(Status.RUNNING)
+    # A stopped run poses as one at its target, which gives the teacher nothing to search for.
+    w = jnp.where(running, state.w, target)
+
+    teacher_key = draws.subkey(key, Stream.TEACHER, run, t)
+    example, teacher_memory = teacher.choose(teacher_memory, student, w, target, teacher_key)
+
+    def update(rate: Number) -> tuple[Vector, Any]:
+        return student.update(student_memory, w, example, jnp.asarray(rate, dtype))
+
+    outcome = Outcome(
+        lambda rate: norm(update(rate)[0] - target),
+        rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
+    )
+    noise = draws.uniform(key, Stream.RATES, run, t).astype(dtype)
+    rate, rates_memory = rates.draw(rates_memory, jnp.asarray(t), noise, outcome)
+    w, next_student_memory = update(rate)
+
+    distance = jnp.where(example.stalled, state.distance, norm(w - target))
+    status = jnp.where(running, limits.status(distance, example.stalled), state.status)
+    taught = running & jnp.logical_not(example.stalled) & jnp.isfinite(distance)
+    w, distance, memories = jax.tree.map(
+        lambda new, old: jnp.where(taught, new, old),
+        (w, distance, (teacher_memory, next_student_memory, rates_memory)),
+        (state.w, state.distance, state.memories),
+    )
+    steps_taken = state.steps_taken + taught.astype(jnp.int32)
+
+    def shown(value: Any, otherwise: float = 0) -> Any:
+        return jnp.where(taught, jnp.asarray(value, dtype), otherwise)
+
+    lesson = Lesson(shown(example.x), shown(example.y), shown(rate), shown(example.factor, 1))
+    return State(w, distance, status, steps_taken, memories, target, limits), lesson

@@ -1,0 +1,113 @@
+"""Spreading compiled work over tiles of runs and, on a CPU, over all cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import devices
+
+# JAX keeps these per thread, so a worker has to enter the caller's values itself.
+_THREAD_SETTINGS = (
+    jax.enable_x64,
+    jax.default_device,
+    jax.default_matmul_precision,
+    jax.numpy_dtype_promotion,
+    jax.numpy_rank_promotion,
+    jax.threefry_partitionable,
+    jax.debug_nans,
+    jax.debug_infs,
+)
+
+
+def tile_size(runs: int, floats_per_run: int) -> int:
+    """A power of two, so that batches of similar size share their compiled code."""
+    if devices.on_cpu():
+        # Small enough to stay in cache, and for every core to get several.
+        limit = min(4096, 2**18 // floats_per_run, max(256, runs // (4 * devices.cores())))
+    else:
+        limit = min(2**22, 2**27 // floats_per_run)
+    return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
+
+
+def over_runs(
+    work: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    axes: tuple[int | None, ...],
+    runs: int,
+    tile: int | None,
+    *,
+    vmap: bool,
+) -> Any:
+    """`work(*arguments)`, compiled, for `tile` runs at a time, with the answers joined.
+
+    Args:
+        axes: 0 for an argument whose leaves lead with the runs, None for one that all runs share.
+        tile: None takes all the runs at once in this thread, as an outer trace requires.
+        vmap: whether `work` is written for one run rather than for a tile.
+    """
+    leaves, structure = jax.tree.flatten(arguments)
+    has_runs = [
+        axis is not None and eqx.is_array(leaf)
+        for argument, axis in zip(arguments, axes, strict=True)
+        for leaf in jax.tree.leaves(argument)
+    ]
+    constants = tuple(None if eqx.is_array(leaf) else leaf for leaf in leaves)
+    arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
+    call = partial(_compiled, work, structure, constants, axes if vmap else None, tile or runs)
+    if tile is None:
+        return call(arrays)
+
+    # On a CPU, NumPy slices and joins the same memory without a compilation or a dispatch.
+    on_cpu = devices.on_cpu()
+    xp: Any = np if on_cpu else jnp
+    arrays = [
+        xp.asarray(array) if own else jax.device_put(array)
+        for array, own in zip(arrays, has_runs, strict=True)
+    ]
+    settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
+
+    def cut(array: Any, first: int) -> Any:
+        rows = array[first : first + tile]
+        spare = [(0, tile - len(rows))] + [(0, 0)] * (rows.ndim - 1)
+        return rows if len(rows) == tile else xp.pad(rows, spare, mode="edge")
+
+    def run_tile(first: int) -> Any:
+        with ExitStack() as stack:
+            for setting, value in settings:
+                stack.enter_context(setting(value))
+            answer = call(
+                [cut(a, first) if own else a for a, own in zip(arrays, has_runs, strict=True)]
+            )
+            return jax.tree.map(xp.asarray, answer)
+
+    firsts = range(0, runs, tile)
+    if on_cpu and len(firsts) > 1 and not jax.config.jax_disable_jit:
+        with ThreadPoolExecutor(devices.cores()) as pool:
+            answers = list(pool.map(run_tile, firsts))
+    else:
+        answers = [run_tile(first) for first in firsts]
+    return jax.tree.map(lambda *pieces: xp.concatenate(pieces)[:runs], *answers)
+
+
+@partial(jax.jit, static_argnums=range(5))
+def _compiled(
+    work: Callable[..., Any],
+    structure: Any,
+    constants: tuple[Any, ...],
+    vmap_axes: tuple[int | None, ...] | None,
+    runs: int,
+    arrays: list[Any],
+) -> Any:
+    leaves = [c if array is None else array for c, array in zip(constants, arrays, strict=True)]
+    arguments = jax.tree.unflatten(structure, leaves)
+    if vmap_axes is None:
+        return work(*arguments)
+    in_axes = tuple(None if axis is None else eqx.if_array(axis) for axis in vmap_axes)
+    return eqx.filter_vmap(work, in_axes=in_axes, axis_size=runs)(*arguments)

@@ -1,0 +1,86 @@
+"""Losses ℓ(prediction, label) for one example.
+
+Any function of two scalars that JAX can differentiate is a loss too. The ones here are written
+so that autodiff gives the conventional slope at their kinks.
+"""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from . import checks
+from .checks import Number, Scalar
+from .vectors import nonzero
+
+__all__ = ["Huber", "Loss", "Power", "absolute", "hinge", "logistic", "squared"]
+
+Loss = Callable[[Scalar, Scalar], Scalar]
+
+
+class Squared(eqx.Module):
+    """r²/2, where r = prediction − label."""
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        return (prediction - label) ** 2 / 2
+
+
+class Absolute(eqx.Module):
+    """|r|, with slope 0 at r = 0."""
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        residual = prediction - label
+        return jnp.sign(residual) * residual
+
+
+class Power(eqx.Module):
+    """|r|ᵖ/p for p > 0, with slope 0 at r = 0."""
+
+    p: Number
+
+    def __init__(self, p: Number) -> None:
+        self.p = checks.number("p", p)
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        size = jnp.abs(prediction - label)
+        return jnp.where(size == 0, 0, nonzero(size) ** self.p / self.p)
+
+
+class Huber(eqx.Module):
+    """r²/2 for |r| ≤ delta, and delta·(|r| − delta/2) beyond."""
+
+    delta: Number
+
+    def __init__(self, delta: Number = 1.0) -> None:
+        self.delta = checks.number("delta", delta)
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        size = jnp.abs(prediction - label)
+        return jnp.where(size <= self.delta, size**2 / 2, self.delta * (size - self.delta / 2))
+
+
+class Hinge(eqx.Module):
+    """max(0, 1 − label·prediction), with slope −label at margin 1."""
+
+    default_labels: ClassVar[str] = "sign"
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        margin = label * prediction
+        return jnp.where(margin <= 1, 1 - margin, 0)
+
+
+class Logistic(eqx.Module):
+    """log(1 + exp(−label·prediction))."""
+
+    default_labels: ClassVar[str] = "sign"
+
+    def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
+        return jax.nn.softplus(-label * prediction)
+
+
+squared = Squared()
+absolute = Absolute()
+hinge = Hinge()
+logistic = Logistic()

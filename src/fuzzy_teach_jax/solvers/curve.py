@@ -1,0 +1,75 @@
+"""The one-dimensional problem that the solvers work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from ..checks import Number, Scalar
+from ..vectors import epsilon
+from .score import WorstCase
+
+# Sizes within this ratio are a tie, so that rounding never chooses between mirror images.
+_SAME_SIZE = 1 + 2**-7
+
+
+class Found(NamedTuple):
+    """A candidate on a curve."""
+
+    size: Scalar
+    progress: Scalar
+    is_root: Bool[Array, ""]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Candidate examples, indexed by a size in (0, reach], and the score they compete on."""
+
+    gain: Callable[[Scalar, Number], Scalar]
+    """q(size, nudge). A nudge of ±1 moves the student's score by the most that rounding could."""
+    score: WorstCase
+    reach: Scalar
+    unbounded: Bool[Array, ""]
+    """Only the number format sets `reach`."""
+    detail: tuple[Scalar, Scalar]
+    """The sizes between which the loss is expected to have its humps and jumps."""
+    blur: Scalar
+    """The relative change that a nudge makes in the residual."""
+
+    @property
+    def tolerance(self) -> Scalar:
+        """The relative rounding error of q. It grows as w nears w* and the residual cancels."""
+        return 32 * epsilon(self.blur) + self.blur / 8
+
+    def safe_progress(self, size: Scalar) -> Scalar:
+        """The progress that no rounding can spoil; its maximum stands off every jump."""
+        return jnp.minimum(
+            self.score.progress(self.gain(size, -1)), self.score.progress(self.gain(size, 1))
+        )
+
+    def is_root(self, size: Scalar) -> Bool[Array, ""]:
+        """Whether q = q* within rounding, with no jump close enough for rounding to cross."""
+        best = self.score.best_gain
+        solves = jnp.abs(self.gain(size, 0) - best) <= best * self.tolerance
+        spread = jnp.abs(self.gain(size, 1) - self.gain(size, -1))
+        return solves & (spread <= best * (1e-3 + 16 * self.blur))
+
+    def judge(self, size: Scalar) -> Found:
+        """`size` as a candidate. All roots make the same progress, whatever their rounding."""
+        is_root = self.is_root(size)
+        most = self.score.progress(jnp.asarray(self.score.best_gain, size.dtype))
+        return Found(size, jnp.where(is_root, most, self.safe_progress(size)), is_root)
+
+
+def best_of(found: Found, tolerance: Scalar) -> tuple[Int[Array, ""], Found]:
+    """The best of stacked candidates, and its index. Ties go to the smallest, then the first."""
+    most = jnp.max(found.progress)
+    tied = jnp.where(
+        jnp.any(found.is_root), found.is_root, found.progress >= most - jnp.abs(most) * tolerance
+    )
+    sizes: Float[Array, "n"] = jnp.where(tied, found.size, jnp.inf)
+    index = jnp.argmax(sizes <= jnp.min(sizes) * _SAME_SIZE)
+    return index, jax.tree.map(lambda leaf: leaf[index], found)
