@@ -1,5 +1,6 @@
 """The compiled work on one tile of runs: set-up, the scan over time, and the lift."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,9 +11,10 @@ from ..checks import Scalar
 from ..rates import Rates
 from ..students import Student
 from ..teachers import Teacher
-from . import reduction
+from . import draws, reduction
+from .draws import Stream
 from .status import Status, code
-from .step import State, init, step
+from .step import State, advance, init
 
 Fields = dict[str, Array]
 """Fields of `Runs`, by name."""
@@ -46,21 +48,21 @@ def teach(
 ) -> Fields:
     """Scan `step` over time for a tile of runs, skipping ahead once all of them have stopped."""
     rates_axis = None if rates.count_runs(steps) is None else 0
-    step_all = jax.vmap(
-        lambda rates, state, t, run: step(teacher, student, rates, state, t, key, run),
-        in_axes=(rates_axis, 0, None, 0),
-    )
+    advance_all = jax.vmap(partial(advance, teacher, student), in_axes=(rates_axis, 0, None, 0, 0))
+    noise_at = jax.vmap(partial(draws.uniform, key, Stream.RATES), in_axes=(0, None))
+    keys_at = jax.vmap(partial(draws.subkey, key, Stream.TEACHER), in_axes=(0, None))
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
-    Carry = tuple[State, Int[Array, ""]]
+    Carry = tuple[State, Int[Array, ""], Float[Array, "runs"]]
 
     def recorded(state: State, lesson: Fields) -> Fields:
         fields = {} if record == "summary" else {"distance": state.distance}
         return fields | ({"weights": state.w, **lesson} if record == "full" else {})
 
     def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        state, t = carry
-        state, lesson = step_all(rates, state, t, run)
-        return (state, t + 1), recorded(state, lesson._asdict())
+        state, t, noise = carry
+        state, lesson = advance_all(rates, state, t, noise, keys_at(run, t))
+        # Drawn a step ahead and carried, or XLA would hash again in every kernel that reads it.
+        return (state, t + 1, noise_at(run, t + 1)), recorded(state, lesson._asdict())
 
     def run_block(carry: Carry) -> tuple[Carry, Fields]:
         return jax.lax.scan(one_step, carry, length=block)
@@ -77,7 +79,8 @@ def teach(
         running = jnp.any(carry[0].status == code(Status.RUNNING))
         return jax.lax.cond(running, run_block, skip_block, carry)
 
-    (end, _), blocks = jax.lax.scan(one_block, (start, jnp.int32(0)), length=steps // block)
+    first = (start, jnp.int32(0), noise_at(run, 0))
+    (end, _, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
 
     before = recorded(start, {})
 

@@ -72,14 +72,28 @@ def step(
     Pass the same `key` at every step. The draws are those that `simulate` makes for `run`.
     A run that has stopped is left as it is.
     """
+    parts = inputs.parts(teacher, student, rates, state.w.dtype)
+    key = inputs.one_key(key)
+    noise = draws.uniform(key, Stream.RATES, run, t)
+    return advance(*parts, state, jnp.asarray(t), noise, draws.subkey(key, Stream.TEACHER, run, t))
+
+
+def advance(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    state: State,
+    t: Int[Array, ""],
+    noise: Scalar,
+    teacher_key: PRNGKeyArray,
+) -> tuple[State, Lesson]:
+    """`step`, given its draws."""
     target, limits, dtype = state.target, state.limits, state.w.dtype
-    teacher, student, rates = inputs.in_precision((teacher, student, rates), dtype)
     teacher_memory, student_memory, rates_memory = state.memories
     running = state.status == code(Status.RUNNING)
     # A stopped run poses as one at its target, which gives the teacher nothing to search for.
     w = jnp.where(running, state.w, target)
 
-    teacher_key = draws.subkey(key, Stream.TEACHER, run, t)
     example, teacher_memory = teacher.choose(teacher_memory, student, w, target, teacher_key)
 
     def update(rate: Number) -> tuple[Vector, Any]:
@@ -89,8 +103,7 @@ def step(
         lambda rate: norm(update(rate)[0] - target),
         rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
     )
-    noise = draws.uniform(key, Stream.RATES, run, t).astype(dtype)
-    rate, rates_memory = rates.draw(rates_memory, jnp.asarray(t), noise, outcome)
+    rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype), outcome)
     w, next_student_memory = update(rate)
 
     distance = jnp.where(example.stalled, state.distance, norm(w - target))

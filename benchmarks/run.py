@@ -1,0 +1,141 @@
+"""Time workloads A and B beside their peers, and the cost of a step against the dimension.
+
+Prints Markdown tables. Exits with 1 if a peer's results differ from the library's.
+"""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import peers
+from workload import BELIEF, DIM, RUNS, STEPS, TRUE_RATES, pseudo_huber, starts_and_targets
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax import devices
+
+REPEATS = 5
+CHECKED_RUNS = 512
+
+
+class Peer(NamedTuple):
+    name: str
+    teach: Callable
+    in_jax: bool = False
+    runs: int = RUNS
+
+
+WORKLOADS = {
+    "A": (
+        ft.losses.squared,
+        Peer("plain JAX", peers.jax_squared, in_jax=True),
+        Peer("parallel Numba", peers.numba_squared),
+        Peer("NumPy", peers.numpy_squared),
+    ),
+    "B": (
+        pseudo_huber,
+        Peer("plain JAX, optimistix", peers.jax_pseudo_huber, in_jax=True),
+        Peer("parallel Numba, Newton", peers.numba_pseudo_huber),
+        Peer("SciPy loop, 512 runs", peers.scipy_pseudo_huber, runs=512),
+    ),
+}
+
+
+def simulate(loss, w0, target, steps=STEPS, record="summary", true_rates=TRUE_RATES):
+    parts = ft.teachers.Minimax(*BELIEF), ft.students.SGD(loss), ft.rates.Uniform(*true_rates)
+    return ft.simulate(*parts, w0, target, key=jax.random.key(0), steps=steps, record=record)
+
+
+def steps_taught(runs):
+    return int(np.sum(np.asarray(runs.steps_taken), dtype=np.int64))
+
+
+def race(jobs):
+    """Each job's first and median time. They take turns, so that noise falls on all alike."""
+
+    def seconds(job):
+        began = time.perf_counter()
+        jax.block_until_ready(job())
+        return time.perf_counter() - began
+
+    first, *rounds = ([seconds(job) for job in jobs] for _ in range(1 + REPEATS))
+    return first, [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def disagreement(loss, peer, w0, target):
+    """The largest relative gap between final distances when both use the same rates."""
+    w0, target = w0[:CHECKED_RUNS], target[:CHECKED_RUNS]
+    ours = simulate(loss, w0, target, record="full")
+    theirs = peer.teach(w0, target, np.array(ours.rate))
+    return float(np.max(np.abs(np.asarray(theirs) / np.asarray(ours.final_distance) - 1)))
+
+
+def compare_with_peers():
+    on_host = starts_and_targets(RUNS, DIM)
+    on_device = jax.device_put(on_host)
+
+    def run_peer(peer):
+        if peer.in_jax:
+            return peer.teach(*on_device, peers.jax_rates(RUNS))
+        return peer.teach(*(array[: peer.runs] for array in on_host), peers.numpy_rates(peer.runs))
+
+    print("| workload | program | ns per student-step | library's lead | first call, s | gap |")
+    print("|---|---|---|---|---|---|")
+    for name, (loss, *others) in WORKLOADS.items():
+        ours = partial(simulate, loss, *on_device)
+        first, median = race([ours, *(partial(run_peer, peer) for peer in others)])
+        cost = median[0] / steps_taught(ours())
+        print(f"| {name} | **this library** | {cost * 1e9:.3g} | | {first[0]:.1f} | |")
+        for peer, its_first, its_median in zip(others, first[1:], median[1:], strict=True):
+            gap = disagreement(loss, peer, *on_host)
+            its_cost = its_median / (peer.runs * STEPS)
+            print(
+                f"| {name} | {peer.name} | {its_cost * 1e9:,.3f} | {its_cost / cost:,.1f}× "
+                f"| {its_first:.1f} | {gap:.0e} |",
+                flush=True,
+            )
+            if not gap < 1e-3:
+                raise SystemExit(f"{peer.name} disagrees with the library on workload {name}")
+
+
+def vary_dimension(runs=2**15, dims=(2, 64, 1024), short=64, long=576):
+    """The cost of the extra steps of a longer run, which leaves out the set-up."""
+    print("\n| workload | " + " | ".join(f"ns per step, d = {dim}" for dim in dims) + " |")
+    print("|---" * (1 + len(dims)) + "|")
+    problems = [jax.device_put(starts_and_targets(runs, dim)) for dim in dims]
+    for name, (loss, *_) in WORKLOADS.items():
+        jobs = [
+            # Slower students than the workload's, so that they last for the longer run.
+            partial(simulate, loss, *problem, steps=steps, true_rates=(0.001, 0.011))
+            for problem in problems
+            for steps in (short, long)
+        ]
+        seconds = np.diff(np.reshape(race(jobs)[1], (-1, 2)))
+        taught = np.diff(np.reshape([steps_taught(job()) for job in jobs], (-1, 2)))
+        print(f"| {name} | " + " | ".join(f"{ns:.3g}" for ns in (seconds / taught * 1e9).flat) + " |")
+
+
+def without_a_root(runs=2**12):
+    """A step that needs the global scan: the Cauchy loss far from its target."""
+
+    def cauchy(prediction, label):
+        return jnp.log1p((prediction - label) ** 2) / 2
+
+    job = partial(simulate, cauchy, *jax.device_put(starts_and_targets(runs, DIM)), steps=16)
+    cost = race([job])[1][0] / steps_taught(job())
+    print(f"\nWith no root (Cauchy loss, {runs:,} runs): {cost * 1e9:,.0f} ns per student-step.")
+
+
+if __name__ == "__main__":
+    print(
+        f"{jax.devices()[0].device_kind}, {devices.cores()} cores ({platform.machine()}), "
+        f"Python {platform.python_version()}, JAX {jax.__version__}\n"
+    )
+    compare_with_peers()
+    vary_dimension()
+    without_a_root()
