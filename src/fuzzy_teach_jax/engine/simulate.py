@@ -88,7 +88,7 @@ def simulate(
         (teacher, student, rates, start, goal, tol, reduce),
         (None, None, rates_axis, start_axis, goal_axis, None, None),
         total,
-        tile(dim),
+        tile(-(-dim // 4)),  # one pass over the vectors gains little from the cache
         vmap=True,
     )
     inputs.require_finite(state.distance, w0, target)
@@ -111,10 +111,8 @@ def simulate(
             tile(dim * (steps + 1)),
             vmap=True,
         )
-    return Runs(
-        labels=labels,
-        **{name: jnp.asarray(field if runs else field[0]) for name, field in fields.items()},
-    )
+    fields = {name: field if runs else field[0] for name, field in fields.items()}
+    return Runs(labels=labels, **(fields if traced else jax.device_put(fields)))
 
 
 def _split_or_share(tree: Any, length: int | None) -> tuple[Any, int | None]:

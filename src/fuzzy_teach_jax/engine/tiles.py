@@ -30,7 +30,7 @@ def tile_size(runs: int, floats_per_run: int) -> int:
     """A power of two, so that batches of similar size share their compiled code."""
     if devices.on_cpu():
         # Small enough to stay in cache, and for every core to get several.
-        limit = min(4096, 2**18 // floats_per_run, max(256, runs // (4 * devices.cores())))
+        limit = min(2**14, 2**18 // floats_per_run, max(256, runs // (4 * devices.cores())))
     else:
         limit = min(2**22, 2**27 // floats_per_run)
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
@@ -68,7 +68,7 @@ def over_runs(
     on_cpu = devices.on_cpu()
     xp: Any = np if on_cpu else jnp
     arrays = [
-        xp.asarray(array) if own else jax.device_put(array)
+        xp.asarray(array) if own else array
         for array, own in zip(arrays, has_runs, strict=True)
     ]
     settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]

@@ -55,7 +55,8 @@ class Ray(ExampleSet):
 
     def init(self, student: Student, w: Vector, target: Vector) -> _Memory:
         zero = jnp.zeros((), w.dtype)
-        return _Memory(zero, zero, aside=jnp.minimum(norm(w), norm(target)))
+        at_least_norm = len(w) ** 0.5 * jnp.max(jnp.abs(w))  # cheaper than the norm itself
+        return _Memory(zero, zero, aside=jnp.minimum(at_least_norm, norm(target)))
 
     def best(
         self,

@@ -1,0 +1,130 @@
+"""An oracle for the best example on the ray: float64 NumPy, slopes by hand, dense sampling."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import expit
+
+
+class Case(NamedTuple):
+    loss: Callable
+    slope: Callable
+    """dℓ(σ(z), y)/dz, derived by hand."""
+    labels: str = "value"
+    activation: Callable | None = None
+    predict: Callable = lambda z: z
+
+
+def of_residual(loss, slope):
+    return Case(lambda p, y: loss(p - y), lambda z, y: slope(z - y))
+
+
+def _welsch(r, width):
+    return width**2 * (1 - jnp.exp(-((r / width) ** 2) / 2))
+
+
+def _welsch_slope(r, width):
+    return r * np.exp(-((r / width) ** 2) / 2)
+
+
+AWKWARD = {
+    "best never attained": of_residual(lambda r: jnp.log1p(r**2) / 2, lambda r: r / (1 + r**2)),
+    "hump, then flat": of_residual(
+        lambda r: jnp.where(jnp.abs(r) < 1, 1 - (1 - r**2) ** 3, 1) / 6,
+        lambda r: np.where(np.abs(r) < 1, r * (1 - r**2) ** 2, 0),
+    ),
+    "three humps, the middle highest": of_residual(
+        lambda r: 300 * _welsch(r, 0.02) + _welsch(r, 1.0) + 1e-4 * _welsch(r, 60.0),
+        lambda r: (
+            300 * _welsch_slope(r, 0.02) + _welsch_slope(r, 1.0) + 1e-4 * _welsch_slope(r, 60.0)
+        ),
+    ),
+    "flat, then a jump": of_residual(
+        lambda r: jnp.maximum(jnp.abs(r) - 0.5, 0), lambda r: np.sign(r) * (np.abs(r) > 0.5)
+    ),
+    "jump down to flat": of_residual(
+        lambda r: jnp.where(jnp.abs(r) < 1, r**2, 1) / 2, lambda r: r * (np.abs(r) < 1)
+    ),
+    "staircase": of_residual(
+        lambda r: jnp.abs(r) * jnp.ceil(jnp.abs(r)), lambda r: np.sign(r) * np.ceil(np.abs(r))
+    ),
+    "only negative γ helps": of_residual(
+        lambda r: jnp.where(r < 0, r**2 / 2, -r), lambda r: np.where(r < 0, r, -1.0)
+    ),
+    "wavy": of_residual(
+        lambda r: jnp.log1p(r**2) / 2 - jnp.cos(3 * r) * jnp.exp(-(r**2) / 50) / 9,
+        lambda r: (
+            r / (1 + r**2) + (np.sin(3 * r) / 3 + r * np.cos(3 * r) / 225) * np.exp(-(r**2) / 50)
+        ),
+    ),
+    "slope overflows": of_residual(lambda r: jnp.cosh(r**2), lambda r: 2 * r * np.sinh(r**2)),
+    "tiny slope": of_residual(lambda r: 1e-24 * r**2, lambda r: 2e-24 * r),
+    "huge slope, tiny hump": of_residual(
+        lambda r: 1e11 * 1e-12 * -jnp.expm1(-((r / 1e-6) ** 2) / 2),
+        lambda r: 1e11 * _welsch_slope(r, 1e-6),
+    ),
+    "sigmoid student": Case(
+        lambda p, y: (p - y) ** 2 / 2,
+        lambda z, y: (expit(z) - y) * expit(z) * expit(-z),
+        activation=jax.nn.sigmoid,
+        predict=expit,
+    ),
+    "hinge, either label": Case(
+        lambda p, y: jnp.maximum(1 - y * p, 0), lambda z, y: -y * (y * z <= 1), "either"
+    ),
+    "logistic, true sign": Case(
+        lambda p, y: jnp.logaddexp(0, -y * p), lambda z, y: -y * expit(-y * z), "sign"
+    ),
+}
+
+
+def worst_factor(gain, low, high):
+    factor = np.maximum(np.abs(1 - low * gain), np.abs(1 - high * gain))
+    return np.where(np.isfinite(factor), factor, np.inf)
+
+
+@np.errstate(all="ignore")
+def replayed_factor(case, w, target, x, y, low, high):
+    """The worst factor of an example, from the student's update in the full dimension."""
+    w, target, x = (np.asarray(vector, np.float64) for vector in (w, target, x))
+    gradient = case.slope(w @ x, np.float64(y)) * x
+    after = max(np.linalg.norm(w - rate * gradient - target) for rate in (low, high))
+    return after / np.linalg.norm(w - target)
+
+
+def _along(w, target):
+    w, target = np.asarray(w, np.float64), np.asarray(target, np.float64)
+    distance = np.linalg.norm(w - target)
+    return w @ (w - target) / distance, target @ (w - target) / distance, distance
+
+
+@np.errstate(all="ignore")
+def best_factor(case, w, target, low, high, radius):
+    """The least worst-case factor over 100,000 lengths of each sign, zooming in on the best."""
+    along, target_along, distance = _along(w, target)
+    labellings = {
+        "value": [lambda s: case.predict(s * target_along)],
+        "sign": [lambda s: np.where(s * target_along >= 0, 1.0, -1.0)],
+        "either": [lambda s: -1.0, lambda s: 1.0],
+    }[case.labels]
+    best = 1.0
+    for sign in (1, -1):
+        for label in labellings:
+            sizes = np.geomspace(1e-12, min(radius, 1e14), 100_000)
+            for _ in range(3):
+                s = sign * sizes
+                factors = worst_factor(s * case.slope(s * along, label(s)) / distance, low, high)
+                i = np.argmin(factors)
+                best = min(best, factors[i])
+                sizes = np.linspace(sizes[max(i - 1, 0)], sizes[min(i + 1, len(sizes) - 1)], 501)
+    return best
+
+
+@np.errstate(all="ignore")
+def best_factor_with_free_labels(case, w, target, low, high, radius, bound):
+    along, _, distance = _along(w, target)
+    s, y = np.linspace(-radius, radius, 801)[:, None], np.linspace(-bound, bound, 801)[None]
+    return min(1.0, worst_factor(s * case.slope(s * along, y) / distance, low, high).min())
