@@ -117,7 +117,9 @@ def vary_dimension(runs=2**15, dims=(2, 64, 1024), short=64, long=576):
         ]
         seconds = np.diff(np.reshape(race(jobs)[1], (-1, 2)))
         taught = np.diff(np.reshape([steps_taught(job()) for job in jobs], (-1, 2)))
-        print(f"| {name} | " + " | ".join(f"{ns:.3g}" for ns in (seconds / taught * 1e9).flat) + " |")
+        print(
+            f"| {name} | " + " | ".join(f"{ns:.3g}" for ns in (seconds / taught * 1e9).flat) + " |"
+        )
 
 
 def without_a_root(runs=2**12):

@@ -56,7 +56,7 @@ def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number
     return low, high
 
 
-def count(name: str, value: Any, least: int = 0, most: int = 2**31 - 1) -> int:
+def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
     """A whole number from `least` to `most`. A float such as 1e6 counts as one."""
     if is_traced(value):
         raise ValueError(f"{name} sets a shape, so it must be static under jit, vmap and grad")

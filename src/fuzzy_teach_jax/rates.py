@@ -103,7 +103,7 @@ class TwoPoint(_InInterval):
 
 
 class Decaying(Rates):
-    """η_t = low + (high − low)/(1 + t/timescale)^power: from `high` toward `low`, which may be 0."""
+    """η_t = low + (high − low)/(1 + t/timescale)^power, which falls from `high`. `low` may be 0."""
 
     low: Number
     high: Number

@@ -1,8 +1,8 @@
 """The step, and the one loop that runs it over time and over runs."""
 
 from .result import Runs
-from .simulate import simulate
+from .simulation import simulate
 from .status import Status
-from .step import State, init, step
+from .stepping import State, init, step
 
 __all__ = ["Runs", "State", "Status", "init", "simulate", "step"]

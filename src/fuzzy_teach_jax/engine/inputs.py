@@ -54,7 +54,7 @@ def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
     """The length of the runs axis that the inputs broadcast to, or None if none has one."""
     known = {name: length for name, length in lengths.items() if length is not None}
     if runs is not None:
-        known["runs="] = runs = checks.count("runs", runs, least=1, most=2**32 - 1)
+        known["runs="] = runs = checks.count("runs", runs, least=1)
     total = runs or max(known.values(), default=None)
     if any(length not in (1, total) for length in known.values()):
         listed = ", ".join(f"{name} has {length}" for name, length in known.items())
@@ -88,7 +88,7 @@ def parts(teacher: Any, student: Any, rates: Any, dtype: np.dtype) -> Parts:
 
 
 def in_precision(tree: _Tree, dtype: np.dtype) -> _Tree:
-    """Every float in `tree` as an array of `dtype`, so that a new value never causes a new trace."""
+    """Every float in `tree` as an array of `dtype`, so that no new value causes a new trace."""
 
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, float) or eqx.is_inexact_array(leaf):
@@ -110,7 +110,7 @@ def probe_loss(student: Student, dtype: np.dtype) -> Scalar:
 
     The answer is a tracer if the call is being traced or the loss closes over a traced value.
     """
-    return _probe(in_precision(student, dtype), np.asarray(0.5, dtype))
+    return _probe(in_precision(student, dtype), _cast(0.5, dtype))
 
 
 @eqx.filter_jit

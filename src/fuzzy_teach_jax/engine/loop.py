@@ -14,7 +14,7 @@ from ..teachers import Teacher
 from . import draws, reduction
 from .draws import Stream
 from .status import Status, code
-from .step import State, advance, init
+from .stepping import State, advance, init
 
 Fields = dict[str, Array]
 """Fields of `Runs`, by name."""

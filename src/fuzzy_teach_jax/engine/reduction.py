@@ -13,7 +13,7 @@ from ..examples import ExampleSet
 from ..students import Student
 from ..teachers import Teacher
 from ..vectors import Vector, dot, polar
-from .step import State
+from .stepping import State
 
 
 def is_exact(teacher: Teacher, student: Student) -> bool:

@@ -42,7 +42,6 @@ class Runs(eqx.Module):
         for kind in Status:
             if (chosen := status == kind).any():
                 steps = np.median(np.asarray(self.steps_taken)[chosen])
-                lines.append(
-                    f"  {chosen.sum():,} {kind.name} after a median of {steps:g} steps. {kind.message}"
-                )
+                count = f"{chosen.sum():,} {kind.name}"
+                lines.append(f"  {count} after a median of {steps:g} steps. {kind.message}")
         return "\n".join(lines)

@@ -68,8 +68,7 @@ def over_runs(
     on_cpu = devices.on_cpu()
     xp: Any = np if on_cpu else jnp
     arrays = [
-        xp.asarray(array) if own else array
-        for array, own in zip(arrays, has_runs, strict=True)
+        xp.asarray(array) if own else array for array, own in zip(arrays, has_runs, strict=True)
     ]
     settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
 
@@ -88,7 +87,7 @@ def over_runs(
             return jax.tree.map(xp.asarray, answer)
 
     firsts = range(0, runs, tile)
-    if on_cpu and len(firsts) > 1 and not jax.config.jax_disable_jit:
+    if on_cpu and len(firsts) > 1 and not jax.config.values["jax_disable_jit"]:
         with ThreadPoolExecutor(devices.cores()) as pool:
             answers = list(pool.map(run_tile, firsts))
     else:

@@ -44,7 +44,7 @@ def _residual_root(problem: RayProblem) -> Scalar | None:
 
 def _hinge(problem: RayProblem) -> tuple[Scalar, Scalar]:
     """q = ‖x‖/‖δ‖ if the label opposes the length's sign and the margin −‖x‖⟨w, u⟩ is at most 1."""
-    margin_per_length = problem.rounding - problem.weight
+    margin_per_length = problem.stand_off - problem.weight
     jump = jnp.where(margin_per_length > 0, 1 / nonzero(margin_per_length), jnp.inf)
     size = jnp.minimum(jnp.minimum(problem.score.best_gain * problem.distance, jump), problem.reach)
     length = jnp.where(problem.label(size, -1) < 0, size, -size)

@@ -46,12 +46,14 @@ class RayProblem(eqx.Module):
     weight_norm: Scalar  # at least ‖w‖, in the full dimension
 
     @property
-    def rounding(self) -> Scalar:
-        """How far rounding may move the score, per unit of length.
+    def stand_off(self) -> Scalar:
+        """How far rounding may move the score, per unit of length."""
+        return _STAND_OFF * epsilon(self.weight) * self.weight_norm
 
-        It stays below ‖δ‖, or no residual near the rounding floor would have a safe sign.
-        """
-        return jnp.minimum(_STAND_OFF * epsilon(self.weight) * self.weight_norm, self.distance / 2)
+    @property
+    def blur(self) -> Scalar:
+        """The stand-off as a share of the residual."""
+        return jnp.minimum(self.stand_off / self.distance, 2)
 
     @property
     def scale(self) -> Scalar:
@@ -66,7 +68,9 @@ class RayProblem(eqx.Module):
 
     def gain(self, length: Scalar, label: Scalar, nudge: Number = 0) -> Scalar:
         """q, with the score moved by `nudge` times the most that rounding could."""
-        score = length * (self.weight + nudge * self.rounding if nudge else self.weight)
+        # The cap leaves a residual near the rounding floor a safe sign.
+        shift = nudge * jnp.minimum(self.stand_off, self.distance / 2)
+        score = length * (self.weight + shift if nudge else self.weight)
         return length * (self.student.slope(score, label) / self.distance)
 
     def label(self, length: Scalar, chosen: Number) -> Scalar:
@@ -90,5 +94,5 @@ class RayProblem(eqx.Module):
             reach=self.reach,
             unbounded=jnp.isinf(self.radius),
             detail=(DETAIL[0] / self.scale, DETAIL[1] / self.distance),
-            blur=self.rounding / self.distance,
+            blur=self.blur,
         )

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from .. import devices
-from ..checks import Scalar
+from ..checks import Number, Scalar
 from ..solvers import Search
-from ..solvers.curve import Curve, Found, best_of
+from ..solvers.curve import Curve, Found, best_of, tolerance
 from ..solvers.rarely import rarely
 from .ray_problem import DETAIL, Choice, Path, RayProblem
 
@@ -36,7 +36,28 @@ def search_ray(
     best = _Best(*path(found.size), found)
     best = rarely(wanted & ~best.found.is_root, lambda: _march(problem, solver), best, march_group)
     best = rarely(wanted & ~best.found.is_root, lambda: _scan(problem, solver), best, scan_group)
-    return Choice(best.length, best.label, helps=best.found.progress > 0)
+    length = _not_differentiable(
+        best.length,
+        problem.gain(best.length, best.label),
+        problem.score.best_gain,
+        problem.radius,
+        problem.label_bound,
+    )
+    return Choice(length, best.label, helps=best.found.progress > 0)
+
+
+@jax.custom_jvp
+def _not_differentiable(length: Scalar, *what_it_depends_on: Number) -> Scalar:
+    """`length`. Autodiff would take it for a constant and return a wrong gradient in silence."""
+    return length
+
+
+@_not_differentiable.defjvp
+def _refuse_gradient(primals: Any, tangents: Any) -> Any:
+    raise NotImplementedError(
+        "gradients do not pass through the search for γ. They pass through the closed forms: SGD "
+        "with no activation and the built-in squared, absolute, power, Huber or hinge loss"
+    )
 
 
 def _march(problem: RayProblem, solver: Search) -> _Best:
@@ -131,6 +152,5 @@ def _best_path(
 
 def _pick(problem: RayProblem, tried: _Best) -> _Best:
     """The best of stacked examples; among equals, the one of least ‖x‖."""
-    tolerance = problem.curve(lambda size: (size, size)).tolerance
-    index, _ = best_of(tried.found._replace(size=jnp.abs(tried.length)), tolerance)
+    index, _ = best_of(tried.found._replace(size=jnp.abs(tried.length)), tolerance(problem.blur))
     return jax.tree.map(lambda leaf: leaf[index], tried)

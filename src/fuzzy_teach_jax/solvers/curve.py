@@ -37,12 +37,11 @@ class Curve:
     detail: tuple[Scalar, Scalar]
     """The sizes between which the loss is expected to have its humps and jumps."""
     blur: Scalar
-    """The relative change that a nudge makes in the residual."""
+    """A nudge as a share of the residual. It grows from about ε to about 1 as w nears w*."""
 
     @property
     def tolerance(self) -> Scalar:
-        """The relative rounding error of q. It grows as w nears w* and the residual cancels."""
-        return 32 * epsilon(self.blur) + self.blur / 8
+        return tolerance(self.blur)
 
     def safe_progress(self, size: Scalar) -> Scalar:
         """The progress that no rounding can spoil; its maximum stands off every jump."""
@@ -62,6 +61,11 @@ class Curve:
         is_root = self.is_root(size)
         most = self.score.progress(jnp.asarray(self.score.best_gain, size.dtype))
         return Found(size, jnp.where(is_root, most, self.safe_progress(size)), is_root)
+
+
+def tolerance(blur: Scalar) -> Scalar:
+    """The relative rounding error of q."""
+    return 32 * epsilon(blur) + blur / 8
 
 
 def best_of(found: Found, tolerance: Scalar) -> tuple[Int[Array, ""], Found]:

@@ -106,7 +106,7 @@ def _bisect(
 
 
 def _climb(curve: Curve, size: Scalar, ratio: Scalar) -> Scalar:
-    """The highest safe progress within `ratio` of `size`. Using no slope, it copes with jumps."""
+    """The highest safe progress near `size`. Using no slope, it copes with jumps."""
     Position = tuple[Scalar, Scalar, Scalar]
 
     def look_around(_: int, position: Position) -> Position:
@@ -117,7 +117,8 @@ def _climb(curve: Curve, size: Scalar, ratio: Scalar) -> Scalar:
             size, height = jnp.where(probed > height, probe, size), jnp.maximum(probed, height)
         return size, height, ratio
 
-    start = (size, curve.safe_progress(size), ratio)
+    # Standing off a jump, or keeping short of an overshoot, can take as much as the blur.
+    start = (size, curve.safe_progress(size), ratio * (1 + 2 * jnp.minimum(curve.blur, 0.5)) ** 2)
     return jax.lax.fori_loop(0, _halvings(size), look_around, start)[0]
 
 

@@ -67,13 +67,15 @@ def simulate(
     }
     runs = inputs.count_runs(runs, lengths)
     total = runs or 1
-    first_run = checks.count("first_run", first_run, most=2**32 - total)
+    first_run = checks.count("first_run", first_run)
     labels = teacher.labels_for(student)
     probe = inputs.probe_loss(student, dtype)
 
     reduce = reduce and dim > 1 and reduction.is_exact(teacher, student)
     loop_dim = 1 if reduce else dim
     _require_memory(total, steps, dim, loop_dim, record, dtype)
+    checks.count("steps", steps, most=2**31 - 1)
+    checks.count("first_run + runs", first_run + total, most=2**32)
     traced = checks.is_traced((teacher, student, rates, w0, target, tol, key, probe))
 
     def tile(floats_per_run: int) -> int | None:

@@ -96,6 +96,9 @@ def advance(
 
     example, teacher_memory = teacher.choose(teacher_memory, student, w, target, teacher_key)
 
+    _require_shape("the teacher's x", example.x, w.shape)
+    _require_shape("the teacher's y", example.y, ())
+
     def update(rate: Number) -> tuple[Vector, Any]:
         return student.update(student_memory, w, example, jnp.asarray(rate, dtype))
 
@@ -104,14 +107,20 @@ def advance(
         rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
     )
     rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype), outcome)
+    _require_shape("the drawn rate", rate, ())
     w, next_student_memory = update(rate)
+    _require_shape("the student's new w", w, target.shape)
 
     distance = jnp.where(example.stalled, state.distance, norm(w - target))
     status = jnp.where(running, limits.status(distance, example.stalled), state.status)
     taught = running & jnp.logical_not(example.stalled) & jnp.isfinite(distance)
     w, distance, memories = jax.tree.map(
         lambda new, old: jnp.where(taught, new, old),
-        (w, distance, (teacher_memory, next_student_memory, rates_memory)),
+        (
+            w.astype(dtype),
+            distance.astype(dtype),
+            (teacher_memory, next_student_memory, rates_memory),
+        ),
         (state.w, state.distance, state.memories),
     )
     steps_taken = state.steps_taken + taught.astype(jnp.int32)
@@ -121,3 +130,9 @@ def advance(
 
     lesson = Lesson(shown(example.x), shown(example.y), shown(rate), shown(example.factor, 1))
     return State(w, distance, status, steps_taken, memories, target, limits), lesson
+
+
+def _require_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    """Broadcasting would otherwise hide this slip in a user's part."""
+    if jnp.shape(value) != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {jnp.shape(value)}")

@@ -1,0 +1,92 @@
+"""The convergence figure."""
+
+import itertools
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+MOST_PANELS, MOST_CURVES = 12, 8
+
+
+def convergence_figure(results: xr.Dataset) -> Figure:
+    """The first axis as colours and the others as panels, up to 8 colours and 12 panels."""
+    first, *others = [str(dim) for dim in results["valid"].dims] or [""]
+    names = results[first].values.tolist() if first else [""]
+    shown = np.unique(np.linspace(0, len(names) - 1, MOST_CURVES).round().astype(int))
+    colours = dict(zip(shown, colormaps["tab10"](np.arange(len(shown))), strict=True))
+
+    places = itertools.product(*(range(results.sizes[dim]) for dim in others))
+    panels = (results.isel(dict(zip(others, place, strict=True))) for place in places)
+    drawn = list(itertools.islice((one for one in panels if one["valid"].any()), MOST_PANELS))
+    columns = 2 if len(drawn) == 4 else min(len(drawn), 3)
+    rows = math.ceil(len(drawn) / columns)
+
+    figure = Figure(figsize=(max(4.4 * columns, 7), 3.3 * rows + 1.3), layout="constrained")
+    plotted = 0
+    for number, panel in enumerate(drawn, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        cells = {i: panel.isel({first: i}) if first else panel for i in shown}
+        curves = [(cell, colours[i]) for i, cell in cells.items() if cell["valid"]]
+        _draw_panel(axes, curves)
+        title = ", ".join(f"{dim} = {panel[dim].item()}" for dim in others)
+        axes.set_title(_literal(textwrap.fill(title, 48)), fontsize=10)
+        plotted += len(curves)
+
+    keys = {
+        _literal(f"{first} = {names[i]}"): Line2D([], [], color=colours[i]) for i in shown if first
+    }
+    if results["rho"].max() > 0:
+        keys["ρᵗ, the best guarantee"] = Line2D([], [], color="black", linestyle="--")
+    if keys:
+        figure.legend(
+            keys.values(),
+            keys,
+            loc="outside lower center",
+            ncols=max(1, int(figure.get_figwidth() * 12 / (max(map(len, keys)) + 8))),
+            frameon=False,
+        )
+    total = int(results["valid"].sum())
+    figure.suptitle(
+        f"Median of {results.sizes['run']:,} runs, with 25–75% and 5–95% bands"
+        + (f" ({plotted} of {total} cells shown)" if plotted < total else "")
+        + "\nA run that has stopped keeps its last distance",
+        fontsize=11,
+    )
+    return figure
+
+
+def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
+    heights, last = [1.0], 1
+    for cell, colour in curves:
+        # Past its last example a cell's bands are flat.
+        cell = cell.sel(step=cell["step"] <= max(int(cell["steps_taken"].max()), 1))
+        step, band = cell["step"].values, cell["relative_distance"].values
+        axes.fill_between(step, band[0], band[4], color=colour, alpha=0.15, linewidth=0)
+        axes.fill_between(step, band[1], band[3], color=colour, alpha=0.25, linewidth=0)
+        axes.plot(step, band[2], color=colour)
+        heights += band[band > 0].tolist()
+        last = max(last, int(step[-1]))
+
+    rhos = [cell["rho"].item() for cell, _ in curves]
+    t = np.linspace(0, last, 200)
+    for rho, (_, colour) in zip(rhos, curves, strict=True):
+        if rho > 0:
+            ink = "black" if rhos.count(rho) > 1 or np.sum(~np.isnan(rhos)) == 1 else colour
+            axes.plot(t, rho**t, color=ink, linestyle="--", linewidth=1)
+    axes.set(xlim=(0, last), ylim=(min(heights) / 3, max(heights) * 3), yscale="log")
+    axes.set(xlabel="examples shown", ylabel="distance / first distance")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
+    axes.grid(alpha=0.25)
+
+
+def _literal(text: str) -> str:
+    """A user's name, which Matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,84 @@
+"""One row per cell, and advice on the runs that did not converge."""
+
+import numpy as np
+import xarray as xr
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from ..engine import Status
+
+_SHARES = {
+    Status.CONVERGED: "converged",
+    Status.RUNNING: "running",
+    Status.STALLED: "stalled",
+    Status.AT_PRECISION: "at\nprecision",
+    Status.DIVERGED: "diverged",
+}
+
+
+def summary_table(results: xr.Dataset) -> Table:
+    """Each cell's share of runs by status, its steps to converge, and its rate beside ρ."""
+    axes = [str(dim) for dim in results["valid"].dims]
+    seen = [
+        kind for kind in _SHARES if kind == Status.CONVERGED or (results["status"] == kind).any()
+    ]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for heading in (*axes, "labels"):
+        table.add_column(Text(heading))
+    for heading in (
+        *map(_SHARES.__getitem__, seen),
+        "median\nsteps",
+        "95%\nsteps",
+        "measured\nrate",
+        "ρ",
+    ):
+        table.add_column(heading, justify="right")
+
+    for index in np.argwhere(results["valid"].values):
+        cell = results.isel(dict(zip(axes, index, strict=True)))
+        status, steps = cell["status"].values, cell["steps_to_tol"].values
+        row = [
+            *(str(cell[name].item()) for name in (*axes, "labels")),
+            *(_share(np.mean(status == kind)) for kind in seen),
+            *(_steps_quantile(steps, share) for share in (0.5, 0.95)),
+            *(_factor(cell[name].item()) for name in ("measured_rate", "rho")),
+        ]
+        table.add_row(*map(Text, row))  # as Text, brackets in a user's name are not markup
+    return table
+
+
+def notes(results: xr.Dataset) -> list[str]:
+    """What the table leaves out, and what to change where runs did not converge."""
+    lines = []
+    if masked := int((~results["valid"]).sum()):
+        lines.append(f"{masked} of {results['valid'].size} cells have low > high and are masked.")
+    for kind in _SHARES:
+        count = int((results["status"].values == kind).sum())
+        if count and kind != Status.CONVERGED:
+            lines.append(f"{count:,} run(s) ended as {kind.name}. {kind.message}")
+    return lines
+
+
+def _share(share: float) -> str:
+    """A percentage that is 0 or 100 only if that is exact."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def _steps_quantile(steps_to_tol: np.ndarray, share: float) -> str:
+    """The steps by which `share` of all the runs had converged; a dash if they never did."""
+    needed = np.quantile(
+        np.where(steps_to_tol < 0, np.inf, steps_to_tol), share, method="inverted_cdf"
+    )
+    return f"{needed:.0f}" if np.isfinite(needed) else "–"
+
+
+def _factor(factor: float) -> str:
+    """Three digits of whichever is smaller, the factor or its gap to 1."""
+    if np.isnan(factor):
+        return "–"
+    if 0 < abs(1 - factor) < 0.01:
+        return f"{factor:.{min(2 - int(np.floor(np.log10(abs(1 - factor)))), 10)}f}"
+    return f"{factor:#.3g}" if factor else "0"

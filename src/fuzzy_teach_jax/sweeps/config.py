@@ -1,0 +1,123 @@
+"""Reading a config into one canonical form, and refusing keys that mean nothing."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from .. import checks
+from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+
+EXAMPLE = Path(__file__).with_name("example.toml")
+
+DEFAULTS: dict[str, Any] = {
+    "runs": None,  # a file's rows, or else DEFAULT_RUNS
+    "dim": None,  # a given vector's length, or else DEFAULT_DIM
+    "steps": 100,
+    "tol": 1e-4,
+    "seed": 0,
+    "precision": "float32",
+    "teacher": {},
+    "student": {},
+    "rates": {},
+    "start": {},
+    "target": {},
+}
+DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
+
+Table = dict[str, Any]
+
+
+def read(path: Path, catalogue: Catalogue) -> Table:
+    """The config with its keys spelt canonically, and every part a table that has a `kind`."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ValueError(f"cannot read the config {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text, which TOML requires") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from None
+    table = DEFAULTS | _respell(written, list(DEFAULTS), "")
+    return _with_parts(table, "", catalogue)
+
+
+def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
+    return {
+        key: _part(value, key, f"{where}.{key}".lstrip("."), catalogue)
+        if is_part(key, where)
+        else value
+        for key, value in table.items()
+    }
+
+
+def is_part(key: str, where: str) -> bool:
+    """Whether `key` takes a part. Inside [rates], `rates` is the array of a given process."""
+    return key in ROLES and not (where and key in DEFAULTS)
+
+
+def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
+    if isinstance(written, list):
+        return [_part(one, role, where, catalogue) for one in written]
+    table = written if isinstance(written, dict) else {"kind": written}
+    by_plain_key = {plain(key): value for key, value in table.items()}
+    kind = by_plain_key.get("kind", ROLES[role].default)
+    if "kind" not in by_plain_key and role in ("start", "target", "rates"):
+        if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
+            kind = "given" if role == "rates" else "values"
+        elif "rate" in by_plain_key:
+            kind = "constant"
+    try:
+        kinds = kind if isinstance(kind, list) else [kind]
+        known = [name for one in kinds for name in parameters(role, catalogue.find(role, one))]
+    except ValueError:
+        # The bad kind is reported when the part is built, after any unknown key elsewhere.
+        known = [key for key in table if plain(key) != "kind"]
+    if set(known) & set(ARRAY_KEYS):
+        known += ["file", "decimal"]
+    table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where)
+    return _with_parts({"kind": kind} | table, where, catalogue)
+
+
+def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
+    """A valid config with each part's defaults written out, for the record."""
+
+    def fill(part: Any, role: str) -> Any:
+        if isinstance(part, list):
+            return [fill(one, role) for one in part]
+        defaults: Table = {}
+        for kind in part["kind"] if isinstance(part["kind"], list) else [part["kind"]]:
+            for name, parameter in parameters(role, catalogue.find(role, kind)).items():
+                if is_part(name, role):
+                    defaults[name] = {"kind": ROLES[name].default}
+                elif isinstance(parameter.default, int | float | str):
+                    defaults[name] = parameter.default
+        return with_defaults(
+            part | {k: v for k, v in defaults.items() if k not in part}, catalogue, role
+        )
+
+    return {key: fill(value, key) if is_part(key, where) else value for key, value in table.items()}
+
+
+def _respell(table: Table, known: list[str], where: str) -> Table:
+    spellings = {plain(key): key for key in known}
+    place = f"in [{where}]" if where else "at the top of the config"
+    respelled: Table = {}
+    for key, value in table.items():
+        spelling = key if key in known else spellings.get(plain(key))
+        if spelling is None:
+            raise ValueError(f"unknown key {key!r} {place}; {_advice(key, known)}")
+        if spelling in respelled:
+            raise ValueError(f"the key {spelling!r} is given twice {place}")
+        respelled[spelling] = value
+    return respelled
+
+
+def _advice(key: str, known: list[str]) -> str:
+    homes = {
+        **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
+        **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
+        **dict.fromkeys(("loss", "activation"), "in [student]"),
+    }
+    if plain(key) in homes and plain(key) not in ARRAY_KEYS:
+        return f"it belongs {homes[plain(key)]}"
+    return checks.suggest(key, known)

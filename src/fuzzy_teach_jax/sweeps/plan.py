@@ -1,0 +1,195 @@
+"""Turning a config into cells of ready parts. Everything is checked here, before any run."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import checks, devices
+from ..engine import inputs
+from ..rates import Rates
+from ..students import Student
+from ..teachers import Omniscient, Teacher
+from . import bands, config
+from .axes import Axis, cells, find_axes
+from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+from .config import Table
+from .points import Normal, Values
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of the grid."""
+
+    index: tuple[int, ...]
+    teacher: Teacher
+    student: Student
+    rates: Rates
+    start: Normal | Values
+    target: Normal | Values
+    runs: int
+    dim: int
+    steps: int
+    tol: float
+    seed: int
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Plan:
+    axes: list[Axis]
+    cells: list[Cell]
+    """The valid cells; those with low > high are left out."""
+    config: Table
+    """The config with its defaults filled in."""
+    digests: dict[str, str]
+    """The SHA-256 of each file that the config names."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.values) for axis in self.axes)
+
+    @property
+    def runs(self) -> int:
+        return self.cells[0].runs
+
+    @property
+    def steps(self) -> int:
+        return max(cell.steps for cell in self.cells)
+
+
+def make_plan(path: Path) -> Plan:
+    """The sweep that the config at `path` describes, or a `ValueError` that names the fault."""
+    catalogue = Catalogue(path.parent)
+    table = config.read(path, catalogue)
+    if isinstance(table["runs"], list):
+        raise ValueError("runs cannot be an axis; a sweep's first n runs are those of runs = n")
+    axes = find_axes(table)
+    valid, masked = [], []
+    for index, settings in cells(table, axes):
+        try:
+            valid.append(_make_cell(index, settings, catalogue))
+        except checks.EmptyIntervalError as error:
+            masked.append(error)
+    if not valid:
+        raise ValueError(f"no cell is valid: {masked[0]}" if axes else str(masked[0]))
+    if len(counts := {cell.runs for cell in valid}) > 1:
+        raise ValueError(f"every cell needs the same number of runs, but the files give {counts}")
+
+    resolved = config.with_defaults(table, catalogue) | {"runs": valid[0].runs}
+    if len(dims := {cell.dim for cell in valid}) == 1 and table["dim"] is None:
+        resolved["dim"] = dims.pop()
+    plan = Plan(axes, valid, resolved, catalogue.digests)
+    _require_memory(plan)
+    return plan
+
+
+def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) -> Cell:
+    steps = checks.count("steps", settings["steps"])
+    tol = float(checks.number("tol", settings["tol"], zero=True))
+    seed = checks.count("seed", settings["seed"])
+    precision = checks.choice(
+        "precision", plain(str(settings["precision"])), ("float32", "float64")
+    )
+    dtype = np.dtype(precision)
+
+    def build(role: str, **fallbacks: Any) -> Any:
+        return _build(role, role, settings[role], catalogue, fallbacks)
+
+    with jax.enable_x64(dtype == np.float64):
+        student, start, target = (
+            build("student", loss={"kind": "squared"}),
+            build("start"),
+            build("target"),
+        )
+        with _blame("student"):
+            inputs.probe_loss(checks.part("student", student, Student), dtype)
+        teacher = checks.part("teacher", build("teacher"), Teacher)
+        belief = {key: getattr(teacher, key) for key in ("low", "high") if hasattr(teacher, key)}
+        if isinstance(teacher, Omniscient):
+            belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
+        rates = checks.part("rates", build("rates", **belief), Rates)
+
+    given = {
+        role: part.values
+        for role, part in (("start", start), ("target", target))
+        if isinstance(part, Values)
+    }
+    rows = {role: len(values) for role, values in given.items()} | {
+        "rates": rates.count_runs(steps)
+    }
+    runs = inputs.count_runs(settings["runs"], {role: n for role, n in rows.items() if n != 1})
+    dims = {role: values.shape[1] for role, values in given.items()}
+    if settings["dim"] is not None:
+        dims["dim"] = checks.count("dim", settings["dim"], least=1)
+    if len(set(dims.values())) > 1:
+        listed = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
+        raise ValueError(f"the dimensions do not match: {listed}")
+    dim = next(iter(dims.values()), config.DEFAULT_DIM)
+    return Cell(
+        index,
+        teacher,
+        student,
+        rates,
+        start,
+        target,
+        runs or config.DEFAULT_RUNS,
+        dim,
+        steps,
+        tol,
+        seed,
+        dtype,
+    )
+
+
+def _build(role: str, where: str, table: Table, catalogue: Catalogue, fallbacks: Table) -> Any:
+    """The part that `table` describes. `fallbacks` stand in for required keys that it lacks."""
+    with _blame(where):
+        maker = catalogue.find(role, table["kind"])
+        accepted = parameters(role, maker)
+        required = [name for name, one in accepted.items() if one.default is one.empty]
+        # With a list of kinds, the table also holds keys that are meant for the others.
+        given = {key: value for key, value in table.items() if key in accepted}
+        given = {key: fallbacks[key] for key in required if key in fallbacks} | given
+        if "file" in table and (array := next((k for k in ARRAY_KEYS if k in accepted), None)):
+            if array in given:
+                raise ValueError(f"give either file or {array}, not both")
+            given[array] = catalogue.vectors(table["file"], table.get("decimal"))
+        if missing := [name for name in required if name not in given]:
+            raise ValueError(f"{table['kind']} needs {' and '.join(missing)}")
+
+    for key, value in given.items():
+        if config.is_part(key, where):
+            given[key] = _build(key, f"{where}.{key}", value, catalogue, {})
+    if isinstance(given.get("labels"), str):
+        given["labels"] = plain(given["labels"])
+    with _blame(where):
+        if inspect.isclass(maker) or (ROLES[role].inputs is None and inspect.isfunction(maker)):
+            return maker(**given)
+        return jax.tree_util.Partial(maker, **given) if given else maker
+
+
+@contextmanager
+def _blame(where: str) -> Iterator[None]:
+    """Say which table of the config an error comes from."""
+    try:
+        yield
+    except ValueError as error:
+        error.args = (f"[{where}] {error}",)
+        raise
+
+
+def _require_memory(plan: Plan) -> None:
+    count = math.prod(plan.shape)
+    summaries = 3 * 32 * count * plan.runs  # and their copies while they are joined and saved
+    curves = 8 * len(bands.QUANTILES) * count * len(bands.kept_steps(plan.steps))
+    one_run = 64 * (plan.steps + max(cell.dim for cell in plan.cells))
+    devices.require_memory(
+        summaries + curves + one_run, "lower runs, dim or steps, or split the grid", host=True
+    )

@@ -1,0 +1,66 @@
+"""Where students start and where they should end: a law, or given values."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+from .. import checks
+from ..engine import draws
+from ..engine.draws import Stream
+
+
+@dataclass(frozen=True)
+class Normal:
+    """Independent N(mean, scale²) entries. The scale defaults to 1 for starts, 1/√d for targets."""
+
+    scale: float | None = None
+    mean: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.scale is not None:
+            checks.number("scale", self.scale, zero=True)
+        if type(self.mean) not in (int, float) or not math.isfinite(self.mean):
+            raise ValueError(f"mean must be a finite number, not {self.mean!r}")
+
+    def rows(
+        self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
+    ) -> Float[np.ndarray, "runs d"]:
+        usual = 1 if stream == Stream.STARTS else dim**-0.5
+        indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
+        normal = np.asarray(_standard_normal(key, stream, indices, dim), dtype)
+        with np.errstate(over="ignore", invalid="ignore"):  # the engine reports what overflows
+            return self.mean + (usual if self.scale is None else self.scale) * normal
+
+
+@partial(jax.jit, static_argnames=("stream", "dim"))
+def _standard_normal(
+    key: PRNGKeyArray, stream: Stream, runs: UInt32[Array, "runs"], dim: int
+) -> Float[Array, "runs d"]:
+    # Always drawn in float32, so that both precisions see the same numbers.
+    return jax.vmap(
+        lambda run: jax.random.normal(draws.subkey(key, stream, run), (dim,), jnp.float32)
+    )(runs)
+
+
+class Values:
+    """One vector for all runs, or a row for each."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = np.atleast_2d(checks.real_array("values", values))
+        if self.values.ndim != 2 or self.values.size == 0:
+            raise ValueError(f"values must be a vector, not shape {self.values.shape}")
+        if not np.isfinite(self.values).all():
+            raise ValueError("values holds NaN or infinity")
+
+    def rows(
+        self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
+    ) -> Float[np.ndarray, "#runs d"]:
+        rows = self.values if len(self.values) == 1 else self.values[runs.start : runs.stop]
+        with np.errstate(over="ignore"):
+            return rows.astype(dtype)
