@@ -3,6 +3,7 @@
 Prints Markdown tables. Exits with 1 if a peer's results differ from the library's.
 """
 
+import argparse
 import platform
 import statistics
 import time
@@ -27,7 +28,8 @@ class Peer(NamedTuple):
     name: str
     teach: Callable
     in_jax: bool = False
-    runs: int = RUNS
+    most_runs: int = RUNS
+    """For a peer on the host, which is timed on no more runs than this."""
 
 
 WORKLOADS = {
@@ -41,7 +43,7 @@ WORKLOADS = {
         pseudo_huber,
         Peer("plain JAX, optimistix", peers.jax_pseudo_huber, in_jax=True),
         Peer("parallel Numba, Newton", peers.numba_pseudo_huber),
-        Peer("SciPy loop, 512 runs", peers.scipy_pseudo_huber, runs=512),
+        Peer("SciPy loop, 512 runs", peers.scipy_pseudo_huber, most_runs=512),
     ),
 }
 
@@ -53,6 +55,10 @@ def simulate(loss, w0, target, steps=STEPS, record="summary", true_rates=TRUE_RA
 
 def steps_taught(runs):
     return int(np.sum(np.asarray(runs.steps_taken), dtype=np.int64))
+
+
+def nanoseconds(seconds):
+    return np.format_float_positional(seconds * 1e9, 3, fractional=False, trim="-")
 
 
 def race(jobs):
@@ -75,14 +81,18 @@ def disagreement(loss, peer, w0, target):
     return float(np.max(np.abs(np.asarray(theirs) / np.asarray(ours.final_distance) - 1)))
 
 
-def compare_with_peers():
-    on_host = starts_and_targets(RUNS, DIM)
+def compare_with_peers(runs):
+    on_host = starts_and_targets(runs, DIM)
     on_device = jax.device_put(on_host)
+
+    def runs_of(peer):
+        return runs if peer.in_jax else min(runs, peer.most_runs)
 
     def run_peer(peer):
         if peer.in_jax:
-            return peer.teach(*on_device, peers.jax_rates(RUNS))
-        return peer.teach(*(array[: peer.runs] for array in on_host), peers.numpy_rates(peer.runs))
+            return peer.teach(*on_device, peers.jax_rates(runs))
+        count = runs_of(peer)
+        return peer.teach(*(array[:count] for array in on_host), peers.numpy_rates(count))
 
     print("| workload | program | ns per student-step | library's lead | first call, s | gap |")
     print("|---|---|---|---|---|---|")
@@ -90,12 +100,12 @@ def compare_with_peers():
         ours = partial(simulate, loss, *on_device)
         first, median = race([ours, *(partial(run_peer, peer) for peer in others)])
         cost = median[0] / steps_taught(ours())
-        print(f"| {name} | **this library** | {cost * 1e9:.3g} | | {first[0]:.1f} | |")
+        print(f"| {name} | **this library** | {nanoseconds(cost)} | | {first[0]:.1f} | |")
         for peer, its_first, its_median in zip(others, first[1:], median[1:], strict=True):
             gap = disagreement(loss, peer, *on_host)
-            its_cost = its_median / (peer.runs * STEPS)
+            its_cost = its_median / (runs_of(peer) * STEPS)
             print(
-                f"| {name} | {peer.name} | {its_cost * 1e9:,.3f} | {its_cost / cost:,.1f}× "
+                f"| {name} | {peer.name} | {nanoseconds(its_cost)} | {its_cost / cost:,.1f}× "
                 f"| {its_first:.1f} | {gap:.0e} |",
                 flush=True,
             )
@@ -103,7 +113,7 @@ def compare_with_peers():
                 raise SystemExit(f"{peer.name} disagrees with the library on workload {name}")
 
 
-def vary_dimension(runs=2**15, dims=(2, 64, 1024), short=64, long=576):
+def vary_dimension(runs, dims=(2, 64, 1024), short=64, long=576):
     """The cost of the extra steps of a longer run, which leaves out the set-up."""
     print("\n| workload | " + " | ".join(f"ns per step, d = {dim}" for dim in dims) + " |")
     print("|---" * (1 + len(dims)) + "|")
@@ -117,12 +127,10 @@ def vary_dimension(runs=2**15, dims=(2, 64, 1024), short=64, long=576):
         ]
         seconds = np.diff(np.reshape(race(jobs)[1], (-1, 2)))
         taught = np.diff(np.reshape([steps_taught(job()) for job in jobs], (-1, 2)))
-        print(
-            f"| {name} | " + " | ".join(f"{ns:.3g}" for ns in (seconds / taught * 1e9).flat) + " |"
-        )
+        print(f"| {name} | " + " | ".join(map(nanoseconds, (seconds / taught).flat)) + " |")
 
 
-def without_a_root(runs=2**12):
+def without_a_root(runs):
     """A step that needs the global scan: the Cauchy loss far from its target."""
 
     def cauchy(prediction, label):
@@ -130,14 +138,17 @@ def without_a_root(runs=2**12):
 
     job = partial(simulate, cauchy, *jax.device_put(starts_and_targets(runs, DIM)), steps=16)
     cost = race([job])[1][0] / steps_taught(job())
-    print(f"\nWith no root (Cauchy loss, {runs:,} runs): {cost * 1e9:,.0f} ns per student-step.")
+    print(f"\nWith no root (Cauchy loss, {runs:,} runs): {nanoseconds(cost)} ns per student-step.")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=RUNS, help="a GPU needs millions to fill it")
+    runs = parser.parse_args().runs
     print(
         f"{jax.devices()[0].device_kind}, {devices.cores()} cores ({platform.machine()}), "
-        f"Python {platform.python_version()}, JAX {jax.__version__}\n"
+        f"Python {platform.python_version()}, JAX {jax.__version__}, {runs:,} runs\n"
     )
-    compare_with_peers()
-    vary_dimension()
-    without_a_root()
+    compare_with_peers(runs)
+    vary_dimension(runs // 4)
+    without_a_root(runs // 32)

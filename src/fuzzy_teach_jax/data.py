@@ -10,6 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 
 _SEPARATORS = ("\t", ";", "|", ",")
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?")
 
 
 def read_vectors(path: Path, decimal: str | None = None) -> Float[np.ndarray, "rows columns"]:
@@ -45,14 +46,14 @@ def _parse(text: str, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
         decimal = _decimal_mark(numeric, separator)
 
     rows = csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True)
-    cells = pd.DataFrame(rows, dtype=object).fillna("").map(str.strip)
+    cells = pd.DataFrame(dict(enumerate(map(str.strip, row))) for row in rows).fillna("")
     cells = cells.loc[(cells != "").any(axis=1)]
     spelled = cells.map(lambda cell: cell.replace(decimal, ".").replace("−", "-"))
     numbers = spelled.map(_to_number).astype(float)
     if not numbers.notna().any(axis=None):
         raise ValueError("it holds no numbers")
 
-    first = numbers.notna().any(axis=1).idxmax()
+    first = _starts_the_data(cells, numbers).idxmax()
     header, numbers = cells.loc[: first - 1], numbers.loc[first:]
     used = (cells.loc[first:] != "").any(axis=0)
     numbers = numbers.loc[:, used]
@@ -62,6 +63,15 @@ def _parse(text: str, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
         raise ValueError(f"line {row + 1}, column {column + 1} holds {found}, not a finite number")
     _refuse_numbering(numbers, header.loc[:, used], cells.loc[first, used].tolist())
     return numbers.to_numpy()
+
+
+def _starts_the_data(cells: pd.DataFrame, numbers: pd.DataFrame) -> pd.Series:
+    """Whether each row could be the first of data. One with gaps is, so that it is reported."""
+    is_data = numbers.notna() | cells.map(lambda cell: cell.lower() in _MISSING)
+    filled = (cells != "").sum(axis=1)
+    # A title may hold a number too, but it is mostly words and is not as wide as the table.
+    mostly_data = 2 * is_data.sum(axis=1) >= filled
+    return is_data.any(axis=1) & (mostly_data | (filled == filled.iloc[-1]))
 
 
 def _decimal_mark(numeric: str, separator: str) -> str:

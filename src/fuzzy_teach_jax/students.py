@@ -56,12 +56,15 @@ class Student(eqx.Module):
 
     def slope(self, score: Scalar, label: Number) -> Scalar:
         """The derivative of ℓ(σ(score), label) in the score ⟨w, x⟩."""
-        y = jnp.asarray(label, score.dtype)
+
+        def loss_at(score: Scalar) -> Scalar:
+            return self.loss(self.predict(score), jnp.asarray(label, score.dtype))
+
         # Forward mode, because a NaN in a `where` branch that is not taken cannot leak into it.
-        _, slope = jax.jvp(
-            lambda z: self.loss(self.predict(z), y), (score,), (jnp.ones_like(score),)
-        )
-        return slope.astype(score.dtype)
+        # Only a `custom_vjp` has none.
+        if "custom_vjp" in str(jax.make_jaxpr(loss_at)(score)):
+            return jax.grad(loss_at)(score)
+        return jax.jvp(loss_at, (score,), (jnp.ones_like(score),))[1].astype(score.dtype)
 
 
 class SGD(Student):

@@ -71,7 +71,8 @@ class RayProblem(eqx.Module):
         # The cap leaves a residual near the rounding floor a safe sign.
         shift = nudge * jnp.minimum(self.stand_off, self.distance / 2)
         score = length * (self.weight + shift if nudge else self.weight)
-        return length * (self.student.slope(score, label) / self.distance)
+        # XLA would merge a division here with one inside the slope, and their product can overflow.
+        return length * (self.student.slope(score, label) * (1 / self.distance))
 
     def label(self, length: Scalar, chosen: Number) -> Scalar:
         """The truthful label at `length`, or `chosen` where the teacher has the choice."""

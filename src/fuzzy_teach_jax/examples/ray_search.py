@@ -29,7 +29,7 @@ def search_ray(
     problem: RayProblem, solver: Search, length: Scalar, label: Scalar, wanted: Bool[Array, ""]
 ) -> Choice:
     """The best example, given the last one. A root is optimal, so the first one found ends it."""
-    march_group, scan_group = (256, 32) if devices.on_cpu() else (2**18, 2**14)
+    march_group, scan_group = (256, 64) if devices.on_cpu() else (2**18, 2**14)
 
     path = problem.half_ray(jnp.where(length < 0, -1, 1).astype(length.dtype), label)
     found = solver.follow(problem.curve(path), jnp.abs(length))

@@ -46,7 +46,7 @@ def rarely(
 
             def serve(turn: Any, answers: Any) -> Any:
                 rows = jax.lax.dynamic_slice_in_dim(queue, turn * size, size)
-                gathered = jax.tree.map(lambda leaf: leaf.at[rows].get(mode="clip"), own)
+                gathered = jax.tree.map(lambda leaf: jnp.take(leaf, rows, 0, mode="clip"), own)
                 new = jax.vmap(lambda own: call(eqx.combine(own, shared)), axis_size=size)(gathered)
                 return jax.tree.map(
                     lambda old, new: old.at[rows].set(new, mode="drop"), answers, new

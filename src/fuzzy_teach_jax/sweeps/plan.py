@@ -116,6 +116,9 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
             belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
         rates = checks.part("rates", build("rates", **belief), Rates)
 
+    for role, part in (("start", start), ("target", target)):
+        if not isinstance(part, Normal | Values):
+            raise ValueError(f"[{role}] takes a normal law, values or a file, not {part!r}")
     given = {
         role: part.values
         for role, part in (("start", start), ("target", target))

@@ -1,0 +1,57 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.extend.random import threefry_2x32
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import SQUARED
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.engine import draws
+
+
+def test_the_hash_is_jax_s_threefry():
+    key, first, second = np.random.default_rng(0).integers(2**32, size=(3, 64), dtype=np.uint32)
+    ours = draws.threefry(tuple(jnp.asarray(key[:2])), first, second)
+    assert_array_equal(
+        np.concatenate(ours), threefry_2x32(key[:2], np.concatenate([first, second]))
+    )
+
+
+def rates(runs=3000, steps=6, dtype=np.float32, **options):
+    # On [1, 2] the rate shows the noise unrounded but for its last bit.
+    parts = ft.teachers.Omniscient(50.0), SQUARED, ft.rates.Uniform(1, 2)
+    w0 = np.ones(3, dtype)
+    return np.asarray(
+        ft.simulate(*parts, w0, -w0, runs=runs, steps=steps, record="full", **options).rate
+    )
+
+
+def test_a_draw_depends_only_on_the_key_the_run_and_the_step(x64):
+    everything = rates()
+    assert_array_equal(rates(runs=5), everything[:5])
+    assert_array_equal(rates(runs=700, first_run=1234), everything[1234:1934])
+    assert_array_equal(rates(steps=17)[:, :6], everything)
+    assert_array_equal(rates(reduce=False), everything)
+    assert_array_equal(rates(dtype=np.float64).astype(np.float32), everything)
+    assert_array_equal(rates(key=jax.random.PRNGKey(0)), everything)
+    assert np.mean(rates(key=jax.random.key(1)) == everything) < 0.001
+
+
+@pytest.mark.parametrize("record", ["summary", "distance"])
+def test_the_record_does_not_change_the_runs(record):
+    parts = ft.teachers.Omniscient(50.0), SQUARED, ft.rates.Uniform(1, 2)
+    runs = ft.simulate(*parts, np.ones(3), -np.ones(3), runs=3000, steps=6, record=record)
+    assert_allclose(runs.final_distance, 12**0.5 * np.prod(1 - rates() / 50, axis=1), rtol=1e-5)
+
+
+def test_a_teacher_s_key_is_new_for_each_run_and_step():
+    class Guessing(ft.teachers.Teacher):
+        def choose(self, state, student, w, target, key):
+            return ft.examples.Example(0 * w, jax.random.uniform(key, dtype=w.dtype)), state
+
+    runs = ft.simulate(
+        Guessing(), SQUARED, ft.rates.Uniform(1, 2), [1.0], [0.0], runs=20, steps=10, record="full"
+    )
+    assert len(np.unique(runs.y)) == 200
+    assert abs(np.corrcoef(np.ravel(runs.y), np.ravel(runs.rate))[0, 1]) < 0.25

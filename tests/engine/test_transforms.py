@@ -1,0 +1,195 @@
+"""Compiling once, and running under `jit`, `vmap`, `grad` and the user's own loop."""
+
+import dataclasses
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.tree_util import Partial
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import MINIMAX, RHO, SQUARED, UNIFORM, WORST, cauchy, gaussian, minimax, pseudo_huber
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax import Status
+from fuzzy_teach_jax.students import SGD
+
+
+def test_new_numbers_cause_no_new_trace():
+    @chex.assert_max_traces(n=1)
+    def note_trace(noise):
+        return noise
+
+    class Counted(ft.rates.Uniform):
+        def draw(self, state, t, noise, outcome):
+            return super().draw(state, t, note_trace(noise), outcome)
+
+    def scaled(prediction, label, scale):
+        return scale * pseudo_huber(prediction, label)
+
+    chex.clear_trace_counter()
+    for seed, (low, high, radius, scale, dim) in enumerate(
+        [
+            (0.1, 0.5, np.inf, 1.0, 3),
+            (1, 2, 30, 2, 3),
+            (np.float64(0.2), jnp.float32(0.3), 90.0, 0.5, 11),
+        ]
+    ):
+        runs = ft.simulate(
+            minimax(low, high, radius=radius),
+            SGD(Partial(scaled, scale=scale)),
+            Counted(high, high),
+            *gaussian(1000, dim),  # several tiles, so several threads
+            key=jax.random.key(seed),
+            steps=2,
+            tol=seed * 1e-9,
+            first_run=seed,
+        )
+        shrink = np.median(runs.distance[:, 1] / runs.distance[:, 0])
+        assert_allclose(shrink, (high - low) / (high + low), rtol=1e-4)
+
+
+def test_parts_are_arguments_of_jit_and_never_mix():
+    @jax.jit
+    @chex.assert_max_traces(n=2)
+    def rates_used(teacher, student, rates):
+        return ft.simulate(
+            teacher, student, rates, [2.0, 1.0], [1.0, 0.0], steps=4, record="full"
+        ).rate
+
+    chex.clear_trace_counter()
+    for high in np.linspace(0.3, 0.9, 20):
+        teacher = minimax(high=high, radius=100 * high)
+        assert_array_equal(
+            rates_used(teacher, SQUARED, ft.rates.Worst(0.1, high)), np.float32(high)
+        )
+        assert np.all(rates_used(teacher, SQUARED, ft.rates.Uniform(0.1, high)) < high)
+
+
+def test_jit_and_vmap_give_the_eager_results(x64):
+    """The Cauchy loss has a root for some of these runs and none for the others."""
+    w0, target = gaussian(600)
+    w0 = target + (w0 - target) / 4
+
+    def final(high, w0, target):
+        return ft.simulate(
+            minimax(high=high), SGD(cauchy), WORST, w0, target, steps=3
+        ).final_distance
+
+    eager = final(0.5, w0, target)
+    assert_allclose(jax.jit(final)(0.5, w0, target), eager, rtol=1e-7)
+    assert_allclose(jax.vmap(final)(jnp.full(8, 0.5), w0[:8], target[:8]), eager[:8], rtol=1e-7)
+
+
+def test_a_loss_may_close_over_a_traced_value():
+    def length(scale):
+        student = SGD(lambda p, y: scale * (p - y) ** 2 / 2)
+        return ft.simulate(MINIMAX, student, WORST, [2.0], [1.0], steps=1, record="full").x[0, 0]
+
+    assert_allclose(jax.vmap(length)(jnp.array([1.0, 4.0])), [0.3**-0.5, 1.2**-0.5], rtol=1e-5)
+
+
+def test_an_unhashable_object_is_a_loss():
+    @dataclasses.dataclass
+    class Scaled:
+        scale: float
+
+        def __call__(self, prediction, label):
+            return self.scale * (prediction - label) ** 2
+
+    assert_allclose(
+        ft.simulate(MINIMAX, SGD(Scaled(3.0)), WORST, [2.0], [1.0], steps=1).final_distance,
+        RHO,
+        rtol=1e-5,
+    )
+
+
+def test_a_loss_may_have_only_a_reverse_mode():
+    @jax.custom_vjp
+    def loss(prediction, label):
+        return (prediction - label) ** 2
+
+    loss.defvjp(lambda p, y: ((p - y) ** 2, p - y), lambda r, g: (2 * r * g, -2 * r * g))
+    runs = ft.simulate(MINIMAX, SGD(loss), WORST, [2.0], [1.0], steps=2)
+    assert_allclose(runs.final_distance, RHO**2, rtol=1e-5)
+
+
+def test_a_user_s_own_loop_equals_simulate():
+    w0, target = gaussian(3)
+    parts, key = (MINIMAX, SGD(pseudo_huber), UNIFORM), jax.random.key(7)
+    expected = ft.simulate(*parts, w0, target, key=key, steps=6, tol=0.01, record="full")
+    state, step = ft.init(*parts, w0[2], target[2], tol=0.01), jax.jit(ft.step)
+    for t in range(6):
+        state, lesson = step(*parts, state, t, key, 2)
+        assert_allclose(lesson.rate, expected.rate[2, t], rtol=1e-6)
+        assert_allclose(state.w, expected.weights[2, t + 1], atol=1e-5)
+    assert state.status == expected.status[2] == Status.CONVERGED
+
+
+def test_a_student_at_the_target_stays_there():
+    parts = MINIMAX, SGD(lambda p, y: jnp.abs(p - y)), UNIFORM  # JAX gives |r| the slope 1 at 0
+    state, lesson = ft.step(*parts, ft.init(*parts, [1.0, 2.0], [1.0, 2.0]), 0, jax.random.key(0))
+    assert_array_equal(state.w, [1, 2])
+    assert_array_equal(lesson.x, 0)
+
+
+@pytest.mark.parametrize("differentiate", [jax.jacrev, jax.jacfwd])
+def test_gradients_through_a_closed_form(x64, differentiate):
+    """With η = 0.2 the distance is ‖δ₀‖·(1 − 0.4/(0.1 + high))³."""
+
+    def final(high, w0):
+        rates = ft.rates.Constant(0.2)
+        return ft.simulate(
+            minimax(high=high), SQUARED, rates, w0, [1.0, 1.0], steps=3
+        ).final_distance
+
+    by_high, by_w0 = differentiate(final, argnums=(0, 1))(0.7, jnp.array([4.0, 5.0]))
+    assert_allclose(by_high, 5 * 3 * 0.5**2 * 0.4 / 0.8**2)
+    assert_allclose(by_w0, np.array([0.6, 0.8]) * 0.5**3)
+
+
+@pytest.mark.parametrize("loss", [ft.losses.squared, ft.losses.Power(3), ft.losses.hinge])
+def test_gradients_are_finite_for_runs_that_stop(loss):
+    w0 = jnp.array([[1.0, 0.0], [2.0, 1.0], [0.2, 0.5]])
+
+    def total(high, w0):
+        runs = ft.simulate(
+            minimax(high=high), SGD(loss), UNIFORM, w0, [1.0, 0.0], steps=32, tol=0.01
+        )
+        return runs.final_distance.sum()
+
+    chex.assert_tree_all_finite(jax.grad(total, argnums=(0, 1))(0.5, w0))
+
+
+def test_a_gradient_through_the_search_is_refused_rather_than_wrong():
+    def final(high):
+        return ft.simulate(
+            minimax(high=high), SGD(cauchy), WORST, [2.0], [1.0], steps=1
+        ).final_distance
+
+    with pytest.raises(NotImplementedError, match="search for γ"):
+        jax.grad(final)(0.5)
+
+
+def test_strict_promotion_holds_in_the_worker_threads(x64):
+    with jax.numpy_dtype_promotion("strict"):
+        runs = ft.simulate(MINIMAX, SGD(cauchy), WORST, *gaussian(1000, dtype=np.float32), steps=1)
+    assert runs.dtype == np.float32
+
+
+@pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs a GPU")
+@pytest.mark.parametrize("loss", [ft.losses.squared, pseudo_huber, cauchy])
+@pytest.mark.parametrize("reduce", [True, False])
+def test_the_gpu_agrees_with_the_cpu(loss, reduce):
+    def run():
+        w0, target = gaussian(2000, 256, np.float32)
+        parts = minimax(0.01, 0.99), SGD(loss), ft.rates.Uniform(0.01, 0.11)
+        return ft.simulate(*parts, w0, target, steps=8, record="full", reduce=reduce)
+
+    on_gpu = run()
+    with jax.default_device(jax.devices("cpu")[0]):
+        on_cpu = run()
+    assert on_gpu.rate.devices() != on_cpu.rate.devices()
+    assert_allclose(on_gpu.rate, on_cpu.rate, rtol=2e-7)
+    assert_allclose(on_gpu.distance, on_cpu.distance, rtol=1e-5)

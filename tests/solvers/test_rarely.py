@@ -1,0 +1,37 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from fuzzy_teach_jax.solvers.rarely import rarely
+
+
+def double_if(needed, value, offset):
+    return rarely(needed, lambda: 2 * value + offset, -value, group=4)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 1])
+@pytest.mark.parametrize("shape", [(), (3,), (22,), (3, 10)])
+def test_it_is_a_conditional_under_any_batching(share, shape):
+    rng = np.random.default_rng(0)
+    needed, values = rng.random(shape) < share, rng.random(shape, np.float32)
+    function = double_if
+    for _ in shape:
+        function = jax.vmap(function, in_axes=(0, 0, None))
+    assert_array_equal(function(needed, values, 1.0), np.where(needed, 2 * values + 1, -values))
+
+
+def test_runs_that_do_not_need_it_are_not_computed():
+    seen = []
+
+    def one(value):
+        def compute():
+            jax.debug.callback(lambda value: seen.append(float(value)), value)
+            return value + 1
+
+        return rarely((value == 17) | (value == 60), compute, value, group=2)
+
+    jax.vmap(one)(jnp.arange(100.0)).block_until_ready()
+    jax.effects_barrier()
+    assert sorted(seen) == [17, 60]

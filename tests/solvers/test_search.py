@@ -1,0 +1,136 @@
+import brute_force
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import HIGH, LOW, MINIMAX, RHO, cauchy, gaussian, minimax, scattered
+from scipy.optimize import brentq
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax import Status
+
+pytestmark = pytest.mark.usefixtures("x64")
+BEST_GAIN = 2 / (LOW + HIGH)
+
+
+def teach(teacher, loss, w0, target, activation=None, steps=1, rate=LOW):
+    student, rates = ft.students.SGD(loss, activation), ft.rates.Constant(rate)
+    runs = ft.simulate(teacher, student, rates, w0, target, steps=steps, record="full")
+    return jax.tree.map(np.asarray, runs)
+
+
+@pytest.mark.parametrize("name", brute_force.AWKWARD)
+@pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
+def test_the_search_matches_brute_force(name, dtype, slack):
+    """The first step starts cold and the third from the answer before it."""
+    case = brute_force.AWKWARD[name]
+    w0, target = scattered(runs=12)
+    for low, high, radius in [(LOW, HIGH, np.inf), (LOW, HIGH, 2.0), (0.05, 1.0, 30.0)]:
+        teacher = minimax(low, high, radius=radius, labels=case.labels)
+        runs = teach(teacher, case.loss, w0.astype(dtype), target, case.activation, 3, low)
+        assert np.linalg.norm(runs.x, axis=-1).max() <= radius * (1 + 1e-6)
+        # Where the best is never attained, the search settles for 99.9% of it.
+        allowed = slack + (1e-3 if radius == np.inf else 0)
+        for run, t in np.ndindex(len(w0), 2):
+            w, x, y = runs.weights[run, 2 * t], runs.x[run, 2 * t], runs.y[run, 2 * t]
+            best = brute_force.best_factor(case, w, target[run], low, high, radius)
+            found = brute_force.replayed_factor(case, w, target[run], x, y, low, high)
+            assert abs(found - best) <= allowed * (1 - best) + 1e-12, (low, radius, run, t)
+            assert_allclose(runs.factor[run, 2 * t], found, atol=slack)
+
+
+def bump(prediction, label, height, width):
+    return height * width**2 * -jnp.expm1(-(((prediction - label) / width) ** 2) / 2)
+
+
+@given(log_width=st.floats(-9, 9), log_distance=st.floats(-6, 6), log_top=st.floats(-4, 1))
+def test_a_hump_is_found_at_any_scale(log_width, log_distance, log_top):
+    """q = height·‖x‖²·exp(−r²/2width²) peaks at r = √2·width. A hump above q* has a root."""
+    width, distance, top = 10**log_width, 10**log_distance, BEST_GAIN * 10**log_top
+    height = top * np.e * distance**2 / (2 * width**2)
+    loss = jax.tree_util.Partial(bump, height=height, width=width)
+    runs = teach(MINIMAX, loss, [0.6 * distance, 1 + 0.8 * distance], [0.0, 1.0])
+    assert_allclose(1 - runs.factor[0], LOW * min(top, BEST_GAIN), rtol=1e-6)
+
+
+def test_of_two_roots_the_shorter_is_taken():
+    loss = jax.tree_util.Partial(bump, height=1.0, width=2.0)
+    runs = teach(MINIMAX, loss, [0.0, 1.5], [0.0, 1.0])
+    shorter = brentq(lambda s: s**2 * np.exp(-(s**2) / 32) - BEST_GAIN, 0, 32**0.5, xtol=1e-14)
+    assert_allclose(runs.x[0], [0, shorter], rtol=1e-9)
+
+
+def pinball(prediction, label, share):
+    return jnp.maximum(share * (prediction - label), (share - 1) * (prediction - label))
+
+
+@pytest.mark.parametrize(("share", "length"), [(0.8, 1.25), (0.2, -1.25), (0.5, 2.0)])
+def test_the_sign_with_the_shorter_root_is_taken(share, length):
+    runs = teach(MINIMAX, jax.tree_util.Partial(pinball, share=share), [2.0], [1.0])
+    assert_allclose(runs.x[0], [length * BEST_GAIN], rtol=1e-12)
+
+
+@pytest.mark.parametrize("radius", [2.0, 4.0, 8.0, np.inf])
+def test_a_root_at_the_edge_or_at_a_round_number_is_found(radius):
+    loss = jax.tree_util.Partial(pinball, share=0.5)
+    runs = teach(minimax(0.5, 1.5, radius=radius), loss, [2.0], [1.0])
+    assert_allclose([runs.x[0, 0], runs.factor[0]], [2, 0.5], rtol=1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 2e-2), (np.float64, 1e-6)])
+def test_a_limit_is_met_to_999_thousandths_with_the_least_length(dtype, rtol):
+    """For the Cauchy loss q·‖δ‖² = r²/(1 + r²), which reaches 0.999 at r = √999."""
+    runs = teach(MINIMAX, cauchy, np.array([3, 5], dtype), [0, 1])
+    assert_allclose(np.linalg.norm(runs.x[0]) * 5, 999**0.5, rtol=rtol)
+
+
+def test_the_top_of_a_sigmoid_student_s_hump():
+    runs = teach(MINIMAX, ft.losses.squared, [2 + 1e-7, 1.0], [2.0, 1.0], jax.nn.sigmoid)
+    assert_allclose((1 - runs.factor[0]) / LOW, 0.050118 / 2**2, rtol=2e-5)
+
+
+def test_a_slope_that_turns_to_nan_is_passed_over():
+    """In float32, cosh overflows at r ≈ 89. The root for ‖δ‖ = 20 would need r = 1333."""
+
+    def log_cosh(prediction, label):
+        return jnp.log(jnp.cosh(prediction - label))
+
+    runs = teach(MINIMAX, log_cosh, np.float32([20, 1]), [0, 1], steps=64)
+    assert 86 < runs.x[0, 0] * 20 < 90
+    assert np.all(runs.factor[: runs.steps_taken - 10] < 1)
+    assert runs.status == Status.AT_PRECISION
+
+
+@pytest.mark.parametrize(
+    ("loss", "activation"),
+    [
+        (lambda p, y: (p - y) ** 4, None),
+        (lambda p, y: abs(p - y), None),
+        (ft.losses.squared, jnp.tanh),
+    ],
+    ids=["quartic", "absolute", "tanh student"],
+)
+def test_rounding_near_the_floor_is_not_mistaken_for_a_stall(loss, activation):
+    w0, target = gaussian(512, 16, np.float32)
+    teacher, rates = minimax(0.01, 0.99), ft.rates.Uniform(0.01, 0.99)
+    student = ft.students.SGD(loss, activation)
+    runs = ft.simulate(
+        teacher, student, rates, target + w0 / 1000, target, steps=400, record="summary"
+    )
+    assert_array_equal(runs.status, Status.AT_PRECISION)
+
+
+def test_more_points_resolve_a_narrower_feature():
+    def narrow_step(prediction, label):
+        return jnp.clip(prediction - label, 1.0, 1.002)
+
+    coarse = teach(MINIMAX, narrow_step, [1.7], [1.0])
+    fine = teach(
+        ft.teachers.Minimax(LOW, HIGH, solver=ft.solvers.Search(2**14)), narrow_step, [1.7], [1.0]
+    )
+    assert coarse.status == Status.STALLED
+    assert_allclose(fine.factor[0], 1 - LOW * 1.002 / 0.7**2, rtol=1e-9)
+    assert fine.factor[0] > RHO

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+
+import fuzzy_teach_jax as ft
+
+TEACHER = "[teacher]\nlow = 0.1\nhigh = 0.5\n"
+
+
+def axes(plan):
+    return {axis.name: axis.labels for axis in plan.axes}
+
+
+def test_lists_are_axes_at_any_depth(plan_of):
+    plan = plan_of(
+        """
+        dim = [2, 3]
+        [teacher]
+        low = 0.1
+        high = [0.2, 1]
+        examples = { radius = [1, inf] }
+        [student]
+        loss = { kind = "huber", delta = [0.1, 1.0] }
+        [rates]
+        rates = [0.1, 0.2]
+        kind = "given"
+    """.replace("dim =", "steps = 2\ndim =")
+    )
+    assert axes(plan) == {
+        "dim": [2, 3],
+        "teacher_high": [0.2, 1],
+        "teacher_examples_radius": [1, np.inf],
+        "student_loss_delta": [0.1, 1.0],
+    }
+    cell = next(cell for cell in plan.cells if cell.index == (1, 0, 1, 0))
+    assert (cell.dim, cell.teacher.high, cell.teacher.examples.radius) == (3, 0.2, np.inf)
+    assert cell.student.loss == ft.losses.Huber(0.1)
+
+
+def test_a_list_inside_one_alternative_spreads_along_its_axis(plan_of):
+    plan = plan_of("""
+        [[teacher]]
+        name = "robust"
+        low = 0.1
+        high = [0.2, 0.5]
+        [[teacher]]
+        name = "guess"
+        kind = "omniscient"
+        rate = 0.3
+        [student]
+        loss = ["squared", { kind = "power", p = [3, 4] }]
+        [start]
+        values = [[1, 2], [3, 4]]
+    """)
+    assert axes(plan) == {
+        "teacher": ["robust(high=0.2)", "robust(high=0.5)", "guess"],
+        "student_loss": ["squared", "power(p=3)", "power(p=4)"],
+        "start_values": ["[1, 2]", "[3, 4]"],
+    }
+    assert {(cell.rates.low, cell.rates.high) for cell in plan.cells} == {
+        (0.1, 0.2),
+        (0.1, 0.5),
+        (0.3, 0.3),
+    }
+
+
+def test_a_config_as_people_save_it(plan_of):
+    clean = plan_of(TEACHER + '[rates]\nkind = "two_point"\np_high = 0.2\n')
+    saved = plan_of(
+        '\ufeff\r\n[Teacher]\r\nLow = 0.1\r\nHIGH = 0.5\r\n[RATES]\r\nKind = "Two-Point"\r\np-high = 0.2'
+    )
+    assert saved.cells == clean.cells
+
+
+def test_the_user_s_own_parts(plan_of):
+    plan = plan_of(
+        TEACHER
+        + '[student]\nloss = { kind = "mine.py:loss", k = [1, 2] }\n[rates]\nkind = "mine.py:Slow"',
+        mine_py="""
+import fuzzy_teach_jax as ft
+from neighbour_of_mine import POWER
+
+def loss(prediction, label, k):
+    return k * (prediction - label) ** POWER
+
+class Slow(ft.rates.Rates):
+    low: float
+    def draw(self, state, t, noise, outcome):
+        return self.low, state
+""",
+        neighbour_of_mine_py="POWER = 2",
+    )
+    assert [cell.student.loss(3.0, 0.0) for cell in plan.cells] == [9, 18]
+    assert plan.cells[0].rates.low == 0.1
+
+
+def test_a_file_sets_the_runs_and_the_dimension(plan_of):
+    plan = plan_of(TEACHER + '[start]\nfile = "w.csv"', w_csv="1.5,2\n3,4\n5,6\n")
+    assert (plan.config["runs"], plan.config["dim"]) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("step = 3\n" + TEACHER, "unknown key 'step'.*did you mean 'steps'"),
+        ("steps = -1\n[teacher]\nlow = 0\nhihg = 1", r"'hihg' in \[teacher\]; did you mean 'high'"),
+        ('[student]\nloss = "gone.py:f"\n[rates]\nlo = 1', "unknown key 'lo'"),
+        (TEACHER + "steps = 3", "belongs at the top"),
+        (TEACHER + "radius = 3", r"belongs in \[teacher.examples\]"),
+        (TEACHER + "LOW = 0.2", "given twice"),
+        (TEACHER + '[student]\nloss = { knd = "huber" }', "did you mean 'kind'"),
+        (TEACHER + '[student]\nloss = "sqaured"', r"\[student.loss\].*did you mean 'squared'"),
+        (TEACHER + '[student]\nloss = "power"', "power needs p"),
+        (TEACHER + '[student]\nloss = "gone.py:f"', "there is no file .*gone.py"),
+        (TEACHER + '[student]\nloss = "mine.py"', "mine.py:my_loss"),
+        (TEACHER + '[student]\nloss = "mine.py:pare"', "did you mean 'pair'"),
+        (TEACHER + '[student]\nloss = ["squared", "mine.py:pair"]', "must return a JAX scalar"),
+        (TEACHER + '[student]\nloss = "broken.py:f"', "broken.py failed: SyntaxError"),
+        (TEACHER + '[rates]\nkind = "mine.py:Plain"', "instance of ft.rates.Rates"),
+        (TEACHER + '[start]\nkind = "mine.py:Plain"', r"\[start\]"),
+        ("", "minimax needs low and high"),
+        ("[teacher]\nlow = [0, 0.1]\nhigh = 1", r"\[teacher\] low must be positive"),
+        ("[teacher]\nlow = nan\nhigh = 1", "low is NaN"),
+        ('[teacher]\nlow = "0.1"\nhigh = 1', "low must be a number"),
+        ("[teacher]\nlow = 2\nhigh = 1", "must not exceed high"),
+        ("[teacher]\nlow = [2, 3]\nhigh = 1", "no cell is valid"),
+        ("[teacher]\nlow = []\nhigh = 1", "empty list"),
+        ("[teacher]\nlow = [1, 1.0]\nhigh = 1", "more than once"),
+        ("runs = -5\n" + TEACHER, "runs must be at least 1"),
+        ("runs = [5, 6]\n" + TEACHER, "runs cannot be an axis"),
+        ("dim = 0\n" + TEACHER, "dim must be at least 1"),
+        ('precision = "half"\n' + TEACHER, "unknown precision"),
+        ("dim = 3\n" + TEACHER + "[start]\nvalues = [1, 2]", "start has 2, dim has 3"),
+        (TEACHER + "[target]\nvalues = [1, nan]", "NaN"),
+        (TEACHER + "[rates]\nrates = [0.1]", "too short for 100 steps"),
+        ("runs = 1e12\n" + TEACHER, r"about [\d,.]+ GB.*lower runs"),
+        (f"seed = {list(range(999))}\nsteps = {list(range(999))}\n" + TEACHER, "998,001 cells"),
+        ("runs = \n", "not valid TOML.*line 1"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_config_is_refused_by_cause(plan_of, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        plan_of(text, mine_py="def pair(p, y): return p, y\nclass Plain: pass", broken_py="def f(")

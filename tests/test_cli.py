@@ -1,0 +1,132 @@
+import re
+
+import pytest
+import xarray as xr
+from matplotlib.image import imread
+from typer.testing import CliRunner
+
+from fuzzy_teach_jax.cli import app
+from fuzzy_teach_jax.reports.figures import convergence_figure
+
+SMALL = "runs = 20\ndim = 2\nsteps = 40\n[teacher]\nlow = 0.1\nhigh = 0.5\n"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def invoke(config, *options):
+        (tmp_path / "sweep.toml").write_text(config, encoding="utf-8")
+        return CliRunner().invoke(
+            app, ["run", "sweep.toml", "--out", "out", *options], catch_exceptions=False
+        )
+
+    return invoke
+
+
+def rows(output):
+    """The table's rows, each split into its cells."""
+    body = re.split("─+\n", output)[1].split("\n\n")[0]
+    return [re.split(r" {2,}", line.strip()) for line in body.splitlines()]
+
+
+def test_the_packaged_example_makes_the_paper_s_point(tmp_path):
+    result = CliRunner().invoke(app, ["run"], catch_exceptions=False)
+    assert result.exit_code == 0
+    worst = {row[0]: row[2:] for row in rows(result.stdout) if row[1] == "worst"}
+    assert worst["minimax"] == ["value", "100%", "0%", "0%", "28", "29", "0.667", "0.667"]
+    assert worst["guesses 0.5"][-2] == "0.800"
+    assert worst["guesses 0.1"] == ["value", "0%", "0%", "100%", "–", "–", "4.00", "–"]
+    assert imread(tmp_path / "results/example/convergence.png").std() > 0
+
+    found = xr.load_dataset(tmp_path / "results/example/results.nc")
+    *medians, guarantee = convergence_figure(found).axes[1].lines
+    assert [line.get_ydata()[5] for line in medians] == pytest.approx(
+        [(2 / 3) ** 5, 0.8**5, 4**5], rel=0.011
+    )
+    assert guarantee.get_ydata() == pytest.approx((2 / 3) ** guarantee.get_xdata())
+
+
+def test_stalls_the_floor_and_masked_cells_come_with_advice(run):
+    config = (
+        "tol = 0\n" + SMALL.replace("0.1", "[0.1, 0.9]") + '[student]\nloss = ["squared", "hinge"]'
+    )
+    output = run(config).stdout
+    assert [row[:3] for row in rows(output)] == [
+        ["0.1", "squared", "value"],
+        ["0.1", "hinge", "sign"],
+    ]
+    assert re.search('STALLED.*"either"', output)
+    assert re.search('AT_PRECISION.*precision = "float64"', output)
+    assert "2 of 4 cells" in output
+
+
+@pytest.mark.parametrize(
+    "extra",
+    ["steps = 0\n", "tol = 100\n", "start = { values = [1, 2] }\ntarget = { values = [1, 2] }\n"],
+)
+def test_a_sweep_in_which_nothing_moves_is_reported(run, tmp_path, extra):
+    result = run(extra + SMALL.replace("steps = 40\n", ""))
+    assert rows(result.stdout)[0][-2:] == ["–", "0.667"]
+    assert (tmp_path / "out/convergence.png").exists()
+
+
+def test_names_stay_text(run):
+    name = r"[/red] $\frac$ :smile:"
+    result = run(f"runs = 5\n[[teacher]]\nname = '{name}'\nlow = 0.1\nhigh = 0.5")
+    assert rows(result.stdout)[0][0] == name
+
+
+def test_results_are_never_replaced_unasked(run, tmp_path):
+    config = SMALL + '[start]\nfile = "w0.csv"'
+    (tmp_path / "w0.csv").write_text("1.5,2")
+    first = run(config)
+    stored = tmp_path / "out/results.nc"
+    written = stored.stat().st_mtime_ns
+
+    again = run("# a comment changes nothing\nseed = 0\n" + config)
+    assert (again.exit_code, rows(again.stdout)) == (0, rows(first.stdout))
+    changed = run(config.replace("0.5", "0.6"))
+    assert changed.exit_code == 2
+    assert "teacher.high was 0.5 and is now 0.6" in changed.stderr
+    (tmp_path / "w0.csv").write_text("1.5,3")
+    assert "w0.csv has changed" in run(config).stderr
+    assert stored.stat().st_mtime_ns == written
+
+    assert run(config.replace("0.5", "0.6"), "--overwrite").exit_code == 0
+    assert xr.load_dataset(stored)["rho"] == pytest.approx(5 / 7)
+
+
+@pytest.mark.parametrize("name", ["out/results.nc", "out/convergence.png", "out"])
+def test_other_files_in_the_way_are_left_alone(run, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("precious")
+    result = run(SMALL)
+    assert result.exit_code == 2
+    assert name in result.stderr
+    assert (tmp_path / name).read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        (SMALL.replace("0.1", "0"), "low must be positive"),
+        (SMALL + "kidn = 1", "unknown key 'kidn'"),
+        (SMALL + '[student]\nloss = "gone.py:f"', "gone.py"),
+    ],
+)
+def test_bad_input_exits_with_one_message_before_any_work(run, tmp_path, config, cause):
+    result = run(config)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_config_is_named():
+    result = CliRunner().invoke(app, ["run", "gone.toml"])
+    assert result.exit_code == 2
+    assert "gone.toml" in result.stderr
