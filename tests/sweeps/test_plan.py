@@ -65,9 +65,8 @@ def test_a_list_inside_one_alternative_spreads_along_its_axis(plan_of):
 
 def test_a_config_as_people_save_it(plan_of):
     clean = plan_of(TEACHER + '[rates]\nkind = "two_point"\np_high = 0.2\n')
-    saved = plan_of(
-        '\ufeff\r\n[Teacher]\r\nLow = 0.1\r\nHIGH = 0.5\r\n[RATES]\r\nKind = "Two-Point"\r\np-high = 0.2'
-    )
+    teacher = "\ufeff\r\n[Teacher]\r\nLow = 0.1\r\nHIGH = 0.5\r\n"
+    saved = plan_of(teacher + '[RATES]\r\nKind = "Two-Point"\r\np-high = 0.2')
     assert saved.cells == clean.cells
 
 

@@ -75,6 +75,8 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     if set(known) & set(ARRAY_KEYS):
         known += ["file", "decimal"]
     table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where)
+    if "name" in table:
+        table["name"] = str(table["name"])
     return _with_parts({"kind": kind} | table, where, catalogue)
 
 
