@@ -10,7 +10,8 @@ import pandas as pd
 from jaxtyping import Float
 
 _SEPARATORS = ("\t", ";", "|", ",")
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?")
+_COMMENT = re.compile(r"\s*#+(\s|$)")  # with the space, or a spreadsheet's #N/A would be one
+_MISSING = re.compile(r"n/?a|nan|null|none|\?|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 
 
 def read_vectors(path: Path, decimal: str | None = None) -> Float[np.ndarray, "rows columns"]:
@@ -36,10 +37,11 @@ def read_vectors(path: Path, decimal: str | None = None) -> Float[np.ndarray, "r
 
 
 def _parse(text: str, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
-    lines = ["" if line.lstrip().startswith("#") else line for line in text.splitlines()]
+    lines = ["" if _COMMENT.match(line) else line for line in text.splitlines()]
     # Titles may hold any punctuation, so only lines without words vote on the separator.
     numeric = "\n".join(line for line in lines if not re.search(r"[^\W\d_eE]", line))
-    separator = next((mark for mark in _SEPARATORS if mark in numeric), " ")
+    voters = numeric if re.search(r"\d", numeric) else text
+    separator = next((mark for mark in _SEPARATORS if mark in voters), " ")
     if decimal == "," and separator == ",":
         separator = " "
     elif decimal is None:
@@ -54,20 +56,23 @@ def _parse(text: str, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
         raise ValueError("it holds no numbers")
 
     first = _starts_the_data(cells, numbers).idxmax()
-    header, numbers = cells.loc[: first - 1], numbers.loc[first:]
-    used = (cells.loc[first:] != "").any(axis=0)
+    above, body, numbers = cells.loc[: first - 1], cells.loc[first:], numbers.loc[first:]
+    used = (body != "").any(axis=0)
+    has_header = len(above) > 0 and (above.iloc[-1] != "").sum() >= max(used.sum() - 1, 1)
+    if has_header and separator != " " and (above.iloc[-1] != "").sum() > 1:
+        used |= above.iloc[-1] != ""  # a column with a name and no values is a fault
     numbers = numbers.loc[:, used]
     if len(faults := np.argwhere(~np.isfinite(numbers.to_numpy()))):
         row, column = numbers.index[faults[0, 0]], numbers.columns[faults[0, 1]]
         found = repr(cells.loc[row, column]) if cells.loc[row, column] else "nothing"
         raise ValueError(f"line {row + 1}, column {column + 1} holds {found}, not a finite number")
-    _refuse_numbering(numbers, header.loc[:, used], cells.loc[first, used].tolist())
+    _refuse_numbering(body.loc[:, used], has_header)
     return numbers.to_numpy()
 
 
 def _starts_the_data(cells: pd.DataFrame, numbers: pd.DataFrame) -> pd.Series:
     """Whether each row could be the first of data. One with gaps is, so that it is reported."""
-    is_data = numbers.notna() | cells.map(lambda cell: cell.lower() in _MISSING)
+    is_data = numbers.notna() | cells.map(lambda cell: bool(_MISSING.fullmatch(cell)))
     filled = (cells != "").sum(axis=1)
     # A title may hold a number too, but it is mostly words and is not as wide as the table.
     mostly_data = 2 * is_data.sum(axis=1) >= filled
@@ -95,16 +100,18 @@ def _to_number(cell: str) -> float:
         return np.nan
 
 
-def _refuse_numbering(numbers: pd.DataFrame, header: pd.DataFrame, first_row: list[str]) -> None:
-    """pandas saves row and column numbers by default, and they would pass for weights."""
-    rows, columns = numbers.shape
-    if min(rows, columns) < 2:
+def _refuse_numbering(body: pd.DataFrame, has_header: bool) -> None:
+    """pandas and R save row and column numbers by default, and they would pass for weights."""
+
+    def counts(cells: pd.Series, *firsts: int) -> bool:
+        return any(list(cells) == [str(first + i) for i in range(len(cells))] for first in firsts)
+
+    if min(body.shape) < 2:
         return
-    if header.empty and first_row == [str(column) for column in range(columns)]:
-        raise ValueError(
-            "the first row may be a header that numbers the columns; remove it, "
-            "or write 0.0 for its 0 if it is a vector"
-        )
-    counts_rows = numbers.iloc[0, 0] in (0, 1) and (numbers.iloc[:, 0].diff().iloc[1:] == 1).all()
-    if not header.empty and header.iloc[-1, 0] == "" and counts_rows:
-        raise ValueError("the first column has no name and numbers the rows; remove it")
+    if has_header and counts(body.iloc[:, 0], 0, 1):
+        suspect = "column seems to number the rows"
+    elif not has_header and counts(body.iloc[0], 0):
+        suspect = "row seems to number the columns"
+    else:
+        return
+    raise ValueError(f"the first {suspect}; remove it, or write its numbers like 1.0 to keep it")
