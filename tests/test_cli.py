@@ -36,7 +36,7 @@ def rows(output):
 def test_the_packaged_example_makes_the_paper_s_point(tmp_path):
     result = CliRunner().invoke(app, ["run"], catch_exceptions=False)
     assert result.exit_code == 0
-    worst = {row[0]: row[2:] for row in rows(result.stdout) if row[1] == "worst"}
+    worst = {row[0]: row[3:] for row in rows(result.stdout) if row[1] == "worst"}
     assert worst["minimax"] == ["value", "100%", "0%", "0%", "28", "29", "0.667", "0.667"]
     assert worst["guesses 0.5"][-2] == "0.800"
     assert worst["guesses 0.1"] == ["value", "0%", "0%", "100%", "–", "–", "4.00", "–"]
@@ -55,10 +55,11 @@ def test_stalls_the_floor_and_masked_cells_come_with_advice(run):
         "tol = 0\n" + SMALL.replace("0.1", "[0.1, 0.9]") + '[student]\nloss = ["squared", "hinge"]'
     )
     output = run(config).stdout
-    assert [row[:3] for row in rows(output)] == [
-        ["0.1", "squared", "value"],
-        ["0.1", "hinge", "sign"],
+    assert [row[:4] for row in rows(output)] == [
+        ["0.1", "squared", "0.1–0.5", "value"],
+        ["0.1", "hinge", "0.1–0.5", "sign"],
     ]
+    assert float(rows(output)[1][-2]) > 2 / 3, "runs that stall must not seem to beat ρ"
     assert re.search('STALLED.*"either"', output)
     assert re.search('AT_PRECISION.*precision = "float64"', output)
     assert "2 of 4 cells" in output

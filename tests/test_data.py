@@ -32,6 +32,11 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert_array_equal(read(tmp_path, text), ROWS)
 
 
+def test_a_vector_saved_as_a_column_is_one_vector(tmp_path):
+    np.savetxt(tmp_path / "vector.txt", [0.1, 0.2, 0.3])
+    assert_array_equal(read_vectors(tmp_path / "vector.txt"), [[0.1, 0.2, 0.3]])
+
+
 def test_npy(tmp_path):
     np.save(tmp_path / "vectors.npy", ROWS)
     assert_array_equal(read_vectors(tmp_path / "vectors.npy"), ROWS)
@@ -40,7 +45,7 @@ def test_npy(tmp_path):
 def test_the_decimal_mark_settles_an_ambiguous_comma(tmp_path):
     with pytest.raises(ValueError, match="set decimal"):
         read(tmp_path, "1,25\n3,5\n")
-    assert_array_equal(read(tmp_path, "1,25\n3,5\n", decimal=","), [[1.25], [3.5]])
+    assert_array_equal(read(tmp_path, "1,25\n3,5\n", decimal=","), [[1.25, 3.5]])
     assert_array_equal(read(tmp_path, "1,25\n3,5\n", decimal="."), [[1, 25], [3, 5]])
 
 

@@ -17,6 +17,7 @@ _MISSING = re.compile(r"n/?a|nan|null|none|\?|#[a-z/0]+[!?]|#n/a", re.IGNORECASE
 def read_vectors(path: Path, decimal: str | None = None) -> Float[np.ndarray, "rows columns"]:
     """A `.npy` file, or a text table of numbers, with one vector per row.
 
+    A text table with a single column is one vector, which is how `numpy.savetxt` writes one.
     Rows of text above the numbers (a title, a header) and empty rows and columns are passed over.
     The separator follows from the content, and so does `decimal` unless it is given.
     """
@@ -67,7 +68,7 @@ def _parse(text: str, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
         found = repr(cells.loc[row, column]) if cells.loc[row, column] else "nothing"
         raise ValueError(f"line {row + 1}, column {column + 1} holds {found}, not a finite number")
     _refuse_numbering(body.loc[:, used], has_header)
-    return numbers.to_numpy()
+    return numbers.to_numpy().T if numbers.shape[1] == 1 else numbers.to_numpy()
 
 
 def _starts_the_data(cells: pd.DataFrame, numbers: pd.DataFrame) -> pd.Series:

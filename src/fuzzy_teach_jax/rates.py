@@ -41,6 +41,11 @@ class Rates(eqx.Module):
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         """The rate of step t = 0, 1, … and the next state. `noise` is uniform on [0, 1)."""
 
+    @property
+    def span(self) -> tuple[Number, Number]:
+        """The lowest and highest rate, for results to state; NaN if unknown."""
+        return getattr(self, "low", np.nan), getattr(self, "high", np.nan)
+
     def count_runs(self, steps: int) -> int | None:
         """The length of the runs axis that leads every leaf, or None if all runs share them.
 
@@ -59,6 +64,10 @@ class Constant(Rates):
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return self.rate, state
+
+    @property
+    def span(self) -> tuple[Number, Number]:
+        return self.rate, self.rate
 
 
 class _InInterval(Rates):
@@ -139,7 +148,12 @@ class Given(Rates):
         self.rates = array if array.dtype.kind == "f" else array.astype(float)
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
-        return jnp.asarray(self.rates)[t], state
+        # Past the end this is NaN, where plain indexing would repeat the last rate.
+        return jnp.asarray(self.rates).at[t].get(mode="fill"), state
+
+    @property
+    def span(self) -> tuple[Number, Number]:
+        return self.rates.min(), self.rates.max()
 
     def count_runs(self, steps: int) -> int | None:
         if self.rates.shape[-1] < steps:

@@ -90,6 +90,7 @@ class WrongShape(ft.teachers.Teacher):
         ({"first_run": 2**32}, "first_run . runs must be at most"),
         ({"tol": -1}, "tol must be 0 or more"),
         ({"tol": np.nan}, "tol is NaN"),
+        ({"student": SGD(jax.tree_util.Partial(jnp.add, np.nan))}, "student.loss.* is NaN"),
         ({"record": "ful"}, "did you mean 'full'"),
         ({"key": 0}, "jax.random.key"),
         ({"student": ft.losses.squared}, "ft.students.Student"),

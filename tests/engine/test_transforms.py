@@ -127,6 +127,12 @@ def test_a_user_s_own_loop_equals_simulate():
     assert state.status == expected.status[2] == Status.CONVERGED
 
 
+def test_a_step_past_the_given_rates_does_not_reuse_the_last():
+    parts = MINIMAX, SQUARED, ft.rates.Given([0.1, 0.2])
+    state, _ = ft.step(*parts, ft.init(*parts, [2.0], [1.0]), 2, jax.random.key(0))
+    assert (state.status, state.steps_taken) == (Status.DIVERGED, 0)
+
+
 def test_a_student_at_the_target_stays_there():
     parts = MINIMAX, SGD(lambda p, y: jnp.abs(p - y)), UNIFORM  # JAX gives |r| the slope 1 at 0
     state, lesson = ft.step(*parts, ft.init(*parts, [1.0, 2.0], [1.0, 2.0]), 0, jax.random.key(0))

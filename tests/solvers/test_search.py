@@ -123,6 +123,18 @@ def test_rounding_near_the_floor_is_not_mistaken_for_a_stall(loss, activation):
     assert_array_equal(runs.status, Status.AT_PRECISION)
 
 
+def test_a_gain_too_steep_for_float32_stalls_with_the_advice_that_mends_it():
+    def loss(prediction, label):
+        return jnp.maximum(jnp.abs(prediction - label) - 0.1, 0) ** 2 / 2
+
+    single, double = (
+        teach(MINIMAX, loss, dtype([3.001]), [3]) for dtype in (np.float32, np.float64)
+    )
+    assert single.status == Status.STALLED
+    assert "float64" in str(single)
+    assert_allclose(double.factor, RHO, rtol=1e-5)
+
+
 def test_more_points_resolve_a_narrower_feature():
     def narrow_step(prediction, label):
         return jnp.clip(prediction - label, 1.0, 1.002)

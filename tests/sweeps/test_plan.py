@@ -92,6 +92,11 @@ class Slow(ft.rates.Rates):
     assert plan.cells[0].rates.low == 0.1
 
 
+def test_a_bare_list_of_numbers_is_a_start(plan_of):
+    (cell,) = plan_of("start = [0, 0, 1]\n" + TEACHER).cells
+    assert cell.start.values.tolist() == [[0, 0, 1]]
+
+
 def test_a_file_sets_the_runs_and_the_dimension(plan_of):
     plan = plan_of(TEACHER + '[start]\nfile = "w.csv"', w_csv="1.5,2\n3,4\n5,6\n")
     assert (plan.config["runs"], plan.config["dim"]) == (3, 2)
@@ -133,6 +138,9 @@ def test_a_file_sets_the_runs_and_the_dimension(plan_of):
         (TEACHER + "[rates]\nrates = [0.1]", "too short for 100 steps"),
         ("runs = 1e12\n" + TEACHER, r"about [\d,.]+ GB.*lower runs"),
         (f"seed = {list(range(999))}\nsteps = {list(range(999))}\n" + TEACHER, "998,001 cells"),
+        (TEACHER + '[student]\nloss = "huber"\ndelta = 1', "belongs with its loss"),
+        (TEACHER + "[start]\nscale = [1, 1e39]", r"\[start\].*range of float32"),
+        ("[teacher]\nlow = 1e-50\nhigh = 1", "teacher.low is 1e-50, outside the range"),
         ("runs = \n", "not valid TOML.*line 1"),
     ],
     ids=lambda value: value[-30:],

@@ -1,5 +1,6 @@
 """Checking the engine's arguments and bringing them to one precision."""
 
+import math
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -84,7 +85,20 @@ def parts(teacher: Any, student: Any, rates: Any, dtype: np.dtype) -> Parts:
         checks.part("student", student, Student),
         checks.part("rates", rates, Rates),
     )
+    for name, part in zip(("teacher", "student", "rates"), checked, strict=True):
+        for path, leaf in jax.tree.leaves_with_path(part):
+            if isinstance(leaf, float):
+                require_in_range(name + jax.tree_util.keystr(path), leaf, dtype)
     return in_precision(checked, dtype)
+
+
+def require_in_range(name: str, value: float, dtype: np.dtype) -> None:
+    """Refuse NaN, and a number that `dtype` would turn into 0 or infinity."""
+    info = np.finfo(dtype)
+    if math.isnan(value):
+        raise ValueError(f"{name} is NaN")
+    if abs(value) not in (0, math.inf) and not float(info.tiny) <= abs(value) <= float(info.max):
+        raise ValueError(f"{name} is {value:g}, outside the range of {dtype}")
 
 
 def in_precision(tree: _Tree, dtype: np.dtype) -> _Tree:
@@ -101,7 +115,7 @@ def in_precision(tree: _Tree, dtype: np.dtype) -> _Tree:
 def _cast(value: Any, dtype: np.dtype) -> Any:
     if isinstance(value, jax.Array):
         return jnp.asarray(value, dtype)
-    with np.errstate(over="ignore"):  # what overflows is reported by name, or is as good as ∞
+    with np.errstate(over="ignore"):  # a weight that overflows is reported by name
         return np.asarray(value, dtype)
 
 
@@ -128,7 +142,8 @@ def _require_scalar(name: str, signature: str, function: Any, *arguments: Scalar
         cause = str(error).partition("\n")[0]
         raise ValueError(
             f"the {name} failed when called as {signature} on traced scalars. It must use "
-            f"jax.numpy, with jnp.where in place of `if`. {type(error).__name__}: {cause}"
+            "jax.numpy, with jnp.where in place of `if`; its parameters are traced floats too. "
+            f"{type(error).__name__}: {cause}"
         ) from error
     if not isinstance(value, jax.Array):
         raise ValueError(f"the {name} must return a JAX scalar, but returned {value!r}")

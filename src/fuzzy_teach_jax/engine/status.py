@@ -34,13 +34,14 @@ _MESSAGES = {
     ),
     Status.AT_PRECISION: (
         "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol, "
-        'or use float64: precision = "float64" in a config; in Python, '
+        'or go from float32 to float64: precision = "float64" in a config; in Python, '
         'jax.config.update("jax_enable_x64", True) and a float64 w0.'
     ),
     Status.STALLED: (
         "No permitted example makes progress for every rate the teacher believes in. Allow other "
         'labels ("either" or "free") or a larger radius, narrow the interval, or start the student '
-        "where its loss has a slope."
+        "where its loss has a slope. A steep or saturating loss can also stall on rounding alone, "
+        "and then float64 gets further than float32."
     ),
 }
 

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from ..engine import Status
+
 MOST_PANELS, MOST_CURVES = 12, 8
 
 
@@ -44,7 +46,9 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         _literal(f"{first} = {names[i]}"): Line2D([], [], color=colours[i]) for i in shown if first
     }
     if results["rho"].max() > 0:
-        keys["ρᵗ, the best guarantee"] = Line2D([], [], color="black", linestyle="--")
+        keys["dashed: ρᵗ for the teacher's interval"] = Line2D(
+            [], [], color="black", linestyle="--"
+        )
     if keys:
         figure.legend(
             keys.values(),
@@ -64,16 +68,17 @@ def convergence_figure(results: xr.Dataset) -> Figure:
 
 
 def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
-    heights, last = [1.0], 1
-    for cell, colour in curves:
-        # Past its last example a cell's bands are flat.
-        cell = cell.sel(step=cell["step"] <= max(int(cell["steps_taken"].max()), 1))
+    heights, last = [1.0], max((_last_step(cell) for cell, _ in curves), default=1)
+    # Ever thinner lines, so that cells with the same median all show.
+    for (cell, colour), width in zip(curves, np.linspace(2.8, 1.2, len(curves)), strict=True):
+        # Past its last example a cell's bands are flat, which only a stall makes worth showing.
+        stalls = (cell["status"] == Status.STALLED).any()
+        cell = cell.sel(step=cell["step"] <= (last if stalls else _last_step(cell)))
         step, band = cell["step"].values, cell["relative_distance"].values
         axes.fill_between(step, band[0], band[4], color=colour, alpha=0.15, linewidth=0)
         axes.fill_between(step, band[1], band[3], color=colour, alpha=0.25, linewidth=0)
-        axes.plot(step, band[2], color=colour)
+        axes.plot(step, band[2], color=colour, linewidth=width)
         heights += band[band > 0].tolist()
-        last = max(last, int(step[-1]))
 
     rhos = [cell["rho"].item() for cell, _ in curves]
     t = np.linspace(0, last, 200)
@@ -85,6 +90,10 @@ def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
     axes.set(xlabel="examples shown", ylabel="distance / first distance")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     axes.grid(alpha=0.25)
+
+
+def _last_step(cell: xr.Dataset) -> int:
+    return max(int(cell["steps_taken"].max()), 1)
 
 
 def _literal(text: str) -> str:

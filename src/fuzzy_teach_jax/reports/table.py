@@ -24,7 +24,7 @@ def summary_table(results: xr.Dataset) -> Table:
         kind for kind in _SHARES if kind == Status.CONVERGED or (results["status"] == kind).any()
     ]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for heading in (*axes, "labels"):
+    for heading in (*axes, "true\nrates", "labels"):
         table.add_column(Text(heading))
     for heading in (
         *map(_SHARES.__getitem__, seen),
@@ -39,7 +39,9 @@ def summary_table(results: xr.Dataset) -> Table:
         cell = results.isel(dict(zip(axes, index, strict=True)))
         status, steps = cell["status"].values, cell["steps_to_tol"].values
         row = [
-            *(str(cell[name].item()) for name in (*axes, "labels")),
+            *(str(cell[name].item()) for name in axes),
+            _span(cell["lowest_rate"].item(), cell["highest_rate"].item()),
+            cell["labels"].item() or "–",
             *(_share(np.mean(status == kind)) for kind in seen),
             *(_steps_quantile(steps, share) for share in (0.5, 0.95)),
             *(_factor(cell[name].item()) for name in ("measured_rate", "rho")),
@@ -58,6 +60,12 @@ def notes(results: xr.Dataset) -> list[str]:
         if count and kind != Status.CONVERGED:
             lines.append(f"{count:,} run(s) ended as {kind.name}. {kind.message}")
     return lines
+
+
+def _span(low: float, high: float) -> str:
+    if np.isnan(low) or np.isnan(high):
+        return "–"
+    return f"{low:.3g}" if low == high else f"{low:.3g}–{high:.3g}"
 
 
 def _share(share: float) -> str:

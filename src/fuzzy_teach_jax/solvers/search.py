@@ -13,7 +13,7 @@ class Search(eqx.Module):
 
     Args:
         points: samples per curve over the sizes where losses have their detail. Raise it for a
-            loss whose humps or steps are narrower than about a tenth of their position.
+            loss whose humps or steps are narrower than a few percent of their position.
         peaks: how many crossings of q*, and how many humps, are refined on each curve.
     """
 

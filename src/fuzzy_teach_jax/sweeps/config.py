@@ -56,6 +56,8 @@ def is_part(key: str, where: str) -> bool:
 
 
 def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
+    if isinstance(written, list) and role in ("start", "target") and _only_numbers(written):
+        written = {"values": written}
     if isinstance(written, list):
         return [_part(one, role, where, catalogue) for one in written]
     table = written if isinstance(written, dict) else {"kind": written}
@@ -78,6 +80,10 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     if "name" in table:
         table["name"] = str(table["name"])
     return _with_parts({"kind": kind} | table, where, catalogue)
+
+
+def _only_numbers(values: list[Any]) -> bool:
+    return not any(isinstance(value, dict | str) for value in values)
 
 
 def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
@@ -119,6 +125,8 @@ def _advice(key: str, known: list[str]) -> str:
         **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
         **dict.fromkeys(("loss", "activation"), "in [student]"),
+        "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
+        "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
         return f"it belongs {homes[plain(key)]}"

@@ -110,15 +110,17 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
         )
         with _blame("student"):
             inputs.probe_loss(checks.part("student", student, Student), dtype)
-        teacher = checks.part("teacher", build("teacher"), Teacher)
+        teacher = build("teacher")
         belief = {key: getattr(teacher, key) for key in ("low", "high") if hasattr(teacher, key)}
         if isinstance(teacher, Omniscient):
             belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
-        rates = checks.part("rates", build("rates", **belief), Rates)
+        rates = build("rates", **belief)
+        inputs.parts(teacher, student, rates, dtype)
 
     for role, part in (("start", start), ("target", target)):
         if not isinstance(part, Normal | Values):
             raise ValueError(f"[{role}] takes a normal law, values or a file, not {part!r}")
+        inputs.require_in_range(f"the largest entry of [{role}]", part.largest, dtype)
     given = {
         role: part.values
         for role, part in (("start", start), ("target", target))

@@ -28,14 +28,18 @@ class Normal:
         if type(self.mean) not in (int, float) or not math.isfinite(self.mean):
             raise ValueError(f"mean must be a finite number, not {self.mean!r}")
 
+    @property
+    def largest(self) -> float:
+        """No entry is larger than this."""
+        return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
+
     def rows(
         self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
     ) -> Float[np.ndarray, "runs d"]:
         usual = 1 if stream == Stream.STARTS else dim**-0.5
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
         normal = np.asarray(_standard_normal(key, stream, indices, dim), dtype)
-        with np.errstate(over="ignore", invalid="ignore"):  # the engine reports what overflows
-            return self.mean + (usual if self.scale is None else self.scale) * normal
+        return self.mean + (usual if self.scale is None else self.scale) * normal
 
 
 @partial(jax.jit, static_argnames=("stream", "dim"))
@@ -57,10 +61,10 @@ class Values:
             raise ValueError(f"values must be a vector, not shape {self.values.shape}")
         if not np.isfinite(self.values).all():
             raise ValueError("values holds NaN or infinity")
+        self.largest = float(np.abs(self.values).max())
 
     def rows(
         self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
     ) -> Float[np.ndarray, "#runs d"]:
         rows = self.values if len(self.values) == 1 else self.values[runs.start : runs.stop]
-        with np.errstate(over="ignore"):
-            return rows.astype(dtype)
+        return rows.astype(dtype)

@@ -45,6 +45,8 @@ def empty(plan: Plan, kept_steps: np.ndarray) -> xr.Dataset:
         ),
         "measured_rate": variable((), np.nan, float, "geometric mean factor per step"),
         "rho": variable((), np.nan, float, "(U - L)/(U + L) of the teacher's interval"),
+        "lowest_rate": variable((), np.nan, float, "lowest rate the students can have"),
+        "highest_rate": variable((), np.nan, float, "highest rate the students can have"),
         "labels": variable((), "", object, "kind of labels shown"),
         "valid": variable((), False, bool, "false where low > high"),
     }

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .. import devices
-from ..engine import simulate
+from ..engine import Status, simulate
 from ..engine.draws import Stream
 from . import bands, results
 from .plan import Cell, Plan
@@ -66,11 +66,15 @@ def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> d
         advance(len(piece["status"]))
 
     fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in _PER_RUN}
-    taught = fields["steps_taken"].sum(dtype=np.int64)
+    # A stalled run stands still for the rest of its steps, or its few good ones would flatter it.
+    stalled = fields["status"] == Status.STALLED
+    elapsed = np.where(stalled, cell.steps, fields["steps_taken"]).sum(dtype=np.int64)
     return fields | {
         "relative_distance": histogram.quantiles(),
-        "measured_rate": np.exp(log_shrink / taught) if taught else np.nan,
+        "measured_rate": np.exp(log_shrink / elapsed) if elapsed else np.nan,
         "rho": getattr(cell.teacher, "rho", np.nan),
+        "lowest_rate": cell.rates.span[0],
+        "highest_rate": cell.rates.span[1],
         "labels": runs.labels or "",
         "valid": True,
     }
