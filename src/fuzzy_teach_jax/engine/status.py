@@ -26,7 +26,10 @@ class Status(IntEnum):
 
 
 _MESSAGES = {
-    Status.RUNNING: "The steps ran out first. Raise steps, or the radius if it slows teaching.",
+    Status.RUNNING: (
+        "The steps ran out first. Raise steps, or the radius if it slows teaching. "
+        "Steps smaller than the rounding of w do not move it, and need float64."
+    ),
     Status.CONVERGED: "The distance to the target is within tol.",
     Status.DIVERGED: (
         "The distance grew a millionfold or stopped being finite. "

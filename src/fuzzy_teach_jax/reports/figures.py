@@ -22,7 +22,8 @@ def convergence_figure(results: xr.Dataset) -> Figure:
     """The first axis as colours and the others as panels, up to 8 colours and 12 panels."""
     first, *others = [str(dim) for dim in results["valid"].dims] or [""]
     names = results[first].values.tolist() if first else [""]
-    shown = np.unique(np.linspace(0, len(names) - 1, MOST_CURVES).round().astype(int))
+    usable = np.flatnonzero(results["valid"].any(others).values)
+    shown = np.unique(usable[np.linspace(0, len(usable) - 1, MOST_CURVES).round().astype(int)])
     colours = dict(zip(shown, colormaps["tab10"](np.arange(len(shown))), strict=True))
 
     places = itertools.product(*(range(results.sizes[dim]) for dim in others))
@@ -38,8 +39,8 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         cells = {i: panel.isel({first: i}) if first else panel for i in shown}
         curves = [(cell, colours[i]) for i, cell in cells.items() if cell["valid"]]
         _draw_panel(axes, curves)
-        title = ", ".join(f"{dim} = {panel[dim].item()}" for dim in others)
-        axes.set_title(_literal(textwrap.fill(title, 48)), fontsize=10)
+        title = "\n".join(textwrap.fill(f"{dim} = {panel[dim].item()}", 48) for dim in others)
+        axes.set_title(_literal(title), fontsize=10)
         plotted += len(curves)
 
     keys = {
