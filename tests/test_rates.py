@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, MINIMAX, SQUARED, WORST, gaussian
+from problems import HIGH, LOW, MINIMAX, SQUARED, WORST, gaussian, minimax, pseudo_huber
 from scipy import stats
 
 import fuzzy_teach_jax as ft
@@ -51,8 +51,19 @@ def test_the_adversary_answers_the_example(guess, worst):
     assert_array_equal(drawn(WORST, ft.teachers.Omniscient(guess)), np.float32(worst))
 
 
-def test_the_adversary_breaks_ties_toward_high_down_to_the_floor():
-    assert set(drawn(WORST, MINIMAX, steps=48).ravel()) == {0, HIGH}
+@pytest.mark.parametrize("reduce", [True, False])
+@pytest.mark.parametrize("student", [SQUARED, ft.students.SGD(pseudo_huber)])
+def test_the_adversary_breaks_ties_toward_high_down_to_the_floor(student, reduce):
+    w0, target = gaussian(512, dtype=np.float32)
+    runs = ft.simulate(MINIMAX, student, WORST, w0, target, steps=48, record="full", reduce=reduce)
+    assert set(np.ravel(runs.rate)) == {0, HIGH}
+
+
+def test_the_adversary_does_not_take_slow_progress_for_a_tie():
+    """Under this radius the two outcomes differ by only 4e-7, which is still several roundings."""
+    teacher = minimax(radius=0.1)
+    runs = ft.simulate(teacher, SQUARED, WORST, [0.5001], [0.5], steps=8, record="full")
+    assert_array_equal(runs.rate, np.float32(LOW))
 
 
 @pytest.mark.parametrize(

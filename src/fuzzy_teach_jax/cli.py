@@ -49,10 +49,11 @@ def run(
             results = _sweep(plan, out)
         else:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
-        _report(results, out)
+        _draw(results, out / FIGURE)
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
+    _print(results, out)
 
 
 def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
@@ -90,16 +91,20 @@ def _sweep(plan: "Plan", out: Path) -> "xr.Dataset":
     return results
 
 
-def _report(results: "xr.Dataset", out: Path) -> None:
+def _draw(results: "xr.Dataset", path: Path) -> None:
+    from .reports.figures import convergence_figure
+
+    if not path.exists():
+        convergence_figure(results).savefig(path, dpi=150)
+
+
+def _print(results: "xr.Dataset", out: Path) -> None:
     from rich.console import Console
 
-    from .reports.figures import convergence_figure
     from .reports.table import notes, summary_table
 
     # Wider than any table, so that no number is ever cut to fit a narrow window.
     Console(width=10_000).print(summary_table(results))
     for line in notes(results):
         print(f"\n{line}")
-    if not (out / FIGURE).exists():
-        convergence_figure(results).savefig(out / FIGURE, dpi=150)
     print(f"\n{results.sizes['run']:,} runs per cell. Saved: {out / RESULTS} and {out / FIGURE}")

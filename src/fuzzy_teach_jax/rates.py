@@ -92,7 +92,10 @@ class Worst(_InInterval):
     """
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
-        low_is_worse = outcome(self.low) > outcome(self.high) + outcome.rounding
+        at_high = outcome(self.high)
+        # The ends can tie only if `high` overshoots. Otherwise even a tiny gap is real.
+        overshoots = outcome((self.low + self.high) / 2) < at_high
+        low_is_worse = outcome(self.low) > at_high + jnp.where(overshoots, outcome.rounding, 0)
         return jnp.where(low_is_worse, self.low, self.high), state
 
 

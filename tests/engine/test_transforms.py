@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import MINIMAX, RHO, SQUARED, UNIFORM, WORST, cauchy, gaussian, minimax, pseudo_huber
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax import Status
+from fuzzy_teach_jax import Status, devices
 from fuzzy_teach_jax.students import SGD
 
 
@@ -182,6 +182,24 @@ def test_strict_promotion_holds_in_the_worker_threads(x64):
     with jax.numpy_dtype_promotion("strict"):
         runs = ft.simulate(MINIMAX, SGD(cauchy), WORST, *gaussian(1000, dtype=np.float32), steps=1)
     assert runs.dtype == np.float32
+
+
+def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
+    def run():
+        return ft.simulate(MINIMAX, SGD(cauchy), UNIFORM, *gaussian(700), steps=2, record="full")
+
+    expected = run()
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    chex.assert_trees_all_close(run(), expected, rtol=1e-9, atol=1e-12)
+
+
+def test_the_search_lowers_for_a_gpu_with_no_rounded_products():
+    def run(w0, target):
+        return ft.simulate(MINIMAX, SGD(cauchy), WORST, w0, target, reduce=False).distance
+
+    program = jax.export.export(jax.jit(run), platforms=["cuda"])(*gaussian()).mlir_module()
+    assert "stablehlo.while" in program
+    assert "dot_general" not in program
 
 
 @pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs a GPU")
