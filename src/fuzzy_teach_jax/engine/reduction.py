@@ -16,24 +16,20 @@ from ..vectors import Vector, dot, polar
 from .stepping import State
 
 
-def is_exact(teacher: Teacher, student: Student) -> bool:
-    """Whether every part declares it in its own class; a subclass may have broken the promise."""
-    held = jax.tree.leaves(
-        vars(teacher), is_leaf=lambda part: isinstance(part, ExampleSet | Teacher)
-    )
-    return (
-        _declares(teacher)
-        and _declares(student)
-        and all(
-            is_exact(part, student) if isinstance(part, Teacher) else _declares(part)
-            for part in held
-            if isinstance(part, ExampleSet | Teacher)
-        )
-    )
+def is_exact(*parts: Any) -> bool:
+    """Whether each part, and each part that it holds, declares it in its own class.
 
+    An inherited declaration does not count, since the subclass may have broken the promise.
+    """
 
-def _declares(part: Any) -> bool:
-    return vars(type(part)).get("reducible", False)
+    def is_part(node: Any) -> bool:
+        return isinstance(node, Teacher | Student | ExampleSet)
+
+    return all(
+        vars(type(part)).get("reducible", False)
+        and is_exact(*jax.tree.leaves(vars(part), is_leaf=is_part))
+        for part in filter(is_part, parts)
+    )
 
 
 def project(state: State) -> State:

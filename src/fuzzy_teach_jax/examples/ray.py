@@ -30,7 +30,7 @@ class Ray(ExampleSet):
         radius: the largest ‖x‖.
         labels: `"value"` is σ(⟨w*, x⟩), `"sign"` is the sign of ⟨w*, x⟩, `"either"` lets the
             teacher choose −1 or +1, and `"free"` lets it choose any |y| ≤ `label_bound`.
-            None means the loss's `default_labels` if it has that attribute, else `"value"`.
+            None means `"value"`, unless the loss is a Module with `default_labels`.
         label_bound: the largest |y| for `"free"` labels.
     """
 

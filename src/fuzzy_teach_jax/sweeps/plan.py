@@ -20,7 +20,7 @@ from . import bands, config
 from .axes import Axis, cells, find_axes
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
 from .config import Table
-from .points import Normal, Values
+from .points import Points, Values
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Cell:
     teacher: Teacher
     student: Student
     rates: Rates
-    start: Normal | Values
-    target: Normal | Values
+    start: Points
+    target: Points
     runs: int
     dim: int
     steps: int
@@ -94,63 +94,54 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
     steps = checks.count("steps", settings["steps"])
     tol = float(checks.number("tol", settings["tol"], zero=True))
     seed = checks.count("seed", settings["seed"])
-    precision = checks.choice(
-        "precision", plain(str(settings["precision"])), ("float32", "float64")
-    )
-    dtype = np.dtype(precision)
+    precision = plain(str(settings["precision"]))
+    dtype = np.dtype(checks.choice("precision", precision, ("float32", "float64")))
+    with jax.enable_x64(dtype == np.float64):
+        teacher, student, rates = _make_parts(settings, catalogue, dtype)
+    start, target = (_make_points(role, settings, catalogue, dtype) for role in ("start", "target"))
+    runs, dim = _agree_on_sizes(settings, start, target, rates.count_runs(steps))
+    return Cell(index, teacher, student, rates, start, target, runs, dim, steps, tol, seed, dtype)
 
+
+def _make_parts(settings: Table, catalogue: Catalogue, dtype: np.dtype) -> inputs.Parts:
     def build(role: str, **fallbacks: Any) -> Any:
         return _build(role, role, settings[role], catalogue, fallbacks)
 
-    with jax.enable_x64(dtype == np.float64):
-        student, start, target = (
-            build("student", loss={"kind": "squared"}),
-            build("start"),
-            build("target"),
-        )
-        with _blame("student"):
-            inputs.probe_loss(checks.part("student", student, Student), dtype)
-        teacher = build("teacher")
-        belief = {key: getattr(teacher, key) for key in ("low", "high") if hasattr(teacher, key)}
-        if isinstance(teacher, Omniscient):
-            belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
-        rates = build("rates", **belief)
-        inputs.parts(teacher, student, rates, dtype)
+    student = build("student", loss={"kind": ROLES["loss"].default})
+    with _blame("student"):
+        inputs.probe_loss(checks.part("student", student, Student), dtype)
+    teacher = build("teacher")
+    belief = {key: getattr(teacher, key) for key in ("low", "high") if hasattr(teacher, key)}
+    if isinstance(teacher, Omniscient):
+        belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
+    rates = build("rates", **belief)
+    inputs.parts(teacher, student, rates, dtype)  # what `simulate` would refuse later
+    return teacher, student, rates
 
-    for role, part in (("start", start), ("target", target)):
-        if not isinstance(part, Normal | Values):
-            raise ValueError(f"[{role}] takes a normal law, values or a file, not {part!r}")
-        inputs.require_in_range(f"the largest entry of [{role}]", part.largest, dtype)
-    given = {
-        role: part.values
-        for role, part in (("start", start), ("target", target))
-        if isinstance(part, Values)
-    }
-    rows = {role: len(values) for role, values in given.items()} | {
-        "rates": rates.count_runs(steps)
-    }
+
+def _make_points(role: str, settings: Table, catalogue: Catalogue, dtype: np.dtype) -> Points:
+    points = _build(role, role, settings[role], catalogue, {})
+    if not isinstance(points, Points):
+        raise ValueError(f"[{role}] takes a normal law, values or a file, not {points!r}")
+    inputs.require_in_range(f"the largest entry of [{role}]", points.largest, dtype)
+    return points
+
+
+def _agree_on_sizes(
+    settings: Table, start: Points, target: Points, rate_rows: int | None
+) -> tuple[int, int]:
+    """The number of runs and the dimension, from the config's keys and its given values."""
+    rows, dims = {"rates": rate_rows}, {}
+    for role, points in (("start", start), ("target", target)):
+        if isinstance(points, Values):
+            rows[role], dims[role] = points.values.shape
     runs = inputs.count_runs(settings["runs"], {role: n for role, n in rows.items() if n != 1})
-    dims = {role: values.shape[1] for role, values in given.items()}
     if settings["dim"] is not None:
         dims["dim"] = checks.count("dim", settings["dim"], least=1)
     if len(set(dims.values())) > 1:
         listed = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
         raise ValueError(f"the dimensions do not match: {listed}")
-    dim = next(iter(dims.values()), config.DEFAULT_DIM)
-    return Cell(
-        index,
-        teacher,
-        student,
-        rates,
-        start,
-        target,
-        runs or config.DEFAULT_RUNS,
-        dim,
-        steps,
-        tol,
-        seed,
-        dtype,
-    )
+    return runs or config.DEFAULT_RUNS, next(iter(dims.values()), config.DEFAULT_DIM)
 
 
 def _build(role: str, where: str, table: Table, catalogue: Catalogue, fallbacks: Table) -> Any:

@@ -68,3 +68,6 @@ class Values:
     ) -> Float[np.ndarray, "#runs d"]:
         rows = self.values if len(self.values) == 1 else self.values[runs.start : runs.stop]
         return rows.astype(dtype)
+
+
+Points = Normal | Values
