@@ -110,17 +110,16 @@ def advance(
     _require_shape("the drawn rate", rate, ())
     w, next_student_memory = update(rate)
     _require_shape("the student's new w", w, target.shape)
+    # This changes no running student. XLA never repeats a division, so it now computes the update
+    # once, not again for each field of the state.
+    w = w.astype(dtype) / jnp.where(running, 1, 2).astype(dtype)
 
     distance = jnp.where(example.stalled, state.distance, norm(w - target))
     status = jnp.where(running, limits.status(distance, example.stalled), state.status)
     taught = running & jnp.logical_not(example.stalled) & jnp.isfinite(distance)
     w, distance, memories = jax.tree.map(
         lambda new, old: jnp.where(taught, new, old),
-        (
-            w.astype(dtype),
-            distance.astype(dtype),
-            (teacher_memory, next_student_memory, rates_memory),
-        ),
+        (w, distance, (teacher_memory, next_student_memory, rates_memory)),
         (state.w, state.distance, state.memories),
     )
     steps_taken = state.steps_taken + taught.astype(jnp.int32)
