@@ -1,4 +1,4 @@
-"""The compiled work on one tile of runs: set-up, the scan over time, and the lift."""
+"""The compiled work on one tile of runs: the set-up and the scan over time."""
 
 from functools import partial
 from typing import Any
@@ -46,7 +46,7 @@ def teach(
     steps: int,
     record: str,
 ) -> Fields:
-    """Scan `step` over time for a tile of runs, skipping ahead once all of them have stopped."""
+    """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     rates_axis = None if rates.count_runs(steps) is None else 0
     advance_all = jax.vmap(partial(advance, teacher, student), in_axes=(rates_axis, 0, None, 0, 0))
     noise_at = jax.vmap(partial(draws.uniform, key, Stream.RATES), in_axes=(0, None))

@@ -5,12 +5,11 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from .. import devices
-from ..engine import Status, simulate
+from ..engine import Status, inputs, simulate
 from ..engine.draws import Stream
 from . import bands, results
 from .plan import Cell, Plan
@@ -33,9 +32,8 @@ def run_plan(plan: Plan, advance: Callable[[int], None] = lambda runs: None) -> 
 
 
 def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> dict[str, Any]:
-    key = jax.random.wrap_key_data(
-        jnp.array(divmod(cell.seed, 2**32), np.uint32), impl="threefry2x32"
-    )
+    # Both words of the seed, where `jax.random.key` would drop the upper one in float32.
+    key = inputs.one_key(np.array(divmod(cell.seed, 2**32), np.uint32))
     most = 2**14 if devices.on_cpu() else 2**18  # enough to fill the device
     most = max(1, min(most, _MOST_CHUNK_FLOATS // (cell.steps + 2 * cell.dim)))
     chunk = -(-cell.runs // -(-cell.runs // most))
@@ -69,12 +67,13 @@ def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> d
     # A stalled run stands still for the rest of its steps, or its few good ones would flatter it.
     stalled = fields["status"] == Status.STALLED
     elapsed = np.where(stalled, cell.steps, fields["steps_taken"]).sum(dtype=np.int64)
+    lowest_rate, highest_rate = cell.rates.span
     return fields | {
         "relative_distance": histogram.quantiles(),
         "measured_rate": np.exp(log_shrink / elapsed) if elapsed else np.nan,
         "rho": getattr(cell.teacher, "rho", np.nan),
-        "lowest_rate": cell.rates.span[0],
-        "highest_rate": cell.rates.span[1],
+        "lowest_rate": lowest_rate,
+        "highest_rate": highest_rate,
         "labels": runs.labels or "",
         "valid": True,
     }
