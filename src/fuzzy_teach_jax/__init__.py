@@ -4,34 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import examples, losses, rates, solvers, students, teachers
+    from . import examples, losses, rates, reports, solvers, students, teachers, theory
     from .engine import Runs, State, Status, init, simulate, step
+    from .theory.diagnosis import teachability
+    from .theory.verdict import Teachability
 
 __version__ = "0.1.0"
 __all__ = [
     "Runs",
     "State",
     "Status",
+    "Teachability",
     "examples",
     "init",
     "losses",
     "rates",
+    "reports",
     "simulate",
     "solvers",
     "step",
     "students",
+    "teachability",
     "teachers",
+    "theory",
 ]
 
-_MODULES = {"examples", "losses", "rates", "solvers", "students", "teachers"}
+_HOMES = {
+    **dict.fromkeys(("Runs", "State", "Status", "init", "simulate", "step"), "engine"),
+    "Teachability": "theory.verdict",
+    "teachability": "theory.diagnosis",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that the command's --help does not wait for JAX.
-    if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in __all__:
-        return getattr(import_module(f"{__name__}.engine"), name)
+        return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

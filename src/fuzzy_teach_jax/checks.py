@@ -28,8 +28,10 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def number(name: str, value: Any, *, zero: bool = False, infinite: bool = False) -> Number:
-    """A positive, finite number; `zero` and `infinite` admit those two ends."""
+def number(
+    name: str, value: Any, *, zero: bool = False, infinite: bool = False, negative: bool = False
+) -> Number:
+    """A positive, finite number; `zero`, `infinite` and `negative` admit those too."""
     if isinstance(value, jax.Array | np.ndarray):
         if value.shape:
             raise ValueError(f"{name} must be one number, but has shape {value.shape}")
@@ -41,8 +43,9 @@ def number(name: str, value: Any, *, zero: bool = False, infinite: bool = False)
     value = float(value)
     if math.isnan(value):
         raise ValueError(f"{name} is NaN")
-    if value < 0 or (value == 0 and not zero):
-        raise ValueError(f"{name} must be {'0 or more' if zero else 'positive'}, not {value:g}")
+    if (value < 0 and not negative) or (value == 0 and not zero):
+        wanted = "non-zero" if negative else "0 or more" if zero else "positive"
+        raise ValueError(f"{name} must be {wanted}, not {value:g}")
     if math.isinf(value) and not infinite:
         raise ValueError(f"{name} must be finite")
     return value

@@ -1,7 +1,11 @@
 """The `fuzzy-teach` command. Heavy imports wait until they are needed, so --help is quick."""
 
+import itertools
+import math
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +13,7 @@ import typer
 
 if TYPE_CHECKING:
     import xarray as xr
+    from rich.table import Table
 
     from .sweeps.plan import Plan
 
@@ -42,7 +47,7 @@ def run(
 
     config = config or EXAMPLE
     out = out or Path("results") / config.stem
-    try:
+    with _refusing_bad_input():
         plan = make_plan(config)
         results = None if overwrite else _finished(plan, out)
         if results is None:
@@ -50,10 +55,122 @@ def run(
         else:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
         _draw(results, out / FIGURE)
+    _print(results, out)
+
+
+@app.command()
+def check_loss(
+    loss: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE.py:NAME",
+            help="Your loss, or a built-in one such as huber. Runs the file.",
+        ),
+    ],
+    low: Annotated[float, typer.Option(metavar="L", help="The lowest learning rate.")],
+    high: Annotated[float, typer.Option(metavar="U", help="The highest learning rate.")],
+    radius: Annotated[float, typer.Option(metavar="R", help="The largest ‖x‖.")] = math.inf,
+    labels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND", help="value, sign, either or free.", show_default="the loss's"
+        ),
+    ] = None,
+    label_bound: Annotated[float, typer.Option(help="The largest free |y|.")] = math.inf,
+    activation: Annotated[
+        str, typer.Option(metavar="NAME", help="sigmoid, tanh, relu, leaky_relu or FILE.py:NAME.")
+    ] = "none",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=NUMBER", help="A parameter of the loss. Repeatable."),
+    ] = None,
+    max_distance: Annotated[float, typer.Option(help="The largest ‖w − w*‖ to try.")] = 1.0,
+    max_target_norm: Annotated[float, typer.Option(help="The largest ‖w*‖ to try.")] = 1.0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the figure.")] = Path(
+        "results/check-loss"
+    ),
+) -> None:
+    """Say whether a loss can be taught robustly, how fast, and where it is worst."""
+    from . import examples, reports, teachability
+    from .sweeps.catalogue import plain
+    from .sweeps.plan import make_student
+
+    with _refusing_bad_input():
+        student = make_student({"kind": loss, **dict(map(_setting, settings or []))}, activation)
+        ray = examples.Ray(radius, labels and plain(labels), label_bound)
+        found = teachability(student, low, high, ray, max_distance, max_target_norm)
+        print(found)
+        figure = _unused(_writable(out) / f"{loss.rpartition(':')[2].strip()}.png")
+        reports.teachability_figure(found, loss).savefig(figure, dpi=150)
+    print(f"\nSaved: {figure}")
+
+
+@app.command()
+def reproduce(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also save the table there, as claims.csv.")
+    ] = None,
+) -> None:
+    """Check each claim of the paper by simulation. Exits with 1 if one fails."""
+    from .claims import run
+    from .reports.claims import claims_frame, claims_summary, claims_table
+
+    with _refusing_bad_input():
+        folder = out and _writable(out)
+    with _progress("Checking", len(run.EXPERIMENTS)) as advance:
+        claims = run.reproduce(lambda: advance(1))
+    _print_table(claims_table(claims))
+    print(f"\n{claims_summary(claims)}")
+    if folder:
+        with _refusing_bad_input():
+            table = _unused(folder / "claims.csv")
+            claims_frame(claims).to_csv(table, index=False, encoding="utf-8-sig")
+        print(f"Saved: {table}")
+    if not all(claim.passed for claim in claims):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
-    _print(results, out)
+
+
+@contextmanager
+def _progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(doing, total=total)
+        yield lambda done: progress.advance(task, done)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise ValueError(f"--set takes NAME=NUMBER, such as width=0.5, not {text!r}") from None
+
+
+def _writable(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"cannot write into the folder {folder}: {error.strerror}") from None
+    return folder
+
+
+def _unused(path: Path) -> Path:
+    """`path`, or else it with the first number that replaces no file."""
+    numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if not one.exists())
 
 
 def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
@@ -71,21 +188,12 @@ def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
 
 
 def _sweep(plan: "Plan", out: Path) -> "xr.Dataset":
-    from rich.console import Console
-    from rich.progress import Progress
-
     from .sweeps.results import save
     from .sweeps.run import run_plan
 
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise ValueError(f"cannot write into the folder {out}: {error.strerror}") from None
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Teaching", total=len(plan.cells) * plan.runs)
-        results = run_plan(plan, lambda runs: progress.advance(task, runs))
+    _writable(out)
+    with _progress("Teaching", len(plan.cells) * plan.runs) as advance:
+        results = run_plan(plan, advance)
     save(results, out / RESULTS)
     (out / FIGURE).unlink(missing_ok=True)  # it shows the results that were just replaced
     return results
@@ -98,13 +206,17 @@ def _draw(results: "xr.Dataset", path: Path) -> None:
         convergence_figure(results).savefig(path, dpi=150)
 
 
-def _print(results: "xr.Dataset", out: Path) -> None:
+def _print_table(table: "Table") -> None:
     from rich.console import Console
 
+    # Wider than any table, so that no number is ever cut to fit a narrow window.
+    Console(width=10_000).print(table)
+
+
+def _print(results: "xr.Dataset", out: Path) -> None:
     from .reports.table import notes, summary_table
 
-    # Wider than any table, so that no number is ever cut to fit a narrow window.
-    Console(width=10_000).print(summary_table(results))
+    _print_table(summary_table(results))
     for line in notes(results):
         print(f"\n{line}")
     print(f"\n{results.sizes['run']:,} runs per cell. Saved: {out / RESULTS} and {out / FIGURE}")

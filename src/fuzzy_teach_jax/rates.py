@@ -46,6 +46,11 @@ class Rates(eqx.Module):
         """The lowest and highest rate, for results to state; NaN if unknown."""
         return getattr(self, "low", np.nan), getattr(self, "high", np.nan)
 
+    @property
+    def moments(self) -> tuple[Number, Number] | None:
+        """The mean and standard deviation of the rate, or None if it follows no fixed law."""
+        return None
+
     def count_runs(self, steps: int) -> int | None:
         """The length of the runs axis that leads every leaf, or None if all runs share them.
 
@@ -69,6 +74,10 @@ class Constant(Rates):
     def span(self) -> tuple[Number, Number]:
         return self.rate, self.rate
 
+    @property
+    def moments(self) -> tuple[Number, Number]:
+        return self.rate, 0.0
+
 
 class _InInterval(Rates):
     low: Number
@@ -83,6 +92,10 @@ class Uniform(_InInterval):
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return self.low + (self.high - self.low) * noise, state
+
+    @property
+    def moments(self) -> tuple[Number, Number]:
+        return (self.low + self.high) / 2, (self.high - self.low) / 12**0.5
 
 
 class Worst(_InInterval):
@@ -112,6 +125,11 @@ class TwoPoint(_InInterval):
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return jnp.where(noise < self.p_high, self.high, self.low), state
+
+    @property
+    def moments(self) -> tuple[Number, Number]:
+        width, p = self.high - self.low, self.p_high
+        return self.low + p * width, width * (p * (1 - p)) ** 0.5
 
 
 class Decaying(Rates):
@@ -157,6 +175,10 @@ class Given(Rates):
     @property
     def span(self) -> tuple[Number, Number]:
         return self.rates.min(), self.rates.max()
+
+    @property
+    def moments(self) -> tuple[Number, Number]:
+        return self.rates.mean(), self.rates.std()
 
     def count_runs(self, steps: int) -> int | None:
         if self.rates.shape[-1] < steps:

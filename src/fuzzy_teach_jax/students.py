@@ -2,20 +2,31 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, PRNGKeyArray
 
+from . import checks
 from .checks import Number, Scalar
 from .losses import Loss
-from .vectors import Vector, dot
+from .parts import Reducible, as_pytree
+from .vectors import Vector, dot, gaussian_like
 
-__all__ = ["SGD", "Example", "Student"]
+__all__ = ["ACTIVATIONS", "SGD", "Example", "Student"]
 
 Activation = Callable[[Scalar], Scalar]
+
+ACTIVATIONS: dict[str, Activation] = {
+    "sigmoid": jax.nn.sigmoid,
+    "tanh": jnp.tanh,
+    "relu": jax.nn.relu,
+    "leaky_relu": jax.nn.leaky_relu,
+}
+"""The activations that may be given by name."""
 
 
 class Example(NamedTuple):
@@ -29,22 +40,28 @@ class Example(NamedTuple):
     """No example makes worst-case progress, so the run ends with none shown."""
 
 
-class Student(eqx.Module):
+class Student(Reducible):
     """A learner with the loss ℓ(σ(⟨w, x⟩), y). A subclass supplies `update`."""
 
     loss: Loss
     activation: Activation | None
 
-    reducible: ClassVar[bool] = False
-    """True promises that w only moves along x, whatever the coordinates. It is not inherited."""
-
-    def __init__(self, loss: Loss, activation: Activation | None = None) -> None:
-        self.loss = _as_pytree("loss", loss)
-        self.activation = None if activation is None else _as_pytree("activation", activation)
+    def __init__(self, loss: Loss, activation: Activation | str | None = None) -> None:
+        if isinstance(activation, str):
+            activation = ACTIVATIONS[checks.choice("activation", activation, ACTIVATIONS)]
+        self.loss = as_pytree("loss", loss)
+        self.activation = None if activation is None else as_pytree("activation", activation)
 
     def init(self, w: Vector) -> Any:
         """The state before the first example."""
         return None
+
+    def draw(self, state: Any, key: PRNGKeyArray) -> Any:
+        """The state with this step's random numbers in it.
+
+        It comes before `update`, so that an adversary tries its rates on the step that will happen.
+        """
+        return state
 
     @abc.abstractmethod
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
@@ -54,35 +71,51 @@ class Student(eqx.Module):
         """σ(score)."""
         return score if self.activation is None else self.activation(score)
 
+    def loss_at(self, score: Scalar, label: Number) -> Scalar:
+        """ℓ(σ(score), label)."""
+        return self.loss(self.predict(score), jnp.asarray(label, score.dtype))
+
     def slope(self, score: Scalar, label: Number) -> Scalar:
         """The derivative of ℓ(σ(score), label) in the score ⟨w, x⟩."""
-
-        def loss_at(score: Scalar) -> Scalar:
-            return self.loss(self.predict(score), jnp.asarray(label, score.dtype))
-
+        loss_at = partial(self.loss_at, label=label)
         # Forward mode, because a NaN in a `where` branch that is not taken cannot leak into it.
         # Only a `custom_vjp` has none.
         if "custom_vjp" in str(jax.make_jaxpr(loss_at)(score)):
             return jax.grad(loss_at)(score)
         return jax.jvp(loss_at, (score,), (jnp.ones_like(score),))[1].astype(score.dtype)
 
+    def gradient(self, w: Vector, example: Example) -> Vector:
+        """g = ℓ′(⟨w, x⟩, y)·x."""
+        return self.slope(dot(w, example.x), example.y) * example.x
+
 
 class SGD(Student):
-    """w ← w − η·ℓ′(⟨w, x⟩, y)·x."""
+    """w ← w − η·(g + noise·ξ), where g is the gradient and ξ ~ N(0, I) is new at each step.
 
-    reducible: ClassVar[bool] = True
+    Args:
+        loss: any function ℓ(prediction, label) of two scalars.
+        activation: makes the student a perceptron. A name in `ACTIVATIONS`, or any function.
+        noise: the standard deviation of each entry of the gradient. None draws nothing.
+    """
+
+    noise: Number | None = eqx.field(default=None, kw_only=True)
+
+    def __init__(
+        self, loss: Loss, activation: Activation | str | None = None, noise: Number | None = None
+    ) -> None:
+        super().__init__(loss, activation)
+        self.noise = None if noise is None else checks.number("noise", noise, zero=True)
+
+    @property
+    def reducible(self) -> bool:
+        return self.noise is None
+
+    def init(self, w: Vector) -> Vector | None:
+        return None if self.noise is None else jnp.zeros_like(w)
+
+    def draw(self, state: Any, key: PRNGKeyArray) -> Any:
+        return state if self.noise is None else self.noise * gaussian_like(key, state)
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
-        gradient = self.slope(dot(w, example.x), example.y) * example.x
-        return w - rate * gradient, state
-
-
-def _as_pytree(name: str, function: Any) -> Any:
-    """`function` as a valid argument of `jax.jit`: its code static, its numbers float leaves."""
-    if isinstance(function, type):
-        raise ValueError(f"{name} is the class {function.__name__}; call it to make an instance")
-    if not callable(function):
-        raise ValueError(f"{name} must be a function, not {function!r}")
-    if jax.tree_util.all_leaves([function]):
-        return jax.tree_util.Partial(function)
-    return jax.tree.map(lambda leaf: float(leaf) if type(leaf) is int else leaf, function)
+        gradient = self.gradient(w, example)
+        return w - rate * (gradient if self.noise is None else gradient + state), state

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from .checks import Scalar
 
@@ -27,6 +27,20 @@ def polar(v: Vector) -> tuple[Scalar, Vector]:
     """‖v‖ and v/‖v‖; the direction of 0 is 0."""
     length = norm(v)
     return length, jnp.sign(v) if v.shape == (1,) else v / nonzero(length)
+
+
+def aside(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]:
+    """The part that w and w* share, at right angles to the `direction` of w − w*, in polar form."""
+    # The shorter of the two loses less to rounding, and a second pass removes what the first left.
+    v = jnp.where(jnp.abs(dot(w, direction)) < jnp.abs(dot(target, direction)), w, target)
+    for _ in range(2):
+        v = v - dot(v, direction) * direction
+    return polar(v)
+
+
+def gaussian_like(key: PRNGKeyArray, v: Vector) -> Vector:
+    """A draw from N(0, I), made in float32 so that both precisions see the same numbers."""
+    return jax.random.normal(key, v.shape, jnp.float32).astype(v.dtype)
 
 
 def nonzero(value: Scalar) -> Scalar:

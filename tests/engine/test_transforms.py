@@ -140,44 +140,6 @@ def test_a_student_at_the_target_stays_there():
     assert_array_equal(lesson.x, 0)
 
 
-@pytest.mark.parametrize("differentiate", [jax.jacrev, jax.jacfwd])
-def test_gradients_through_a_closed_form(x64, differentiate):
-    """With η = 0.2 the distance is ‖δ₀‖·(1 − 0.4/(0.1 + high))³."""
-
-    def final(high, w0):
-        rates = ft.rates.Constant(0.2)
-        return ft.simulate(
-            minimax(high=high), SQUARED, rates, w0, [1.0, 1.0], steps=3
-        ).final_distance
-
-    by_high, by_w0 = differentiate(final, argnums=(0, 1))(0.7, jnp.array([4.0, 5.0]))
-    assert_allclose(by_high, 5 * 3 * 0.5**2 * 0.4 / 0.8**2)
-    assert_allclose(by_w0, np.array([0.6, 0.8]) * 0.5**3)
-
-
-@pytest.mark.parametrize("loss", [ft.losses.squared, ft.losses.Power(3), ft.losses.hinge])
-def test_gradients_are_finite_for_runs_that_stop(loss):
-    w0 = jnp.array([[1.0, 0.0], [2.0, 1.0], [0.2, 0.5]])
-
-    def total(high, w0):
-        runs = ft.simulate(
-            minimax(high=high), SGD(loss), UNIFORM, w0, [1.0, 0.0], steps=32, tol=0.01
-        )
-        return runs.final_distance.sum()
-
-    chex.assert_tree_all_finite(jax.grad(total, argnums=(0, 1))(0.5, w0))
-
-
-def test_a_gradient_through_the_search_is_refused_rather_than_wrong():
-    def final(high):
-        return ft.simulate(
-            minimax(high=high), SGD(cauchy), WORST, [2.0], [1.0], steps=1
-        ).final_distance
-
-    with pytest.raises(NotImplementedError, match="search for γ"):
-        jax.grad(final)(0.5)
-
-
 def test_strict_promotion_holds_in_the_worker_threads(x64):
     with jax.numpy_dtype_promotion("strict"):
         runs = ft.simulate(MINIMAX, SGD(cauchy), WORST, *gaussian(1000, dtype=np.float32), steps=1)

@@ -1,6 +1,7 @@
 """Random draws that depend only on the key, the stream, the run and the step."""
 
 from enum import IntEnum
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ class Stream(IntEnum):
     TEACHER = 1
     STARTS = 2
     TARGETS = 3
+    STUDENT = 4
 
 
 def uniform(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> Float[Array, ""]:
@@ -32,12 +34,18 @@ def subkey(key: PRNGKeyArray, stream: Stream, run: Index, t: Index = 0) -> PRNGK
     return jax.random.wrap_key_data(jnp.stack(_words(key, stream, run, t)), impl="threefry2x32")
 
 
+def part_keys(key: PRNGKeyArray, run: Index, t: Index) -> tuple[PRNGKeyArray, PRNGKeyArray]:
+    """The teacher's key and the student's."""
+    return subkey(key, Stream.TEACHER, run, t), subkey(key, Stream.STUDENT, run, t)
+
+
 def _words(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> tuple[Word, Word]:
     data = jax.random.key_data(key)
     stream_key = threefry((data[0], data[-1]), _STREAM_MARK, stream.value)
-    return threefry(stream_key, run, t)
+    return threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
 
 
+@partial(jax.jit, inline=True)  # traced once, however many streams there are
 def threefry(key: tuple[Word, Word], first: Index, second: Index) -> tuple[Word, Word]:
     """Threefry-2x32 with 20 rounds, the hash behind `jax.random`, of a two-word counter.
 

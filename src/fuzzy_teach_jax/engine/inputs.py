@@ -119,6 +119,17 @@ def _cast(value: Any, dtype: np.dtype) -> Any:
         return np.asarray(value, dtype)
 
 
+def probe_losses(teacher: Teacher, student: Student, dtype: np.dtype) -> list[Scalar]:
+    """`probe_loss` for the student, and for what the teacher takes it to be."""
+    slopes, believed = [probe_loss(student, dtype)], teacher.believed(student)
+    if believed is not student:
+        try:
+            slopes.append(probe_loss(believed, dtype))
+        except ValueError as error:
+            raise ValueError(f"in the teacher's belief, {error}") from error
+    return slopes
+
+
 def probe_loss(student: Student, dtype: np.dtype) -> Scalar:
     """The student's slope at some point, or a `ValueError` that says why it has none.
 

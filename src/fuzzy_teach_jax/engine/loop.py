@@ -29,11 +29,11 @@ def begin(
     w0: Float[Array, "d"],
     target: Float[Array, "d"],
     tol: Scalar,
-    reduce: bool,
+    dim: int,
 ) -> State:
-    """One run's first state, in the coordinates that the loop will use."""
+    """One run's first state, in the `dim` coordinates that the loop will use."""
     state = init(teacher, student, rates, w0, target, tol)
-    return reduction.project(state) if reduce else state
+    return state if dim == len(w0) else reduction.project(teacher, student, state, dim)
 
 
 def teach(
@@ -50,7 +50,7 @@ def teach(
     rates_axis = None if rates.count_runs(steps) is None else 0
     advance_all = jax.vmap(partial(advance, teacher, student), in_axes=(rates_axis, 0, None, 0, 0))
     noise_at = jax.vmap(partial(draws.uniform, key, Stream.RATES), in_axes=(0, None))
-    keys_at = jax.vmap(partial(draws.subkey, key, Stream.TEACHER), in_axes=(0, None))
+    keys_at = jax.vmap(partial(draws.part_keys, key), in_axes=(0, None))
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
     Carry = tuple[State, Int[Array, ""], Float[Array, "runs"]]
 

@@ -49,7 +49,7 @@ def simulate(
             and `"full"` adds the weights, examples, rates and worst-case factors.
         runs: repeats a single start this many times, with different draws.
         first_run: the index of the first run, for splitting one batch over several calls.
-        reduce: False keeps to full vectors even where the reduction to d = 1 is exact.
+        reduce: False keeps to full vectors even where the reduction to d = 1 or 2 is exact.
 
     Raises:
         ValueError: for bad input or a record that would not fit in memory, before any teaching.
@@ -69,10 +69,9 @@ def simulate(
     total = runs or 1
     first_run = checks.count("first_run", first_run)
     labels = teacher.labels_for(student)
-    probe = inputs.probe_loss(student, dtype)
+    probe = inputs.probe_losses(teacher, student, dtype)
 
-    reduce = reduce and dim > 1 and reduction.is_exact(teacher, student)
-    loop_dim = 1 if reduce else dim
+    loop_dim = min(dim, reduction.least_dim(teacher, student) or dim) if reduce else dim
     _require_memory(total, steps, dim, loop_dim, record, dtype)
     checks.count("steps", steps, most=2**31 - 1)
     checks.count("first_run + runs", first_run + total, most=2**32)
@@ -87,7 +86,7 @@ def simulate(
     )
     state = over_runs(
         loop.begin,
-        (teacher, student, rates, start, goal, tol, reduce),
+        (teacher, student, rates, start, goal, tol, loop_dim),
         (None, None, rates_axis, start_axis, goal_axis, None, None),
         total,
         tile(-(-dim // 4)),  # one pass over the vectors gains little from the cache
@@ -104,7 +103,7 @@ def simulate(
         tile(loop_dim + _recorded_floats(steps, loop_dim, record) // 32),
         vmap=False,
     )
-    if reduce and record == "full":
+    if loop_dim < dim and record == "full":
         fields["weights"], fields["x"] = over_runs(
             reduction.lift,
             (start, goal, state.target, fields["weights"], fields["x"]),

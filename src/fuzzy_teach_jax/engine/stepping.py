@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..checks import Number, Scalar
+from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, differentiated_as, select
 from ..rates import Outcome, Rates
-from ..students import Student
+from ..students import Example, Student
 from ..teachers import Teacher
 from ..vectors import Vector, epsilon, norm
 from . import draws, inputs
@@ -75,7 +75,7 @@ def step(
     parts = inputs.parts(teacher, student, rates, state.w.dtype)
     key = inputs.one_key(key)
     noise = draws.uniform(key, Stream.RATES, run, t)
-    return advance(*parts, state, jnp.asarray(t), noise, draws.subkey(key, Stream.TEACHER, run, t))
+    return advance(*parts, state, jnp.asarray(t), noise, draws.part_keys(key, run, t))
 
 
 def advance(
@@ -85,7 +85,7 @@ def advance(
     state: State,
     t: Int[Array, ""],
     noise: Scalar,
-    teacher_key: PRNGKeyArray,
+    keys: tuple[PRNGKeyArray, PRNGKeyArray],
 ) -> tuple[State, Lesson]:
     """`step`, given its draws."""
     target, limits, dtype = state.target, state.limits, state.w.dtype
@@ -94,32 +94,42 @@ def advance(
     # A stopped run poses as one at its target, which gives the teacher nothing to search for.
     w = jnp.where(running, state.w, target)
 
-    example, teacher_memory = teacher.choose(teacher_memory, student, w, target, teacher_key)
-
+    example, teacher_memory = teacher.choose(teacher_memory, student, w, target, keys[0])
+    student_memory = student.draw(student_memory, keys[1])
     _require_shape("the teacher's x", example.x, w.shape)
     _require_shape("the teacher's y", example.y, ())
 
-    def update(rate: Number) -> tuple[Vector, Any]:
-        return student.update(student_memory, w, example, jnp.asarray(rate, dtype))
+    def update(w: Vector, example: Example, rate: Number) -> tuple[Vector, Any]:
+        w, memory = student.update(student_memory, w, example, jnp.asarray(rate, dtype))
+        _require_shape("the student's new w", w, target.shape)
+        return w.astype(dtype), memory
 
     outcome = Outcome(
-        lambda rate: norm(update(rate)[0] - target),
+        lambda rate: norm(update(w, example, rate)[0] - target),
         rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
     )
     rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype), outcome)
     _require_shape("the drawn rate", rate, ())
-    w, next_student_memory = update(rate)
-    _require_shape("the student's new w", w, target.shape)
+    moved, moved_memory = update(w, example, rate)
     # This changes no running student. XLA never repeats a division, so it now computes the update
     # once, not again for each field of the state.
-    w = w.astype(dtype) / jnp.where(running, 1, 2).astype(dtype)
+    moved = moved / jnp.where(running, 1, 2).astype(dtype)
 
-    distance = jnp.where(example.stalled, state.distance, norm(w - target))
+    distance = jnp.where(example.stalled, state.distance, norm(moved - target))
     status = jnp.where(running, limits.status(distance, example.stalled), state.status)
     taught = running & jnp.logical_not(example.stalled) & jnp.isfinite(distance)
-    w, distance, memories = jax.tree.map(
-        lambda new, old: jnp.where(taught, new, old),
-        (w, distance, (teacher_memory, next_student_memory, rates_memory)),
+
+    # Zero times an infinite derivative is NaN, so a step that is dropped is differentiated as a
+    # tame one.
+    tame = (HARMLESS_SCORE / len(w), 1, HARMLESS_LABEL, 0)
+    at, x, y, by = select(taught, (w, example.x, example.y, rate), tame)
+    tame_w, tame_memory = update(at, example._replace(x=x, y=y), by)
+    moved, distance, moved_memory = differentiated_as(
+        (moved, distance, moved_memory), (tame_w, norm(tame_w - target), tame_memory)
+    )
+    w, distance, memories = select(
+        taught,
+        (moved, distance, (teacher_memory, moved_memory, rates_memory)),
         (state.w, state.distance, state.memories),
     )
     steps_taken = state.steps_taken + taught.astype(jnp.int32)

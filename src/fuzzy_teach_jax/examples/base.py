@@ -3,21 +3,20 @@
 import abc
 from typing import Any, ClassVar
 
-import equinox as eqx
-
-from ..solvers import Search, WorstCase
+from ..parts import Reducible
+from ..solvers import Score, Solver
 from ..students import Example, Student
 from ..vectors import Vector
 
 
-class ExampleSet(eqx.Module):
+class ExampleSet(Reducible):
     """A set of examples that can be searched. A subclass supplies `best`."""
 
-    reducible: ClassVar[bool] = False
-    """True promises that x is along w − w*, whatever the coordinates. It is not inherited."""
+    reduced_dim: ClassVar[int] = 1
+    """What `reducible` promises: 1 if x is along w − w*, 2 if it is in the plane of w and w*."""
 
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
-        """The state before the first search. It always sees the full vectors."""
+        """The state before the first search."""
         return None
 
     @abc.abstractmethod
@@ -27,8 +26,8 @@ class ExampleSet(eqx.Module):
         student: Student,
         w: Vector,
         target: Vector,
-        score: WorstCase,
-        solver: Search,
+        score: Score,
+        solver: Solver,
     ) -> tuple[Example, Any]:
         """The example that scores best, and the next state."""
 

@@ -1,10 +1,12 @@
 """One step on the ray, as a problem in two numbers: the example's signed length and its label.
 
 With δ = w − w*, u = δ/‖δ‖ and x = length·u, the step is δ⁺ = (1 − ηq)δ for the gain
-q = γ·ℓ′(⟨w, x⟩, y), where γ = length/‖δ‖.
+q = γ·ℓ′(⟨w, x⟩, y), where γ = length/‖δ‖. Any other line poses the same problem for the
+projections of w and w* onto it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -12,15 +14,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from ..checks import Number, Scalar
-from ..solvers import WorstCase
-from ..solvers.curve import Curve
+from ..solvers import Score
+from ..solvers.curve import Curve, Found, tolerance
 from ..students import Student
 from ..vectors import epsilon
-
-LABELS = ("value", "sign", "either", "free")
+from .labels import label
 
 # The score is kept this many ε·‖w‖‖x‖ from a jump, so that no d-dimensional replay crosses it.
-_STAND_OFF = 32
+STAND_OFF = 32
 # Losses are expected to have their detail where scores and residuals lie between these.
 DETAIL = (2.0**-10, 2.0**12)
 
@@ -32,11 +33,13 @@ class Choice(NamedTuple):
     length: Scalar
     label: Scalar
     helps: Bool[Array, ""]
+    found: Found
+    """How it fared, with ‖x‖ as its size."""
 
 
 class RayProblem(eqx.Module):
     student: Student
-    score: WorstCase
+    score: Score
     labels: str = eqx.field(static=True)
     radius: Scalar
     label_bound: Scalar
@@ -48,12 +51,17 @@ class RayProblem(eqx.Module):
     @property
     def stand_off(self) -> Scalar:
         """How far rounding may move the score, per unit of length."""
-        return _STAND_OFF * epsilon(self.weight) * self.weight_norm
+        return STAND_OFF * epsilon(self.weight) * self.weight_norm
 
     @property
     def blur(self) -> Scalar:
         """The stand-off as a share of the residual."""
         return jnp.minimum(self.stand_off / self.distance, 2)
+
+    @property
+    def tolerance(self) -> Scalar:
+        """The relative rounding error of q."""
+        return tolerance(self.blur)
 
     @property
     def scale(self) -> Scalar:
@@ -66,22 +74,31 @@ class RayProblem(eqx.Module):
         largest = float(jnp.finfo(self.weight.dtype).max) / 16
         return jnp.minimum(self.radius, largest / jnp.maximum(self.scale, 1))
 
+    @property
+    def extreme_label(self) -> Scalar:
+        """The bound on free labels. With none, one sure to give the squared loss a root."""
+        best_gain = self.score.best_gain
+        ample = 2 * (jnp.sqrt(best_gain) * self.scale + best_gain * self.distance / self.radius)
+        return jnp.where(jnp.isinf(self.label_bound), ample, self.label_bound)
+
     def gain(self, length: Scalar, label: Scalar, nudge: Number = 0) -> Scalar:
         """q, with the score moved by `nudge` times the most that rounding could."""
-        # The cap leaves a residual near the rounding floor a safe sign.
-        shift = nudge * jnp.minimum(self.stand_off, self.distance / 2)
-        score = length * (self.weight + shift if nudge else self.weight)
         # XLA would merge a division here with one inside the slope, and their product can overflow.
-        return length * (self.student.slope(score, label) * (1 / self.distance))
+        slope = self.student.slope(self._score(length, nudge), label)
+        return length * (slope * (1 / self.distance))
+
+    def _score(self, length: Scalar, nudge: Number) -> Scalar:
+        if isinstance(nudge, int) and nudge == 0:
+            return length * self.weight
+        # The cap leaves a residual near the rounding floor a safe sign.
+        return length * (self.weight + nudge * jnp.minimum(self.stand_off, self.distance / 2))
+
+    def prediction(self, length: Scalar) -> Scalar:
+        return self.student.predict(length * self.weight).astype(length.dtype)
 
     def label(self, length: Scalar, chosen: Number) -> Scalar:
         """The truthful label at `length`, or `chosen` where the teacher has the choice."""
-        if self.labels == "value":
-            return self.student.predict(length * self.target).astype(length.dtype)
-        if self.labels == "sign":
-            negative = jnp.sign(length) * self.target < 0  # length·target could underflow to 0
-            return jnp.where(negative, -1, 1).astype(length.dtype)
-        return jnp.asarray(chosen, length.dtype)
+        return label(self.student, self.labels, length, self.target, chosen)
 
     def half_ray(self, sign: Scalar, chosen: Scalar) -> Path:
         """The examples on one side of the origin."""
@@ -89,11 +106,24 @@ class RayProblem(eqx.Module):
 
     def curve(self, path: Path) -> Curve:
         """The gain along a path whose size is ‖x‖."""
+
+        def loss(size: Scalar, nudge: Number) -> Scalar:
+            length, label = path(size)
+            return self.student.loss_at(self._score(length, nudge), label).astype(size.dtype)
+
         return Curve(
             gain=lambda size, nudge: self.gain(*path(size), nudge),
+            loss=loss,
             score=self.score,
             reach=self.reach,
             unbounded=jnp.isinf(self.radius),
             detail=(DETAIL[0] / self.scale, DETAIL[1] / self.distance),
             blur=self.blur,
         )
+
+    def residual_curve(self, length: Scalar, path: Path) -> Curve:
+        """The gain along a path whose size is the residual, at one length."""
+        dtype, bound = length.dtype, self.label_bound
+        reach = jnp.minimum(bound + jnp.abs(self.prediction(length)), jnp.finfo(dtype).max / 16)
+        detail = (jnp.asarray(DETAIL[0], dtype), jnp.asarray(DETAIL[1], dtype))
+        return replace(self.curve(path), reach=reach, unbounded=jnp.isinf(bound), detail=detail)

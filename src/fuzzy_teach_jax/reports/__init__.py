@@ -1,1 +1,5 @@
-"""Tables and figures of a sweep's results."""
+"""Tables and figures."""
+
+from .teachability import plot_factor, plot_gain, teachability_figure
+
+__all__ = ["plot_factor", "plot_gain", "teachability_figure"]

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..engine import Status
+from .text import literal
 
 MOST_PANELS, MOST_CURVES = 12, 8
 
@@ -40,11 +41,11 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         curves = [(cell, colours[i]) for i, cell in cells.items() if cell["valid"]]
         _draw_panel(axes, curves)
         title = "\n".join(textwrap.fill(f"{dim} = {panel[dim].item()}", 48) for dim in others)
-        axes.set_title(_literal(title), fontsize=10)
+        axes.set_title(literal(title), fontsize=10)
         plotted += len(curves)
 
     keys = {
-        _literal(f"{first} = {names[i]}"): Line2D([], [], color=colours[i]) for i in shown if first
+        literal(f"{first} = {names[i]}"): Line2D([], [], color=colours[i]) for i in shown if first
     }
     if results["rho"].max() > 0:
         keys["dashed: ρᵗ for the teacher's interval"] = Line2D(
@@ -95,8 +96,3 @@ def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
 
 def _last_step(cell: xr.Dataset) -> int:
     return max(int(cell["steps_taken"].max()), 1)
-
-
-def _literal(text: str) -> str:
-    """A user's name, which Matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")

@@ -1,6 +1,8 @@
-"""The search for the best example along a curve of candidates."""
+"""Scores for a step, and solvers that find the best-scoring example along a curve."""
 
-from .score import WorstCase
+from .base import Solver
+from .gradient import Gradient
+from .score import RootMeanSquare, Score, WorstCase
 from .search import Search
 
-__all__ = ["Search", "WorstCase"]
+__all__ = ["Gradient", "RootMeanSquare", "Score", "Search", "Solver", "WorstCase"]

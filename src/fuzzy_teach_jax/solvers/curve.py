@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..checks import Number, Scalar
 from ..vectors import epsilon
-from .score import WorstCase
+from .score import Score
 
 # Sizes within this ratio are a tie, so that rounding never chooses between mirror images.
 _SAME_SIZE = 1 + 2**-7
@@ -22,6 +22,8 @@ class Found(NamedTuple):
     size: Scalar
     progress: Scalar
     is_root: Bool[Array, ""]
+    limit: Scalar
+    """If `size` settles for a share of a limit, a size at which that limit is met; else 0."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Curve:
 
     gain: Callable[[Scalar, Number], Scalar]
     """q(size, nudge). A nudge of ±1 moves the student's score by the most that rounding could."""
-    score: WorstCase
+    loss: Callable[[Scalar, Number], Scalar]
+    """The student's loss, likewise. It has a kink where q has a jump."""
+    score: Score
     reach: Scalar
     unbounded: Bool[Array, ""]
     """Only the number format sets `reach`."""
@@ -42,6 +46,13 @@ class Curve:
     @property
     def tolerance(self) -> Scalar:
         return tolerance(self.blur)
+
+    @property
+    def window(self) -> tuple[Scalar, Scalar]:
+        """log₂ of the ends of the detail that is within reach, at least 16 octaves apart."""
+        tiny = jnp.finfo(self.reach.dtype).tiny
+        top = jnp.log2(jnp.minimum(self.detail[1], self.reach))
+        return jnp.minimum(jnp.log2(jnp.maximum(self.detail[0], tiny)), top - 16), top
 
     def safe_progress(self, size: Scalar) -> Scalar:
         """The progress that no rounding can spoil; its maximum stands off every jump."""
@@ -60,7 +71,8 @@ class Curve:
         """`size` as a candidate. All roots make the same progress, whatever their rounding."""
         is_root = self.is_root(size)
         most = self.score.progress(jnp.asarray(self.score.best_gain, size.dtype))
-        return Found(size, jnp.where(is_root, most, self.safe_progress(size)), is_root)
+        progress = jnp.where(is_root, most, self.safe_progress(size))
+        return Found(size, progress, is_root, jnp.zeros_like(size))
 
 
 def tolerance(blur: Scalar) -> Scalar:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ..checks import Scalar
+from ..gradients import select
 from .curve import Curve, Found, best_of
 
 Samples = Float[Array, "samples"]
@@ -35,7 +36,7 @@ def scan(curve: Curve, points: int, peaks: int) -> Found:
     before, after = jax.vmap(lambda i: _bisect(is_short, sizes[i], sizes[i + 1]))(crossings)
 
     # The sides of the crossings compete with the sampled humps for a closer look.
-    humps = _top(_hump_heights(progress), peaks)
+    humps = highest_humps(progress, peaks)
     index = jnp.concatenate([crossings, crossings + 1, humps])
     starts = jnp.concatenate([before, after, sizes[humps]])
     heights = jax.vmap(lambda size: curve.score.progress(curve.gain(size, 0)))(starts)
@@ -51,8 +52,7 @@ def _grid(curve: Curve, points: int) -> Samples:
     """`points` sizes evenly spaced in log over the curve's detail, and ever sparser wings that
     run out to the smallest number and to the reach."""
     info = jnp.finfo(curve.reach.dtype)
-    top = jnp.log2(jnp.minimum(curve.detail[1], curve.reach))
-    bottom = jnp.minimum(jnp.log2(jnp.maximum(curve.detail[0], info.tiny)), top - 16)
+    bottom, top = curve.window
     wing = np.geomspace(1, 2 * info.maxexp, _WING_POINTS + 1)[1:] - 1
     flat = np.zeros(_WING_POINTS)
     share = np.concatenate([flat, np.linspace(0, 1, points), flat + 1]).astype(info.dtype)
@@ -66,11 +66,11 @@ def _spacing(sizes: Samples, i: Int[Array, ""]) -> Scalar:
     return jnp.maximum(sizes[i] / below, above / sizes[i])
 
 
-def _hump_heights(progress: Samples) -> Samples:
-    """The height of each local maximum, and −∞ elsewhere. A flat top counts once."""
+def highest_humps(progress: Samples, count: int) -> Int[Array, "count"]:
+    """The places of the highest local maxima. A flat top counts once."""
     padded = jnp.pad(progress, 1, constant_values=-jnp.inf)
     is_hump = (progress > padded[:-2]) & (progress >= padded[2:])
-    return jnp.where(is_hump, _relative(progress), -jnp.inf)
+    return _top(jnp.where(is_hump, _relative(progress), -jnp.inf), count)
 
 
 def _relative(progress: Float[Array, "n"]) -> Float[Array, "n"]:
@@ -134,12 +134,14 @@ def _settle_on_plateau(curve: Curve, sizes: Samples, progress: Samples, found: F
     )
     fully = found.progress * (1 - curve.tolerance)
     second = jnp.minimum(first + 1, len(sizes) - 1)
-    level = jnp.where(progress[second] >= fully, fully, nearly)
+    attained = progress[second] >= fully
+    level = jnp.where(attained, fully, nearly)
     _, size = _bisect(
         lambda size: curve.safe_progress(size) >= level,
         sizes[jnp.maximum(first - 1, 0)],
         sizes[second],
     )
-    settled = Found(size, curve.safe_progress(size), found.is_root)
+    limit = jnp.min(jnp.where(progress >= fully, sizes, found.size))
+    settled = Found(size, curve.safe_progress(size), found.is_root, jnp.where(attained, 0, limit))
     use = on_plateau & (settled.progress >= level * (1 - curve.tolerance))
-    return jax.tree.map(lambda new, old: jnp.where(use, new, old), settled, found)
+    return select(use, settled, found)

@@ -1,34 +1,76 @@
 """How a teacher scores the gain q of a step δ⁺ = (1 − ηq)δ."""
 
+import abc
+
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..checks import Number
 
+Gains = Float[Array, "*n"]
 
-class WorstCase(eqx.Module):
-    """The worst factor |1 − ηq| over η in [low, high]: a V in q (Eq. 6)."""
+
+class Score(eqx.Module):
+    """A measure of progress that rises up to `best_gain` and falls beyond it."""
 
     low: Number
     high: Number
 
     @property
+    @abc.abstractmethod
     def best_gain(self) -> Number:
-        """q* = 2/(L + U), the bottom of the V (Eq. 14)."""
-        return 2 / (self.low + self.high)
+        """q*, the gain that makes the most progress."""
+
+    @abc.abstractmethod
+    def progress(self, gain: Gains) -> Gains:
+        """1 minus the factor that this score judges by, or −∞ where q is not finite."""
+
+    def worst_factor(self, gain: Gains) -> Gains:
+        """The largest |1 − ηq| over η in [low, high]. It is convex in η, so an end has it."""
+        return jnp.maximum(jnp.abs(1 - self.low * gain), jnp.abs(1 - self.high * gain))
+
+
+class WorstCase(Score):
+    """The worst factor |1 − ηq| over η in [low, high]: a V in q (Eq. 6)."""
+
+    cap: Number | None = None
+    """Gains above this are ruled out. With 1/high, no step can overshoot."""
+
+    @property
+    def best_gain(self) -> Number:
+        """q* = 2/(L + U), the bottom of the V (Eq. 14), unless the cap comes first."""
+        bottom = 2 / (self.low + self.high)
+        return bottom if self.cap is None else jnp.minimum(bottom, self.cap)
 
     @property
     def rho(self) -> Number:
-        """ρ = (U − L)/(U + L), the factor at q*. No example beats it."""
+        """ρ = (U − L)/(U + L), the factor at the bottom of the V. No example beats it."""
         return (self.high - self.low) / (self.high + self.low)
 
-    def progress(self, gain: Float[Array, "*n"]) -> Float[Array, "*n"]:
-        """1 − max(|1 − Lq|, |1 − Uq|), or −∞ where q is not finite.
-
-        It is expanded so that a tiny progress is not lost in 1 − (1 − Lq).
-        """
-        short, far = self.low * gain, self.high * gain
+    def progress(self, gain: Gains) -> Gains:
+        # Past the cap it falls to 0 within 0.1%: a cliff, but one that rounding cannot topple over.
+        capped = gain if self.cap is None else gain - 1000 * jnp.maximum(gain - self.cap, 0)
+        # Expanded, so that a tiny progress is not lost in 1 − (1 − Lq).
+        short, far = self.low * capped, self.high * gain
         return jnp.where(
             jnp.isfinite(gain), jnp.minimum(jnp.minimum(short, far), 2 - far), -jnp.inf
         )
+
+
+class RootMeanSquare(Score):
+    """The factor √E(1 − ηq)², for rates in [low, high] with this mean and standard deviation."""
+
+    mean: Number
+    std: Number
+
+    @property
+    def best_gain(self) -> Number:
+        """q* = E[η]/E[η²]."""
+        return 1 / (self.mean + self.std * (self.std / self.mean))
+
+    def progress(self, gain: Gains) -> Gains:
+        # 1 − f = (1 − f²)/(1 + f), which keeps a tiny progress.
+        mean, std = self.mean * gain, self.std * gain
+        progress = (mean * (2 - mean) - std**2) / (1 + jnp.hypot(1 - mean, std))
+        return jnp.where(jnp.isfinite(progress), progress, -jnp.inf)

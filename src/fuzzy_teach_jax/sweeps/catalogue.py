@@ -10,8 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import jax
-import jax.numpy as jnp
+import optax
 
 from .. import checks, examples, losses, rates, solvers, students, teachers
 from ..data import read_vectors
@@ -29,10 +28,33 @@ class Role:
 
 
 _POINTS = Role({"normal": points.Normal, "values": points.Values}, default="normal")
+_RATES = Role(
+    {
+        "constant": rates.Constant,
+        "uniform": rates.Uniform,
+        "two_point": rates.TwoPoint,
+        "decaying": rates.Decaying,
+        "given": rates.Given,
+        "worst": rates.Worst,
+    },
+    "uniform",
+)
+_OPTIMISERS = ("adam", "adagrad", "lbfgs", "lion", "rmsprop", "sgd")
 ROLES = {
-    "teacher": Role({"minimax": teachers.Minimax, "omniscient": teachers.Omniscient}, "minimax"),
-    "examples": Role({"ray": examples.Ray}, "ray"),
-    "solver": Role({"search": solvers.Search}, "search"),
+    "teacher": Role(
+        {
+            "minimax": teachers.Minimax,
+            "omniscient": teachers.Omniscient,
+            "rate_estimating": teachers.RateEstimating,
+            "mean_square": teachers.MeanSquare,
+            "fixed_scale": teachers.FixedScale,
+        },
+        "minimax",
+    ),
+    "law": _RATES,
+    "examples": Role({"ray": examples.Ray, "ball": examples.Ball}, "ray"),
+    "solver": Role({"search": solvers.Search, "gradient": solvers.Gradient}, "search"),
+    "optimiser": Role({name: getattr(optax, name) for name in _OPTIMISERS}, "adam"),
     "student": Role({"sgd": students.SGD}, "sgd"),
     "loss": Role(
         {
@@ -46,28 +68,8 @@ ROLES = {
         "squared",
         inputs=2,
     ),
-    "activation": Role(
-        {
-            "none": None,
-            "sigmoid": jax.nn.sigmoid,
-            "tanh": jnp.tanh,
-            "relu": jax.nn.relu,
-            "leaky_relu": jax.nn.leaky_relu,
-        },
-        "none",
-        inputs=1,
-    ),
-    "rates": Role(
-        {
-            "constant": rates.Constant,
-            "uniform": rates.Uniform,
-            "two_point": rates.TwoPoint,
-            "decaying": rates.Decaying,
-            "given": rates.Given,
-            "worst": rates.Worst,
-        },
-        "uniform",
-    ),
+    "activation": Role({"none": None, **students.ACTIVATIONS}, "none", inputs=1),
+    "rates": _RATES,
     "start": _POINTS,
     "target": _POINTS,
 }
@@ -105,6 +107,13 @@ class Catalogue:
             raise ValueError(f'name the {role} in its file, as in "{kind}:my_{role}"')
         return kinds[checks.choice(role, plain(kind) if isinstance(kind, str) else kind, kinds)]
 
+    def once(self, maker: Callable[..., Any], settings: dict[str, Any]) -> Any:
+        """`maker(**settings)`, shared between cells: a new optimiser would be a new compilation."""
+        key = maker, repr(settings)
+        if key not in self._loaded:
+            self._loaded[key] = maker(**settings)
+        return self._loaded[key]
+
     def vectors(self, file: Any, decimal: Any = None) -> Any:
         """The rows of a table."""
         if decimal is not None:
@@ -117,7 +126,7 @@ class Catalogue:
         if (file, *options) not in self._loaded:
             path = self.folder / Path(file).expanduser()
             if not path.is_file():
-                raise ValueError(f"there is no file {path} (a path is relative to the config)")
+                raise ValueError(f"there is no file {path} (in a config, a path is relative to it)")
             self._loaded[file, *options] = read(path, *options)
             self.digests[file] = hashlib.sha256(path.read_bytes()).hexdigest()
         return self._loaded[file, *options]

@@ -41,6 +41,11 @@ def read(path: Path, catalogue: Catalogue) -> Table:
     return _with_parts(table, "", catalogue)
 
 
+def part(written: Any, role: str, catalogue: Catalogue) -> Table:
+    """One part by itself, in the same form."""
+    return _part(written, role, role, catalogue)
+
+
 def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
     return {
         key: _part(value, key, f"{where}.{key}".lstrip("."), catalogue)
@@ -63,9 +68,9 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     table = written if isinstance(written, dict) else {"kind": written}
     by_plain_key = {plain(key): value for key, value in table.items()}
     kind = by_plain_key.get("kind", ROLES[role].default)
-    if "kind" not in by_plain_key and role in ("start", "target", "rates"):
+    if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
         if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
-            kind = "given" if role == "rates" else "values"
+            kind = "values" if role in ("start", "target") else "given"
         elif "rate" in by_plain_key:
             kind = "constant"
     try:
@@ -96,7 +101,10 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
         for kind in part["kind"] if isinstance(part["kind"], list) else [part["kind"]]:
             for name, parameter in parameters(role, catalogue.find(role, kind)).items():
                 if is_part(name, role):
-                    defaults[name] = {"kind": ROLES[name].default}
+                    # None leaves a part out, unless None is what the default kind stands for.
+                    usual = ROLES[name].default
+                    if parameter.default is not None or ROLES[name].kinds[usual] is None:
+                        defaults[name] = {"kind": usual}
                 elif isinstance(parameter.default, int | float | str):
                     defaults[name] = parameter.default
         return with_defaults(
@@ -125,6 +133,7 @@ def _advice(key: str, known: list[str]) -> str:
         **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
         **dict.fromkeys(("loss", "activation"), "in [student]"),
+        "noise": "in [teacher] or in [student]",
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
         "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }

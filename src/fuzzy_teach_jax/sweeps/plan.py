@@ -14,7 +14,7 @@ import numpy as np
 from .. import checks, devices
 from ..engine import inputs
 from ..rates import Rates
-from ..students import Student
+from ..students import SGD, Student
 from ..teachers import Omniscient, Teacher
 from . import bands, config
 from .axes import Axis, cells, find_axes
@@ -90,6 +90,18 @@ def make_plan(path: Path) -> Plan:
     return plan
 
 
+def make_student(loss: Table, activation: str) -> Student:
+    """The plain student with a loss and an activation that are named as in a config."""
+    catalogue = Catalogue(Path())
+    written = {"loss": loss, "activation": activation}
+    return SGD(
+        *(
+            _build(role, role, config.part(one, role, catalogue), catalogue, {})
+            for role, one in written.items()
+        )
+    )
+
+
 def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) -> Cell:
     steps = checks.count("steps", settings["steps"])
     tol = float(checks.number("tol", settings["tol"], zero=True))
@@ -111,6 +123,9 @@ def _make_parts(settings: Table, catalogue: Catalogue, dtype: np.dtype) -> input
     with _blame("student"):
         inputs.probe_loss(checks.part("student", student, Student), dtype)
     teacher = build("teacher")
+    with _blame("teacher"):
+        inputs.probe_losses(checks.part("teacher", teacher, Teacher), student, dtype)
+        teacher.labels_for(student)
     belief = {key: getattr(teacher, key) for key in ("low", "high") if hasattr(teacher, key)}
     if isinstance(teacher, Omniscient):
         belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
@@ -166,6 +181,8 @@ def _build(role: str, where: str, table: Table, catalogue: Catalogue, fallbacks:
     if isinstance(given.get("labels"), str):
         given["labels"] = plain(given["labels"])
     with _blame(where):
+        if role == "optimiser" and inspect.isfunction(maker):
+            return catalogue.once(maker, given)
         if inspect.isclass(maker) or (ROLES[role].inputs is None and inspect.isfunction(maker)):
             return maker(**given)
         return jax.tree_util.Partial(maker, **given) if given else maker

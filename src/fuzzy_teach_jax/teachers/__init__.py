@@ -1,6 +1,8 @@
 """Teachers: ways of choosing the next example."""
 
 from .base import Teacher
-from .minimax import Minimax, Omniscient
+from .estimating import RateEstimating
+from .fixed import FixedScale
+from .searching import MeanSquare, Minimax, Omniscient
 
-__all__ = ["Minimax", "Omniscient", "Teacher"]
+__all__ = ["FixedScale", "MeanSquare", "Minimax", "Omniscient", "RateEstimating", "Teacher"]

@@ -1,0 +1,32 @@
+"""Running every experiment."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+
+from .. import devices
+from . import corrections, extensions, paper
+from .claim import Claim
+
+Experiment = Callable[[], Iterable[Claim]]
+
+EXPERIMENTS: tuple[Experiment, ...] = (
+    *paper.EXPERIMENTS,
+    *corrections.EXPERIMENTS,
+    *extensions.EXPERIMENTS,
+)
+
+
+def reproduce(advance: Callable[[], None] = lambda: None) -> list[Claim]:
+    """Every claim, measured in float64. `advance` is called as each experiment ends."""
+
+    def measure(experiment: Experiment) -> list[Claim]:
+        with jax.enable_x64(True):
+            claims = list(experiment())
+        advance()
+        return claims
+
+    # Nearly all the time goes on compiling, which threads can share out.
+    with ThreadPoolExecutor(min(devices.cores(), 4)) as pool:
+        return [claim for claims in pool.map(measure, EXPERIMENTS) for claim in claims]

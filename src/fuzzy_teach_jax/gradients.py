@@ -1,0 +1,63 @@
+"""Derivatives that autodiff alone would get wrong: of a searched value, and of a step not taken."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from .checks import Scalar
+from .vectors import nonzero
+
+_Tree = TypeVar("_Tree")
+
+HARMLESS_SCORE, HARMLESS_LABEL = 0.37, 1.0
+"""A point at which losses are smooth. Many are singular at the (0, 0) of an example not shown."""
+
+
+def implicit(condition: Callable[[Scalar], Scalar], solution: Scalar) -> Scalar:
+    """`solution`, moving so that `condition(solution)` stays put as what it closes over moves.
+
+    By the implicit function theorem its derivative is that of a Newton step, and a second step
+    makes the second derivative right too. `lax.custom_root` would lose that one inside a scan.
+    If the condition does not depend on the solution, the solution does not move.
+    """
+    solution = jax.lax.stop_gradient(solution)
+    miss, slope = jax.jvp(condition, (solution,), (jnp.ones_like(solution),))
+    stride = jax.lax.stop_gradient(jnp.where(slope == 0, 0, 1 / nonzero(slope)))
+    moved = solution - stride * _change(miss)
+    return differentiated_as(solution, moved - stride * _change(condition(moved)))
+
+
+def select(chosen: Bool[Array, ""], tree: _Tree, otherwise: Any) -> _Tree:
+    """`jnp.where` on every leaf. In reverse mode it also shuts out a NaN in the side not chosen."""
+    return jax.tree.map(lambda one, other: jnp.where(chosen, one, other), tree, otherwise)
+
+
+def differentiated_as(value: _Tree, stand_in: _Tree) -> _Tree:
+    """`value`, with the derivatives of `stand_in`, which costs nothing until they are asked for."""
+    return jax.tree.map(
+        lambda one, other: (
+            _swap(jax.lax.stop_gradient(one), other) if eqx.is_inexact_array(one) else one
+        ),
+        value,
+        stand_in,
+    )
+
+
+@jax.custom_jvp
+def _swap(value: Array, stand_in: Array) -> Array:
+    return value
+
+
+@_swap.defjvp
+def _swap_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    value, stand_in = primals
+    return value + _change(stand_in), tangents[1]
+
+
+def _change(value: Array) -> Array:
+    """0, with the derivatives of `value`."""
+    return jnp.where(jnp.isfinite(value), value - jax.lax.stop_gradient(value), 0)

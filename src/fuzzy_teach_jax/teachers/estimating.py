@@ -1,0 +1,73 @@
+"""The teacher who learns the rate by watching the student (§1.2)."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from .. import checks
+from ..checks import Number, Scalar
+from ..examples import ExampleSet
+from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
+from ..losses import Loss
+from ..solvers import Solver, WorstCase
+from ..students import Example, Student
+from ..vectors import Vector, dot, nonzero, polar
+from .fallible import Fallible
+from .searching import RAY, SEARCH, Searching
+
+
+class _Memory(NamedTuple):
+    search: Any
+    w: Vector  # as last seen
+    gradient: Vector  # of the last example
+    estimate: Scalar  # 0 until the student has been seen to move
+
+
+class RateEstimating(Searching):
+    """Probes with an example that cannot overshoot, then teaches for the rate that it last saw.
+
+    The estimate is η̂ = ⟨w − w⁺, g⟩/‖g‖², kept within [low, high]. A fixed rate is thus taught
+    in two examples. A changing one is always a step ahead, and can diverge if high > 2·low.
+    The other arguments are those of `Minimax`.
+    """
+
+    low: Number
+    high: Number
+
+    def __init__(
+        self,
+        low: Number,
+        high: Number,
+        examples: ExampleSet = RAY,
+        solver: Solver = SEARCH,
+        *,
+        loss: Loss | None = None,
+        noise: Number | None = None,
+    ) -> None:
+        super().__init__(examples, solver, loss, noise)
+        self.low, self.high = checks.interval(low, high)
+
+    reducible = Fallible.sees_exactly
+
+    @property
+    def score(self) -> WorstCase:
+        """The probe's: the most progress with q ≤ 1/high."""
+        return WorstCase(self.low, self.high, cap=1 / self.high)
+
+    def init(self, student: Student, w: Vector, target: Vector) -> _Memory:
+        zeros = jnp.zeros_like(w)
+        return _Memory(super().init(student, w, target), zeros, zeros, zeros[0])
+
+    def teach(
+        self, state: _Memory, student: Student, w: Vector, target: Vector
+    ) -> tuple[Example, _Memory]:
+        size, direction = polar(state.gradient)
+        seen = jnp.clip(dot(state.w - w, direction) / nonzero(size), self.low, self.high)
+        estimate = jnp.where(size > 0, seen, state.estimate)
+
+        score = select(estimate > 0, WorstCase(estimate, estimate, jnp.inf), self.score)
+        example, search = self.examples.best(state.search, student, w, target, score, self.solver)
+
+        point = (HARMLESS_SCORE, HARMLESS_LABEL), (dot(w, example.x), example.y)
+        gradient = student.slope(*select(jnp.asarray(example.stalled), *point)) * example.x
+        return example, _Memory(search, w, gradient, estimate)

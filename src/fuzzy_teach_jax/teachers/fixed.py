@@ -1,0 +1,65 @@
+"""The teacher of Theorems 1 and 4, who keeps one γ throughout."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+
+from .. import checks
+from ..checks import Number
+from ..examples.labels import LABELS, label, labels_for
+from ..losses import Loss
+from ..students import Example, Student
+from ..vectors import Vector, dot, polar
+from .fallible import Fallible
+
+
+class FixedScale(Fallible):
+    """Always shows x = gamma·(w − w*). If 0 < ν ≤ q ≤ 1/U throughout, each step gains 1 − Lν.
+
+    It believes in no rate, so its examples have no `factor`. It stalls where the slope is 0.
+
+    Args:
+        gamma: of either sign.
+        labels: as for `Ray`, but not `"free"`. With `"either"` it shows the label of larger q.
+        loss, noise: as for `Minimax`.
+    """
+
+    gamma: Number
+    labels: str | None = eqx.field(static=True)
+
+    def __init__(
+        self,
+        gamma: Number,
+        labels: str | None = None,
+        *,
+        loss: Loss | None = None,
+        noise: Number | None = None,
+    ) -> None:
+        super().__init__(loss, noise)
+        self.gamma = checks.number("gamma", gamma, negative=True)
+        self.labels = None if labels is None else _usable(checks.choice("labels", labels, LABELS))
+
+    reducible = Fallible.sees_exactly
+
+    def labels_for(self, student: Student) -> str:
+        return _usable(labels_for(self.believed(student), self.labels))
+
+    def teach(self, state: Any, student: Student, w: Vector, target: Vector) -> tuple[Example, Any]:
+        distance, direction = polar(w - target)
+        length = self.gamma * distance
+        score = length * dot(w, direction)
+        plus_gains_more = length * student.slope(score, 1) > length * student.slope(score, -1)
+        chosen = jnp.where(plus_gains_more, 1, -1)
+        y = label(student, self.labels_for(student), length, dot(target, direction), chosen)
+        stalled = student.slope(score, y) == 0
+        return Example(jnp.where(stalled, 0, length) * direction, y, stalled=stalled), state
+
+
+def _usable(labels: str) -> str:
+    if labels == "free":
+        raise ValueError(
+            'FixedScale cannot use "free" labels, since it has no rate to choose them for; '
+            "use Minimax or Omniscient"
+        )
+    return labels

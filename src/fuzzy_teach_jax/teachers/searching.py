@@ -1,0 +1,144 @@
+"""Teachers who search an example set for the step that scores best."""
+
+import abc
+from typing import Any
+
+from .. import checks
+from ..checks import Number
+from ..examples import ExampleSet, Ray
+from ..losses import Loss
+from ..rates import Rates
+from ..solvers import RootMeanSquare, Score, Search, Solver, WorstCase
+from ..students import Example, Student
+from ..vectors import Vector
+from .fallible import Fallible
+
+RAY, SEARCH = Ray(), Search()
+
+
+class Searching(Fallible):
+    examples: ExampleSet
+    solver: Solver
+
+    def __init__(
+        self, examples: ExampleSet, solver: Solver, loss: Loss | None, noise: Number | None
+    ) -> None:
+        super().__init__(loss, noise)
+        self.examples = checks.part("examples", examples, ExampleSet)
+        self.solver = checks.part("solver", solver, Solver)
+
+    @property
+    @abc.abstractmethod
+    def score(self) -> Score:
+        """How this teacher judges a step."""
+
+    def init(self, student: Student, w: Vector, target: Vector) -> Any:
+        return self.examples.init(self.believed(student), w, target)
+
+    def teach(self, state: Any, student: Student, w: Vector, target: Vector) -> tuple[Example, Any]:
+        return self.examples.best(state, student, w, target, self.score, self.solver)
+
+    def labels_for(self, student: Student) -> str | None:
+        return self.examples.labels_for(self.believed(student))
+
+
+class Minimax(Searching):
+    """Shows the example that minimises the largest ‖w⁺ − w*‖ over rates in [low, high] (Eq. 6).
+
+    Args:
+        examples: what it may show.
+        solver: how it finds the best of them.
+        loss: the loss that it takes the student to have. None is the true one.
+        noise: the standard deviation of each entry in its view of w. None is an exact view.
+    """
+
+    low: Number
+    high: Number
+
+    def __init__(
+        self,
+        low: Number,
+        high: Number,
+        examples: ExampleSet = RAY,
+        solver: Solver = SEARCH,
+        *,
+        loss: Loss | None = None,
+        noise: Number | None = None,
+    ) -> None:
+        super().__init__(examples, solver, loss, noise)
+        self.low, self.high = checks.interval(low, high)
+
+    reducible = Fallible.sees_exactly
+
+    @property
+    def score(self) -> WorstCase:
+        return WorstCase(self.low, self.high)
+
+    @property
+    def rho(self) -> Number:
+        """ρ = (U − L)/(U + L), the best factor per step that any teacher can guarantee."""
+        return self.score.rho
+
+
+class Omniscient(Searching):
+    """Shows the example that minimises ‖w⁺ − w*‖ if the student's rate is `rate` (Eq. 1).
+
+    The other arguments are those of `Minimax`.
+    """
+
+    rate: Number
+
+    def __init__(
+        self,
+        rate: Number,
+        examples: ExampleSet = RAY,
+        solver: Solver = SEARCH,
+        *,
+        loss: Loss | None = None,
+        noise: Number | None = None,
+    ) -> None:
+        super().__init__(examples, solver, loss, noise)
+        self.rate = checks.number("rate", rate)
+
+    reducible = Fallible.sees_exactly
+
+    @property
+    def score(self) -> WorstCase:
+        return WorstCase(self.rate, self.rate)
+
+
+class MeanSquare(Searching):
+    """Shows the example that minimises E‖w⁺ − w*‖² if the rate follows `law`: q = E[η]/E[η²].
+
+    `law` is a rate process that has `moments`. The other arguments are those of `Minimax`.
+    """
+
+    low: Number
+    high: Number
+    mean: Number
+    std: Number
+
+    def __init__(
+        self,
+        law: Rates,
+        examples: ExampleSet = RAY,
+        solver: Solver = SEARCH,
+        *,
+        loss: Loss | None = None,
+        noise: Number | None = None,
+    ) -> None:
+        super().__init__(examples, solver, loss, noise)
+        if (moments := checks.part("law", law, Rates).moments) is None:
+            raise ValueError(
+                f"MeanSquare cannot take {type(law).__name__} as its law, since that has no "
+                "moments; use Uniform, TwoPoint, Constant, or Given with a sample of rates"
+            )
+        self.low, self.high = law.span
+        self.mean = checks.number("the law's mean", moments[0])
+        self.std = checks.number("the law's standard deviation", moments[1], zero=True)
+
+    reducible = Fallible.sees_exactly
+
+    @property
+    def score(self) -> RootMeanSquare:
+        return RootMeanSquare(self.low, self.high, self.mean, self.std)

@@ -1,0 +1,37 @@
+"""What the mathematics predicts: bounds, exact laws, and whether a loss can be taught."""
+
+from .bounds import (
+    best_gain,
+    distance_bound,
+    examples_needed,
+    fixed_scale_factor,
+    guess_factor,
+    radius_needed,
+    rho,
+)
+from .laws import (
+    fixed_scale_distance,
+    mean_square_factor,
+    power_loss_distance,
+    uniform_cdf,
+    uniform_mean_square,
+    uniform_quantile,
+    uniform_rate,
+)
+
+__all__ = [
+    "best_gain",
+    "distance_bound",
+    "examples_needed",
+    "fixed_scale_distance",
+    "fixed_scale_factor",
+    "guess_factor",
+    "mean_square_factor",
+    "power_loss_distance",
+    "radius_needed",
+    "rho",
+    "uniform_cdf",
+    "uniform_mean_square",
+    "uniform_quantile",
+    "uniform_rate",
+]

@@ -1,0 +1,28 @@
+"""The arguments of a formula: float64 NumPy arrays that broadcast, so a grid is one call."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from .. import checks
+
+Numbers = Float[np.ndarray, "*n"]
+
+
+def numbers(name: str, value: Any, *, zero: bool = False) -> Numbers:
+    """Positive, finite numbers; `zero` admits 0."""
+    if checks.is_traced(value):
+        raise ValueError(f"{name} is traced, but ft.theory works on concrete numbers")
+    array = np.asarray(checks.real_array(name, value), np.float64)
+    for extreme in (array.min(), array.max()) if array.size else ():
+        checks.number(name, extreme, zero=zero)
+    return array
+
+
+def intervals(low: Any, high: Any) -> tuple[Numbers, Numbers]:
+    """0 < low ≤ high."""
+    low, high = np.broadcast_arrays(numbers("low", low), numbers("high", high))
+    if (empty := low > high).any():
+        checks.interval(low[empty][0], high[empty][0])
+    return low, high

@@ -1,0 +1,169 @@
+"""The paper's four sufficient conditions, checked at each point of a survey."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Bool
+
+from ..checks import Number, Scalar
+from ..examples import Ray
+from ..solvers import Solver, WorstCase
+from ..students import SGD, Example, Student
+from ..teachers import FixedScale
+from ..vectors import Vector
+from .survey import Grid, Steps, at_points, best_steps, sinks
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One of the paper's conditions. It is true in an `if` when it holds."""
+
+    statement: str
+    holds: bool | None
+    """None if it does not apply."""
+    evidence: str
+
+    def __bool__(self) -> bool:
+        return bool(self.holds)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A loss, what may be shown, and the points to check it at: a row for each distance."""
+
+    student: Student
+    examples: Ray
+    solver: Solver
+    low: float
+    high: float
+    targets: Grid
+    distances: Grid
+
+    def best_steps(self, cap: float = np.inf, student: Student | None = None) -> Steps:
+        score = WorstCase(self.low, self.high, cap)
+        return best_steps(
+            student or self.student, self.examples, score, self.solver, self.targets, self.distances
+        )
+
+    def first(self, chosen: Bool[np.ndarray, "rows columns"]) -> str:
+        """The first of the `chosen` points, in words."""
+        return f"⟨w*, u⟩ = {self.targets[chosen][0]:.4g}, ‖δ‖ = {self.distances[chosen][0]:.4g}"
+
+    def grows(self, steps: Steps) -> bool:
+        """Whether examples that all help get longer without bound as δ → 0."""
+        return self.sinks(1 / np.abs(steps.length))
+
+    def sinks(self, values: Grid) -> bool:
+        return sinks(values.min(axis=1), self.distances[:, 0])
+
+
+def check_conditions(setting: Setting, minimax: Steps) -> dict[int, Condition]:
+    """Each condition by its equation number. (3) and (4) take η = U, which covers lower rates."""
+    third = _some_gamma("some γ has 0 < q ≤ 1/U, at each point", setting, setting.student)
+    return {
+        3: third,
+        4: _lipschitz(setting, third),
+        12: _one_gamma(setting),
+        14: _root(setting, minimax),
+    }
+
+
+def has_root(setting: Setting, minimax: Steps) -> Bool[np.ndarray, "rows columns"]:
+    miss = np.abs(minimax.gain * (setting.low + setting.high) / 2 - 1)
+    return miss <= 1e-6 + 2 * minimax.rounding
+
+
+def _root(setting: Setting, minimax: Steps) -> Condition:
+    statement = "some γ has q = 2/(L + U), at each point"
+    if (roots := has_root(setting, minimax)).all():
+        growth = ", which grows without bound as δ → 0" if setting.grows(minimax) else ""
+        return Condition(statement, True, f"with ‖x‖ ≤ {np.abs(minimax.length).max():.4g}{growth}")
+    return Condition(statement, False, f"no root at {setting.first(~roots)}")
+
+
+def _some_gamma(statement: str, setting: Setting, student: Student) -> Condition:
+    steps = setting.best_steps(1 / setting.high, student)
+    if not steps.helps.all():
+        return Condition(statement, False, f"no such γ at {setting.first(~steps.helps)}")
+    if setting.sinks(steps.gain):
+        return Condition(statement, True, "but the most it can be falls to 0 with ‖δ‖")
+    return Condition(statement, True, f"and it can be kept above {steps.gain.min():.4g}")
+
+
+class _SteepestActivation(Student):
+    """The student of Eq. 4, which takes the activation's slope to be its Lipschitz constant."""
+
+    lipschitz: Number
+
+    def __init__(self, student: Student, lipschitz: float) -> None:
+        super().__init__(student.loss, student.activation)
+        self.lipschitz = lipschitz
+
+    def slope(self, score: Scalar, label: Number) -> Scalar:
+        return self.lipschitz * SGD(self.loss).slope(self.predict(score), label)
+
+    def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
+        return w - rate * self.gradient(w, example), state
+
+
+def _lipschitz(setting: Setting, third: Condition) -> Condition:
+    statement = "some γ has 0 < γ·ℓ′·Lip σ ≤ 1/U, at each point"
+    if setting.student.activation is None:
+        return Condition(statement, third.holds, "with no activation it is (3)")
+    sizes = np.geomspace(1e-12, 1e12, 4801)
+    scores = np.concatenate([-sizes[::-1], [0], sizes])
+    slopes = np.abs(at_points(_activation_slope, (setting.student,), scores))
+    lipschitz, inner = (
+        np.nanmax(slopes),
+        np.nanmax(slopes[np.abs(np.log10(np.abs(scores) + 1e-99)) < 9]),
+    )
+    if not 0 < lipschitz <= 1.01 * inner or np.isinf(lipschitz):
+        return Condition(statement, None, "the activation's slope has no positive, finite bound")
+    found = _some_gamma(statement, setting, _SteepestActivation(setting.student, float(lipschitz)))
+    enough = "; it bounds q only from above, so it does not show that teaching works"
+    evidence = f"Lip σ = {lipschitz:.4g}" + enough if found else found.evidence
+    return Condition(statement, found.holds, evidence)
+
+
+def _activation_slope(student: Student, score: Scalar) -> Scalar:
+    return jax.grad(student.predict)(score)
+
+
+def _one_gamma(setting: Setting) -> Condition:
+    statement = "one γ has ν ≤ q ≤ 1/U at every point, for some ν > 0"
+    labels = setting.examples.labels_for(setting.student)
+    if labels == "free":
+        return Condition(statement, None, "it is not stated for free labels")
+    most = min(float(setting.examples.radius) / setting.distances.max(), 1e12)
+    sizes = np.geomspace(most * 1e-24, most, 97)
+    gammas = np.concatenate([sizes, -sizes])
+    for _ in range(4):  # each round looks more closely around the best γ of the one before
+        gains = at_points(
+            _fixed_gain,
+            (setting.student, FixedScale(1.0, labels)),
+            gammas[:, None, None],
+            setting.targets,
+            setting.distances,
+        )
+        # Rounding in the nearest points may lift q a hair above a bound that it meets exactly.
+        allowed = ((gains > 0) & (gains * setting.high <= 1 + 1e-6)).all(axis=(1, 2))
+        if not allowed.any():
+            return Condition(statement, False, "no γ has 0 < q ≤ 1/U at every point")
+        best = np.argmax(np.where(allowed, gains.min(axis=(1, 2)), 0))
+        gamma, gain, spacing = gammas[best], gains[best], gammas[1] / gammas[0]
+        gammas = gamma * spacing ** np.linspace(-1, 1, 17)
+        gammas = np.clip(gammas, -most, most)
+    if setting.sinks(gain):
+        return Condition(statement, False, f"γ = {gamma:.3g} has 0 < q ≤ 1/U, but ν = 0")
+    return Condition(statement, True, f"γ = {gamma:.3g} has ν = {gain.min():.3g}")
+
+
+def _fixed_gain(
+    student: Student, teacher: FixedScale, gamma: Scalar, along: Scalar, distance: Scalar
+) -> Scalar:
+    w, target = (along + distance)[None], along[None]
+    example, _ = eqx.tree_at(lambda t: t.gamma, teacher, gamma).teach(None, student, w, target)
+    return student.gradient(w, example)[0] / (w - target)[0]

@@ -1,0 +1,177 @@
+"""Whether a loss can be taught robustly, how fast, and where it is worst."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import checks
+from ..checks import Scalar
+from ..engine import inputs
+from ..examples import Ball, Ray
+from ..examples.labels import label
+from ..solvers import Solver
+from ..students import SGD, Student
+from ..teachers.searching import RAY, SEARCH
+from .conditions import Setting, check_conditions, has_root
+from .survey import Grid, Steps, at_points
+from .verdict import GainCurve, Landscape, Teachability, Verdict, Witness
+
+_NEAREST = 1e-8  # of the domain's size; there, float64 still gives q to six digits
+_LEAST_DECADES, _PER_DECADE, _COLUMNS = 3, 6, 41
+_TRUSTED_ROUNDING = 1e-3
+
+
+def teachability(
+    student: Student,
+    low: float,
+    high: float,
+    examples: Ray | Ball = RAY,
+    max_distance: float = 1.0,
+    max_target_norm: float = 1.0,
+    *,
+    solver: Solver = SEARCH,
+) -> Teachability:
+    """Try the minimax step over 0 < ‖δ‖ ≤ `max_distance` and ‖w*‖ ≤ `max_target_norm`.
+
+    The verdict is `"exponential"` if the worst-case factor stays below a constant under 1,
+    `"slow"` if it is below 1 but tends to 1 as δ → 0, and `"stalls"` if it reaches 1 somewhere.
+    It is numerical evidence, not a proof. It is gathered in float64 whatever JAX's setting.
+
+    The ball has the ray's verdict: the domain holds every point with w parallel to w*, and there
+    the two are the same.
+    """
+    setting = _setting(student, low, high, examples, max_distance, max_target_norm, solver)
+    setting, steps = _above_rounding(setting, setting.best_steps())
+    progress = _progress(setting, steps)
+    verdict, reason = _judge(setting, steps, progress)
+
+    along, distance, worst = _worst_point(setting, progress)
+    least = float(_progress(setting, worst))
+    if least == 0:
+        verdict, reason = _STALLS
+    bounded = has_root(setting, steps).all() and not setting.grows(steps)
+    return Teachability(
+        verdict=verdict,
+        reason=reason,
+        rate=1 - least,
+        witness=Witness(np.array([along + distance]), np.array([along])),
+        conditions=check_conditions(setting, steps),
+        radius_needed=float(np.abs(steps.length).max()) if bounded else np.inf,
+        low=setting.low,
+        high=setting.high,
+        radius=float(setting.examples.radius),
+        labels=setting.examples.labels_for(student),
+        landscape=Landscape(
+            setting.targets[0, :_COLUMNS], setting.distances[:, 0], progress[:, :_COLUMNS]
+        ),
+        curve=_gain_curve(setting, along, distance, worst),
+    )
+
+
+def _setting(
+    student: Any, low: Any, high: Any, examples: Any, farthest: Any, widest: Any, solver: Any
+) -> Setting:
+    if checks.is_traced((student, low, high, examples, farthest, widest)):
+        raise ValueError("teachability needs concrete numbers, so it cannot run under jit or grad")
+    if type(checks.part("student", student, Student)) is not SGD or not student.reducible:
+        kind = type(student).__name__ + (" with noise" if type(student) is SGD else "")
+        raise ValueError(
+            f"teachability is about the plain gradient step, so it cannot judge {kind}"
+        )
+    if type(examples) not in (Ray, Ball):
+        raise ValueError(f"teachability takes a Ray or a Ball, not {type(examples).__name__}")
+    low, high = checks.interval(low, high)
+    farthest = checks.number("max_distance", farthest)
+    widest = checks.number("max_target_norm", widest, zero=True)
+    if farthest < 1e-6 * widest:
+        raise ValueError("max_distance is under 1e-6 of max_target_norm, too near for float64")
+    with jax.enable_x64(True):
+        inputs.probe_loss(student, np.dtype(np.float64))
+
+    # Losses have their detail near 1, so the distances go well below 1 if rounding lets them.
+    nearest = _NEAREST * max(widest, min(farthest, 1))
+    decades = max(np.ceil(np.log10(farthest / nearest) - 1e-9), _LEAST_DECADES)
+    distances = farthest * np.logspace(0, -decades, int(decades) * _PER_DECADE + 1)[:, None]
+    # An even row, and what it would miss: targets on the scale of δ, and w = 0 among them.
+    even = widest * np.linspace(-1, 1, _COLUMNS).round(12) + 0 * distances
+    close = np.clip(distances * [-100, -10, -2, -1, -0.5, 0.5, 1, 10, 100], -widest, widest)
+    targets = np.hstack([even, close])
+    ray = Ray(examples.radius, examples.labels, examples.label_bound)
+    solver = checks.part("solver", solver, Solver)
+    return Setting(student, ray, solver, float(low), float(high), targets, distances + 0 * targets)
+
+
+def _above_rounding(setting: Setting, steps: Steps) -> tuple[Setting, Steps]:
+    """Drop the distances from where rounding first blurs q, as it does early for a steep gain."""
+    blurred = ~(steps.rounding <= _TRUSTED_ROUNDING).all(axis=1)
+    rows = max(np.argmax(blurred) if blurred.any() else len(blurred), 2 * _PER_DECADE + 1)
+    kept = replace(setting, targets=setting.targets[:rows], distances=setting.distances[:rows])
+    return kept, Steps(*(field[:rows] for field in steps))
+
+
+def _progress(setting: Setting, steps: Steps) -> Grid:
+    # A root's own rounding must not make one point look worse than another.
+    gain = np.where(has_root(setting, steps), 2 / (setting.low + setting.high), steps.gain)
+    return np.maximum(np.minimum(setting.low * gain, 2 - setting.high * gain), 0)
+
+
+_STALLS: tuple[Verdict, str] = ("stalls", "at some points no example helps for every rate")
+
+
+def _judge(setting: Setting, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
+    if progress.min() == 0:
+        return _STALLS
+    if setting.sinks(progress):
+        return "slow", "every point has an example that helps, but ever less as w nears w*"
+    if setting.examples.radius < np.inf and setting.grows(steps):
+        return "slow", (
+            f"the examples grow without bound as w nears w*, so the radius will bind "
+            f"below ‖δ‖ = {setting.distances.min():.3g}"
+        )
+    return "exponential", "the factor per step stays below a constant under 1"
+
+
+def _worst_point(setting: Setting, progress: Grid) -> tuple[float, float, Steps]:
+    """The point of least progress, looked at ever more closely. Ties go to the farthest."""
+    widest, (nearest, farthest) = setting.targets.max(), setting.distances[[-1, 0], 0]
+    stride, ratio = 2 * widest / (_COLUMNS - 1), 10 ** (1 / _PER_DECADE)
+    spread = np.array([0, *np.linspace(-1, 1, 21)])  # the centre first, so that it wins a tie
+    for _ in range(4):
+        place = np.unravel_index(np.argmax(progress <= progress.min() * (1 + 1e-6)), progress.shape)
+        along, distance = setting.targets[place], setting.distances[place]
+        targets, distances = np.meshgrid(
+            np.clip(along + stride * spread, -widest, widest),
+            np.clip(distance * ratio**spread, nearest, farthest),
+        )
+        setting = replace(setting, targets=targets, distances=distances)
+        steps = setting.best_steps()
+        progress, stride, ratio = _progress(setting, steps), stride / 10, ratio**0.1
+    return float(along), float(distance), Steps(*(field[0, 0] for field in steps))
+
+
+def _gain_curve(setting: Setting, along: float, distance: float, best: Steps) -> GainCurve:
+    """q over four decades of γ of each sign, around the best example or else a usual one."""
+    usual = abs(float(best.length)) or 1 / max(abs(along), abs(along + distance), distance)
+    longest = min(usual * 30, float(setting.examples.radius))
+    sizes = np.geomspace(min(usual, longest) / 300, longest, 1000)
+    lengths = np.concatenate([-sizes[::-1], sizes])
+    labels = setting.examples.labels_for(setting.student)
+    chosen = {"either": [-1.0, 1.0], "free": [float(best.label)]}.get(labels)
+    parts = setting.student, setting.examples
+    gains = {
+        f"y = {y:.3g}" if chosen else f'"{labels}" labels': at_points(
+            _gain, parts, lengths, y, along, distance
+        )
+        for y in chosen or [0.0]
+    }
+    point = (float(best.length) / distance, float(best.gain)) if best.helps else None
+    return GainCurve(lengths / distance, gains, point)
+
+
+def _gain(
+    student: Student, ray: Ray, length: Scalar, chosen: Scalar, along: Scalar, distance: Scalar
+) -> Scalar:
+    y = label(student, ray.labels_for(student), length, along, chosen)
+    return length / distance * student.slope(length * (along + distance), y)

@@ -1,0 +1,86 @@
+"""One step of teaching, tried at many points (⟨w*, u⟩, ‖δ‖).
+
+On the ray those two numbers are all that matter, so each point is a student in one dimension.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float
+
+from ..checks import Scalar
+from ..engine import inputs
+from ..engine.tiles import over_runs
+from ..examples import Ray
+from ..solvers import Score, Solver
+from ..students import Student
+
+Grid = Float[np.ndarray, "*points"]
+
+_TILE = 512  # one size, so that every survey of a loss shares its compiled code
+
+
+class Steps(NamedTuple):
+    """The best example at each point. All is 0 where none helps."""
+
+    length: Grid
+    label: Grid
+    gain: Grid
+    rounding: Grid
+    """How far rounding the score could move the gain, as a share of it."""
+
+    @property
+    def helps(self) -> Bool[np.ndarray, "*points"]:
+        return self.gain > 0
+
+
+def best_steps(
+    student: Student, examples: Ray, score: Score, solver: Solver, targets: Grid, distances: Grid
+) -> Steps:
+    """The step that scores best at each point."""
+    return at_points(_best_step, (student, examples, score, solver), targets, distances)
+
+
+def at_points(work: Callable[..., Any], parts: tuple[Any, ...], *grids: Any) -> Any:
+    """`work(*parts, *point)` at each point of the broadcast `grids`, in float64."""
+    grids = np.broadcast_arrays(*(np.asarray(grid, np.float64) for grid in grids))
+    with jax.enable_x64(True):
+        answers = over_runs(
+            work,
+            (*inputs.in_precision(parts, np.dtype(np.float64)), *(g.ravel() for g in grids)),
+            (None,) * len(parts) + (0,) * len(grids),
+            grids[0].size,
+            _TILE,
+            vmap=True,
+        )
+        return jax.tree.map(lambda leaf: np.asarray(leaf).reshape(grids[0].shape), answers)
+
+
+def _best_step(
+    student: Student, examples: Ray, score: Score, solver: Solver, along: Scalar, distance: Scalar
+) -> tuple[Scalar, ...]:
+    w, target = (along + distance)[None], along[None]
+    state = examples.init(student, w, target)
+    example, _ = examples.best(state, student, w, target, score, solver)
+    problem, _, _ = examples.on_ray(state, student, w, target, score)
+    length, label = example.x[0], jnp.asarray(example.y)
+    # Half a nudge, because a whole one may just reach the jump that the example stands off.
+    gain, less, more = (problem.gain(length, label, nudge) for nudge in (0, -0.5, 0.5))
+    step = Steps(length, label, gain, jnp.abs(more - less) / gain)  # type: ignore[arg-type]
+    return jax.tree.map(lambda leaf: jnp.where(example.stalled, 0, leaf), step)
+
+
+def sinks(
+    values: Float[np.ndarray, "distances"], distances: Float[np.ndarray, "distances"]
+) -> bool:
+    """Whether positive `values` are still falling toward 0 at the end of the falling `distances`.
+
+    A value with a positive limit levels off, losing far less in each decade than in the one
+    before. One that falls as a power or a logarithm of the distance does not.
+    """
+    at = np.log10(distances[-1]) + np.arange(3)
+    last, middle, first = np.interp(at, np.log10(distances[::-1]), np.log10(values[::-1]))
+    return bool(middle - last > max(0.003, 0.6 * (first - middle)))
