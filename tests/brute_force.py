@@ -128,3 +128,35 @@ def best_factor_with_free_labels(case, w, target, low, high, radius, bound):
     along, _, distance = _along(w, target)
     s, y = np.linspace(-radius, radius, 801)[:, None], np.linspace(-bound, bound, 801)[None]
     return min(1.0, worst_factor(s * case.slope(s * along, y) / distance, low, high).min())
+
+
+@np.errstate(all="ignore")
+def best_factor_in_ball(case, w, target, low, high, radius):
+    """The least worst-case factor over a polar grid of the plane, zooming in on the best point."""
+    w, target = np.asarray(w, np.float64), np.asarray(target, np.float64)
+    basis, _ = np.linalg.qr(np.stack([w, target], axis=1))
+    w, target = w @ basis, target @ basis
+    labellings = {
+        "value": [lambda x: case.predict(x @ target)],
+        "sign": [lambda x: np.where(x @ target >= 0, 1.0, -1.0)],
+        "either": [lambda x: -1.0, lambda x: 1.0],
+    }[case.labels]
+    best = 1.0
+    for label in labellings:
+        angles, logs = (
+            np.linspace(0, 2 * np.pi, 721),
+            np.linspace(-8, np.log(min(radius, 1e4)), 400),
+        )
+        for _ in range(5):
+            x = np.exp(logs)[:, None, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+            gradient = case.slope(x @ w, label(x))[..., None] * x
+            after = [np.linalg.norm(w - target - rate * gradient, axis=2) for rate in (low, high)]
+            factors = np.nan_to_num(np.maximum(*after) / np.linalg.norm(w - target), nan=np.inf)
+            best = min(best, factors.min())
+            logs, angles = (
+                np.linspace(axis[max(i - 4, 0)], axis[min(i + 4, len(axis) - 1)], 81)
+                for axis, i in zip(
+                    (logs, angles), divmod(factors.argmin(), len(angles)), strict=True
+                )
+            )
+    return best

@@ -1,5 +1,7 @@
 """Starts, targets and parts that several test files share, so that they share compiled code."""
 
+import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -40,3 +42,22 @@ def scattered(runs=32, dim=5, seed=0):
 def searched(loss):
     """`loss` as a plain function, which hides it from the closed forms."""
     return lambda prediction, label: loss(prediction, label)
+
+
+class OneOf(eqx.Module):
+    """`options[index]`, with the index a leaf, so that one compilation serves them all."""
+
+    options: tuple = eqx.field(static=True)
+    index: float
+
+    def __call__(self, *arguments):
+        return jax.lax.switch(jnp.asarray(self.index).astype(int), self.options, *arguments)
+
+
+def one_of(options, chosen):
+    options = tuple(options)
+    return OneOf(options, float(options.index(chosen)))
+
+
+def as_numpy(runs):
+    return jax.tree.map(np.asarray, runs)

@@ -131,3 +131,45 @@ def test_a_missing_config_is_named():
     result = CliRunner().invoke(app, ["run", "gone.toml"])
     assert result.exit_code == 2
     assert "gone.toml" in result.stderr
+
+
+def check_loss(*arguments):
+    return CliRunner().invoke(
+        app, ["check-loss", "--low", "0.1", "--high", "0.5", *arguments], catch_exceptions=False
+    )
+
+
+def test_check_loss_reports_on_a_user_s_loss(tmp_path):
+    (tmp_path / "mine.py").write_text("def scaled(p, y, by=1.0):\n    return by * (p - y) ** 2 / 2")
+    result = check_loss("mine.py:scaled", "--radius", "2", "--set", "by=0.25")
+    assert result.exit_code == 0
+    assert re.search(r"verdict +exponential", result.stdout)
+    assert re.search(r"worst rate +0.9 ", result.stdout)  # 1 − L·by·R²
+    states = re.findall(r"\((\d+)\) +(holds|fails)", result.stdout)
+    assert states == [("3", "holds"), ("4", "holds"), ("12", "fails"), ("14", "fails")]
+    assert imread(tmp_path / "results/check-loss/scaled.png").std() > 0
+
+
+def test_check_loss_keeps_earlier_figures(tmp_path):
+    assert "stalls" in check_loss("hinge", "--out", "here").stdout
+    assert "exponential" in check_loss("hinge", "--labels", "Either", "--out", "here").stdout
+    assert {path.name for path in (tmp_path / "here").iterdir()} == {"hinge.png", "hinge-2.png"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["gone.py:f"], "there is no file gone.py"),
+        (["huberr"], "did you mean 'huber'"),
+        (["power"], "power needs p"),
+        (["huber", "--set", "delta"], "NAME=NUMBER"),
+        (["huber", "--set", "detla=1"], "did you mean 'delta'"),
+        (["huber", "--low", "0.9"], "must not exceed"),
+        (["huber", "--activation", "sigmod"], "did you mean 'sigmoid'"),
+    ],
+)
+def test_check_loss_refuses_bad_input(tmp_path, arguments, cause):
+    result = check_loss(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+    assert not list(tmp_path.iterdir())

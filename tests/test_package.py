@@ -1,8 +1,11 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from fuzzy_teach_jax.sweeps.plan import make_plan
@@ -43,3 +46,13 @@ def test_the_shipped_and_documented_configs_are_valid(tmp_path):
         (tmp_path / f"{number}.toml").write_text(text, encoding="utf-8")
     for path in [*ROOT.glob("examples/*.toml"), *tmp_path.glob("*.toml")]:
         assert make_plan(path).cells
+
+
+def test_tuning_a_loss_by_gradient_finds_the_best_width_of_a_grid():
+    example = runpy.run_path(ROOT / "examples/tune_loss.py")
+
+    def cost(width):
+        return example["measure"](jnp.log(jnp.float32(width)), *example["students"]())[0]
+
+    costs = [cost(width) for width in np.geomspace(0.1, 10, 41)]
+    assert cost(example["tune"]()) < min(costs) + 0.01 < min(costs[0], costs[-1]) - 1

@@ -148,3 +148,40 @@ def test_a_file_sets_the_runs_and_the_dimension(plan_of):
 def test_a_bad_config_is_refused_by_cause(plan_of, text, cause):
     with pytest.raises(ValueError, match=cause):
         plan_of(text, mine_py="def pair(p, y): return p, y\nclass Plain: pass", broken_py="def f(")
+
+
+def test_every_teacher_example_set_and_solver_has_a_name_in_configs(plan_of):
+    plan = plan_of("""
+        [[teacher]]
+        kind = "Rate-Estimating"
+        low = 0.1
+        high = 0.5
+        loss = { kind = "huber", delta = 2 }
+        noise = 0.01
+        [[teacher]]
+        kind = "mean_square"
+        law = { kind = "two_point", low = 0.1, high = 0.5, p_high = 0.25 }
+        examples = { kind = "ball", radius = 3 }
+        [[teacher]]
+        kind = "fixed_scale"
+        gamma = -1
+        labels = "Either"
+        [[teacher]]
+        low = 0.1
+        high = [0.5, 0.6]
+        solver = { kind = "gradient", steps = 9, optimiser = { kind = "sgd", learning_rate = 0.1 } }
+        [student]
+        noise = 0.02
+        [rates]
+        low = 0.1
+        high = 0.5
+    """)
+    estimating, mean_square, fixed, first, second = (cell.teacher for cell in plan.cells)
+    assert estimating == ft.teachers.RateEstimating(0.1, 0.5, loss=ft.losses.Huber(2), noise=0.01)
+    assert mean_square == ft.teachers.MeanSquare(
+        ft.rates.TwoPoint(0.1, 0.5, 0.25), ft.examples.Ball(3)
+    )
+    assert fixed == ft.teachers.FixedScale(-1, "either")
+    assert (first.solver.steps, first.loss, plan.cells[0].student.noise) == (9, None, 0.02)
+    assert first.solver.optimiser is second.solver.optimiser, "or each cell would compile anew"
+    assert "loss" not in plan.config["teacher"][3], "it believes the true loss, not the default one"

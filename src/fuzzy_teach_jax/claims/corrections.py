@@ -47,7 +47,8 @@ def truthful_hinge() -> Iterator[Claim]:
         2**0.5,
         stalled_at,
         EXACT,
-        printed=printed, corrected=corrected,
+        printed=printed,
+        corrected=corrected,
     )
     runs = teach(truthful, losses.hinge, HIGH, [0.2, 0.5], [1, 0])
     stalled_at = np.where(runs.status == ft.Status.STALLED, runs.final_distance, np.nan)
@@ -57,7 +58,8 @@ def truthful_hinge() -> Iterator[Claim]:
         0.628932,
         stalled_at,
         1e-6,
-        printed=printed, corrected=corrected,
+        printed=printed,
+        corrected=corrected,
     )
     # The slowest run needs 62 of the 64 steps.
     cautious = ft.teachers.Minimax(HIGH, HIGH, truthful.examples)
@@ -96,7 +98,13 @@ def estimate_of_the_rate() -> Iterator[Claim]:
         by_element = (after - before) / gradient
     printed, corrected = "η = (wₜ − wₜ₋₁)/g, element by element", "η = ⟨wₜ − wₜ₊₁, g⟩/‖g‖²"
     yield claim(
-        "Eq. 5", "for η = 0.2 that has the wrong sign", -rate, by_element[0], EXACT, printed=printed, corrected=corrected
+        "Eq. 5",
+        "for η = 0.2 that has the wrong sign",
+        -rate,
+        by_element[0],
+        EXACT,
+        printed=printed,
+        corrected=corrected,
     )
     yield claim(
         "Eq. 5",
@@ -104,7 +112,8 @@ def estimate_of_the_rate() -> Iterator[Claim]:
         3,
         np.isnan(by_element).sum(),
         0,
-        printed=printed, corrected=corrected,
+        printed=printed,
+        corrected=corrected,
     )
     estimate = (before - after) @ gradient / (gradient @ gradient)
     yield claim("Eq. 5", "… while the corrected form gives η", rate, estimate, EXACT)
