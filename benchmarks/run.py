@@ -1,26 +1,24 @@
-"""Time workloads A and B beside their peers, and the cost of a step against the dimension.
+"""Time workloads A and B beside their peers, a step against the dimension, and the searches.
 
 Prints Markdown tables. Exits with 1 if a peer's results differ from the library's.
 """
 
 import argparse
 import platform
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import peers
+import searches
+from timing import nanoseconds, race, steps_taught
 from workload import BELIEF, DIM, RUNS, STEPS, TRUE_RATES, pseudo_huber, starts_and_targets
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import devices
 
-REPEATS = 5
 CHECKED_RUNS = 512
 
 
@@ -51,26 +49,6 @@ WORKLOADS = {
 def simulate(loss, w0, target, steps=STEPS, record="summary", true_rates=TRUE_RATES):
     parts = ft.teachers.Minimax(*BELIEF), ft.students.SGD(loss), ft.rates.Uniform(*true_rates)
     return ft.simulate(*parts, w0, target, key=jax.random.key(0), steps=steps, record=record)
-
-
-def steps_taught(runs):
-    return int(np.sum(np.asarray(runs.steps_taken), dtype=np.int64))
-
-
-def nanoseconds(seconds):
-    return np.format_float_positional(seconds * 1e9, 3, fractional=False, trim="-")
-
-
-def race(jobs):
-    """Each job's first and median time. They take turns, so that noise falls on all alike."""
-
-    def seconds(job):
-        began = time.perf_counter()
-        jax.block_until_ready(job())
-        return time.perf_counter() - began
-
-    first, *rounds = ([seconds(job) for job in jobs] for _ in range(1 + REPEATS))
-    return first, [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def disagreement(loss, peer, w0, target):
@@ -130,17 +108,6 @@ def vary_dimension(runs, dims=(2, 64, 1024), short=64, long=576):
         print(f"| {name} | " + " | ".join(map(nanoseconds, (seconds / taught).flat)) + " |")
 
 
-def without_a_root(runs):
-    """A step that needs the global scan: the Cauchy loss far from its target."""
-
-    def cauchy(prediction, label):
-        return jnp.log1p((prediction - label) ** 2) / 2
-
-    job = partial(simulate, cauchy, *jax.device_put(starts_and_targets(runs, DIM)), steps=16)
-    cost = race([job])[1][0] / steps_taught(job())
-    print(f"\nWith no root (Cauchy loss, {runs:,} runs): {nanoseconds(cost)} ns per student-step.")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=RUNS, help="a GPU needs millions to fill it")
@@ -151,4 +118,5 @@ if __name__ == "__main__":
     )
     compare_with_peers(runs)
     vary_dimension(runs // 4)
-    without_a_root(runs // 32)
+    searches.compare_solvers(runs // 128)
+    searches.price_the_extras(runs // 128)

@@ -100,8 +100,9 @@ def check_loss(
         ray = examples.Ray(radius, labels and plain(labels), label_bound)
         found = teachability(student, low, high, ray, max_distance, max_target_norm)
         print(found)
-        figure = _unused(_writable(out) / f"{loss.rpartition(':')[2].strip()}.png")
-        reports.teachability_figure(found, loss).savefig(figure, dpi=150)
+        name = loss.rpartition(":")[2].strip()
+        figure = _unused(_writable(out) / f"{name}.png")
+        reports.teachability_figure(found, name).savefig(figure, dpi=150)
     print(f"\nSaved: {figure}")
 
 

@@ -27,7 +27,7 @@ def limit_on_gamma() -> Iterator[Claim]:
     runs = teach(ft.teachers.FixedScale(-2.0), losses.absolute, 0.3, [4, 4], [1, 0])
     yield claim(
         "Theorem 1",
-        "γ = −2 meets it for R = 1 and ‖δ‖ = 5, yet ‖x‖ is",
+        "γ = −2 meets it for R = 1 and ‖δ‖ = 5: ‖x‖",
         10,
         lengths(runs)[:, 0],
         EXACT,
@@ -43,7 +43,7 @@ def truthful_hinge() -> Iterator[Claim]:
     stalled_at = np.where(runs.status == ft.Status.STALLED, runs.final_distance, np.nan)
     yield claim(
         "§1, §2.3",
-        "from (2, 1) to (1, 0) it stalls at once, at √2",
+        "from (2, 1) to (1, 0) it stalls at once: ‖δ‖",
         2**0.5,
         stalled_at,
         EXACT,
@@ -54,7 +54,7 @@ def truthful_hinge() -> Iterator[Claim]:
     stalled_at = np.where(runs.status == ft.Status.STALLED, runs.final_distance, np.nan)
     yield claim(
         "§1, §2.3",
-        "from (0.2, 0.5) with η = U it overshoots, and stalls at",
+        "from (0.2, 0.5) η = U overshoots and stalls: ‖δ‖",
         0.628932,
         stalled_at,
         1e-6,
@@ -80,7 +80,7 @@ def lipschitz_is_not_enough() -> Iterator[Claim]:
     )
     yield claim(
         "Eq. 4",
-        "a ReLU student at w = 0 meets it and never moves: ‖δ_T‖/‖δ₀‖",
+        "ReLU at w = 0 meets it, and never moves: the factor",
         1,
         runs.final_distance / runs.initial_distance,
         0,
@@ -132,7 +132,7 @@ def lowest_rate_zero() -> Iterator[Claim]:
     runs = teach(ft.teachers.Minimax(1e-12, HIGH), losses.squared, 0.0)
     yield claim(
         "§2",
-        "a student whose rate is always 0 never moves: the factor",
+        "a student whose rate is 0 never moves: the factor",
         1,
         factors(runs),
         EXACT,
@@ -146,7 +146,7 @@ def two_gammas() -> Iterator[Claim]:
     runs = teach(ft.teachers.FixedScale(gamma), losses.squared, HIGH, [3, 0], [1, 0])
     yield claim(
         "§2.2, §2.3",
-        "with x = γδ at ‖δ‖ = 2 and η = U, the factor is not ρ but",
+        "x = γδ misses ρ at ‖δ‖ = 2 and η = U: the factor",
         HIGH * gamma**2 * 2**2 - 1,
         runs.distance[:, 1] / runs.distance[:, 0],
         EXACT,
@@ -161,7 +161,7 @@ def steep_power() -> Iterator[Claim]:
     runs = ft.simulate(*parts, [2.0], [1.0], steps=steps, record="summary")
     yield claim(
         "§2.4.1",
-        "r⁴/4 with R = 1 is only polynomial: ‖δₜ‖·√(2ηt) tends to 1",
+        "r⁴/4 with R = 1 is only polynomial: ‖δₜ‖·√(2ηt)",
         1,
         runs.final_distance / theory.power_loss_distance(0.3, 4, 1.0, steps),
         1e-3,

@@ -68,7 +68,7 @@ def one_dimension() -> Iterator[Claim]:
     parts = minimax(radius=1.0), ft.students.SGD(losses.absolute), ft.rates.Given(rates[0])
     full = ft.simulate(*parts, w0, target, steps=STEPS, reduce=False)
     statement = "a run on the ray in d = 4 has the distances of one in d = 1"
-    yield claim("reduction", statement, full.distance, reduced.distance[0], EXACT)
+    yield claim("reduction", statement, np.asarray(full.distance), reduced.distance[0], EXACT)
 
 
 def off_the_ray() -> Iterator[Claim]:

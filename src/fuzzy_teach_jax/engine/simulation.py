@@ -1,5 +1,6 @@
 """The entry point: check the request, then set up, teach and lift in tiles."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import jax
@@ -23,8 +24,8 @@ def simulate(
     teacher: Teacher,
     student: Student,
     rates: Rates,
-    w0: Float[ArrayLike, "*runs d"],
-    target: Float[ArrayLike, "*runs d"],
+    w0: Float[ArrayLike, "*runs d"] | Sequence[Any],
+    target: Float[ArrayLike, "*runs d"] | Sequence[Any],
     *,
     key: PRNGKeyArray | None = None,
     steps: int = 50,

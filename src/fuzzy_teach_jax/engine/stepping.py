@@ -1,5 +1,6 @@
 """One step of one run."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -42,8 +43,8 @@ def init(
     teacher: Teacher,
     student: Student,
     rates: Rates,
-    w0: Float[ArrayLike, "d"],
-    target: Float[ArrayLike, "d"],
+    w0: Float[ArrayLike, "d"] | Sequence[Any],
+    target: Float[ArrayLike, "d"] | Sequence[Any],
     tol: Number = 0.0,
 ) -> State:
     """The state of one run before its first `step`."""

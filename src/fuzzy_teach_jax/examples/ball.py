@@ -1,10 +1,12 @@
 """Every example in the ball ‖x‖ ≤ R."""
 
+import math
 from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 
+from ..checks import Number
 from ..solvers import Score, Solver
 from ..solvers.rarely import rarely
 from ..students import Example, Student
@@ -25,6 +27,11 @@ class Ball(Synthetic):
 
     reducible = True
     reduced_dim: ClassVar[int] = 2
+
+    def __init__(
+        self, radius: Number = math.inf, labels: str | None = None, label_bound: Number = math.inf
+    ) -> None:
+        super().__init__(radius, labels, label_bound)
 
     def best(
         self,

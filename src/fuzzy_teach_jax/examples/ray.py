@@ -1,5 +1,8 @@
 """Examples on the ray x = γ·(w − w*)."""
 
+import math
+
+from ..checks import Number
 from ..solvers import Score, Solver
 from ..students import Example, Student
 from ..vectors import Vector
@@ -21,6 +24,11 @@ class Ray(Synthetic):
     """
 
     reducible = True
+
+    def __init__(
+        self, radius: Number = math.inf, labels: str | None = None, label_bound: Number = math.inf
+    ) -> None:
+        super().__init__(radius, labels, label_bound)
 
     def best(
         self,

@@ -23,13 +23,13 @@ class Memory(NamedTuple):
 
 
 class Synthetic(ExampleSet):
+    """Examples with ‖x‖ ≤ `radius` and one kind of label. A subclass says which directions."""
+
     radius: Number
     labels: str | None = eqx.field(static=True)
     label_bound: Number
 
-    def __init__(
-        self, radius: Number = math.inf, labels: str | None = None, label_bound: Number = math.inf
-    ) -> None:
+    def __init__(self, radius: Number, labels: str | None, label_bound: Number) -> None:
         self.radius = checks.number("radius", radius, infinite=True)
         self.labels = None if labels is None else checks.choice("labels", labels, LABELS)
         self.label_bound = checks.number("label_bound", label_bound, infinite=True)

@@ -16,13 +16,13 @@ _STALL_COLOUR, _MARK_COLOUR = "lightgrey", "crimson"
 
 def teachability_figure(found: Teachability, name: str = "") -> Figure:
     """`plot_gain` beside `plot_factor`, under the verdict."""
-    figure = Figure(figsize=(11.5, 5), layout="constrained")
+    figure = Figure(figsize=(11.5, 5.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     plot_gain(found, left)
     plot_factor(found, right)
     figure.suptitle(
-        literal(f"{name}: " if name else "")
-        + f"{found.verdict}, for rates in [{found.low:g}, {found.high:g}], ‖x‖ ≤ {found.radius:g} "
+        literal(f"{name}: {found.verdict}" if name else found.verdict)
+        + f"\nfor rates in [{found.low:g}, {found.high:g}], ‖x‖ ≤ {found.radius:g} "
         f'and "{found.labels}" labels (numerical evidence, not a proof)'
     )
     return figure
@@ -70,6 +70,7 @@ def plot_factor(found: Teachability, axes: Axes) -> None:
     helped = np.ma.masked_equal(progress, 0)
     colours = colormaps["viridis_r"].with_extremes(bad=_STALL_COLOUR)
     most, least = 1 - found.rho, np.min(progress[progress > 0], initial=1)
+    norm: Normalize
     # Factors close to 1 can be told apart only by their gap to it.
     if least < most / 30:
         values, norm, meaning = helped, LogNorm(least, most), "1 − best worst-case factor"
@@ -85,8 +86,9 @@ def plot_factor(found: Teachability, axes: Axes) -> None:
     axes.figure.colorbar(mesh, ax=axes, label=f"{meaning} (ρ = {found.rho:.3g})")
 
     (w,), (target,) = found.witness
-    mark = {"marker": "X", "color": _MARK_COLOUR, "markersize": 11, "markeredgecolor": "white"}
-    (worst,) = axes.plot(target, w - target, linestyle="", clip_on=False, **mark)
+    (worst,) = axes.plot(
+        target, w - target, "X", color=_MARK_COLOUR, markersize=11, mec="white", clip_on=False
+    )
     keys: dict[str, Line2D | Patch] = {"worst point": worst}
     if (progress == 0).any():
         keys["stalls"] = Patch(color=_STALL_COLOUR)

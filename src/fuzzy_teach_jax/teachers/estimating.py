@@ -68,6 +68,7 @@ class RateEstimating(Searching):
         score = select(estimate > 0, WorstCase(estimate, estimate, jnp.inf), self.score)
         example, search = self.examples.best(state.search, student, w, target, score, self.solver)
 
-        point = (HARMLESS_SCORE, HARMLESS_LABEL), (dot(w, example.x), example.y)
-        gradient = student.slope(*select(jnp.asarray(example.stalled), *point)) * example.x
+        shown = jnp.logical_not(example.stalled)
+        point = select(shown, (dot(w, example.x), example.y), (HARMLESS_SCORE, HARMLESS_LABEL))
+        gradient = student.slope(*point) * example.x
         return example, _Memory(search, w, gradient, estimate)

@@ -48,6 +48,7 @@ class Fallible(Teacher):
         seen = jnp.where(jnp.all(w == target), w, w + self.noise * gaussian_like(key, w))
         example, state = self.teach(state, self.believed(student), seen, target)
         # The next view may offer what this one does not, so show x = 0 and look again.
-        waits = example.stalled & (self.noise > 0)
+        stalled = jnp.asarray(example.stalled)
+        waits = stalled & (self.noise > 0)
         y = jnp.where(waits, HARMLESS_LABEL, example.y)
-        return example._replace(y=y, stalled=example.stalled & ~waits), state
+        return example._replace(y=y, stalled=stalled & ~waits), state

@@ -17,6 +17,8 @@ RAY, SEARCH = Ray(), Search()
 
 
 class Searching(Fallible):
+    """A teacher who hands its `score` to an example set."""
+
     examples: ExampleSet
     solver: Solver
 

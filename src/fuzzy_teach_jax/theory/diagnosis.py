@@ -105,8 +105,8 @@ def _setting(
 
 def _above_rounding(setting: Setting, steps: Steps) -> tuple[Setting, Steps]:
     """Drop the distances from where rounding first blurs q, as it does early for a steep gain."""
-    blurred = ~(steps.rounding <= _TRUSTED_ROUNDING).all(axis=1)
-    rows = max(np.argmax(blurred) if blurred.any() else len(blurred), 2 * _PER_DECADE + 1)
+    trusted = np.cumprod(steps.rounding.max(axis=1) <= _TRUSTED_ROUNDING)
+    rows = max(trusted.sum(), 2 * _PER_DECADE + 1)
     kept = replace(setting, targets=setting.targets[:rows], distances=setting.distances[:rows])
     return kept, Steps(*(field[:rows] for field in steps))
 

@@ -41,7 +41,7 @@ def best_steps(
     student: Student, examples: Ray, score: Score, solver: Solver, targets: Grid, distances: Grid
 ) -> Steps:
     """The step that scores best at each point."""
-    return at_points(_best_step, (student, examples, score, solver), targets, distances)
+    return Steps(*at_points(_best_step, (student, examples, score, solver), targets, distances))
 
 
 def at_points(work: Callable[..., Any], parts: tuple[Any, ...], *grids: Any) -> Any:
@@ -69,8 +69,8 @@ def _best_step(
     length, label = example.x[0], jnp.asarray(example.y)
     # Half a nudge, because a whole one may just reach the jump that the example stands off.
     gain, less, more = (problem.gain(length, label, nudge) for nudge in (0, -0.5, 0.5))
-    step = Steps(length, label, gain, jnp.abs(more - less) / gain)  # type: ignore[arg-type]
-    return jax.tree.map(lambda leaf: jnp.where(example.stalled, 0, leaf), step)
+    step = length, label, gain, jnp.abs(more - less) / gain
+    return tuple(jnp.where(example.stalled, 0, field) for field in step)
 
 
 def sinks(

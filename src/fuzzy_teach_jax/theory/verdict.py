@@ -65,15 +65,15 @@ class Teachability:
         gap = self.landscape.progress.min()
         rate = f"1 − {gap:.3g}" if 0 < gap < 1e-4 else f"{self.rate:.6g}"
         lines = [
-            f"verdict     {self.verdict}: {self.reason}",
-            f"worst rate  {rate} per step, where ρ = {self.rho:.6g} is the best possible",
-            f"worst at    w = {self.witness.w.tolist()}, w* = {self.witness.target.tolist()}",
+            f"verdict      {self.verdict}: {self.reason}",
+            f"worst rate   {rate} per step, where ρ = {self.rho:.6g} is the best possible",
+            f"worst at     w = {self.witness.w.tolist()}, w* = {self.witness.target.tolist()}",
             "",
         ]
         for number, condition in self.conditions.items():
             state = {True: "holds", False: "fails", None: "n/a"}[condition.holds]
-            lines.append(f"{f'({number})':<5} {state:<6}{condition.statement}")
-            lines.append(f"{'':<12}{condition.evidence}")
+            lines.append(f"{f'({number})':<5} {state + ':':<7}{condition.statement}")
+            lines.append(f"{'':<13}{condition.evidence}")
         return "\n".join(
             [
                 *lines,

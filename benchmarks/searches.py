@@ -1,0 +1,74 @@
+"""The solvers against each other, and what the ball and a gradient cost."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from timing import nanoseconds, race, steps_taught
+from workload import BELIEF, TRUE_RATES, pseudo_huber, starts_and_targets
+
+import fuzzy_teach_jax as ft
+
+DIM, STEPS = 4, 16
+SOLVERS = {
+    "`Search()`": ft.solvers.Search(),
+    "`Gradient()`": ft.solvers.Gradient(),
+    "`Gradient(optax.lbfgs(), steps=20)`": ft.solvers.Gradient(optax.lbfgs(), steps=20),
+}
+ROOT, HUMP = ft.students.SGD(pseudo_huber), ft.students.SGD(ft.losses.squared, "sigmoid")
+STUDENTS = {
+    "a root: √(1 + r²) − 1": ROOT,
+    "a hump: sigmoid student": HUMP,
+    "a jump: min(r², 1)/2": ft.students.SGD(lambda p, y: jnp.minimum((p - y) ** 2, 1) / 2),
+}
+
+
+def simulate(student, w0, target, record="summary", high=BELIEF[1], **search):
+    teacher, rates = ft.teachers.Minimax(BELIEF[0], high, **search), ft.rates.Uniform(*TRUE_RATES)
+    return ft.simulate(teacher, student, rates, w0, target, steps=STEPS, record=record)
+
+
+def first_progress(student, runs):
+    """1 minus the first step's worst factor, which float32 would round away in `runs.factor`."""
+    with jax.enable_x64(True):
+        w, x, y = (jnp.asarray(field[:, 0], float) for field in (runs.weights, runs.x, runs.y))
+        gradient = jax.vmap(student.slope)(jnp.sum(w * x, axis=1), y)[:, None] * x
+        gain = np.linalg.norm(gradient, axis=1) / np.asarray(runs.initial_distance)
+    return np.minimum(BELIEF[0] * gain, 2 - BELIEF[1] * gain)
+
+
+def compare_solvers(runs):
+    problem = jax.device_put(starts_and_targets(runs, DIM))
+    print("\n| best example at | solver | ns per student-step | median shortfall | worst |")
+    print("|---|---|---|---|---|")
+    for name, student in STUDENTS.items():
+        jobs = [partial(simulate, student, *problem, "full", solver=s) for s in SOLVERS.values()]
+        seconds, results = race(jobs)[1], [job() for job in jobs]
+        moves = np.array([first_progress(student, result) for result in results])
+        for solver, time, result, short in zip(
+            SOLVERS, seconds, results, 1 - moves / moves.max(axis=0), strict=True
+        ):
+            cost = nanoseconds(time / steps_taught(result))
+            print(f"| {name} | {solver} | {cost} | {np.median(short):.0e} | {short.max():.0e} |")
+
+
+def price_the_extras(runs):
+    w0, target = jax.device_put(starts_and_targets(runs, DIM))
+
+    def total(student, high):
+        return simulate(student, w0, target, high=high).final_distance.sum()
+
+    print("\n| best example at | the ball | `jax.grad` |\n|---|---|---|")
+    for name, student in list(STUDENTS.items())[:2]:
+        few = (w0, target) if student is ROOT else (w0[:64], target[:64])
+        ray, ball, value, gradient = race(
+            [
+                partial(simulate, student, *few),
+                partial(simulate, student, *few, examples=ft.examples.Ball()),
+                partial(jax.jit(partial(total, student)), BELIEF[1]),
+                partial(jax.jit(jax.grad(partial(total, student))), BELIEF[1]),
+            ]
+        )[1]
+        print(f"| {name} | {ball / ray:.1f}× | {gradient / value:.1f}× |", flush=True)

@@ -1,0 +1,29 @@
+"""How everything is timed."""
+
+import statistics
+import time
+
+import jax
+import numpy as np
+
+REPEATS = 5
+
+
+def steps_taught(runs):
+    return int(np.sum(np.asarray(runs.steps_taken), dtype=np.int64))
+
+
+def nanoseconds(seconds):
+    return np.format_float_positional(seconds * 1e9, 3, fractional=False, trim="-")
+
+
+def race(jobs):
+    """Each job's first and median time. They take turns, so that noise falls on all alike."""
+
+    def seconds(job):
+        began = time.perf_counter()
+        jax.block_until_ready(job())
+        return time.perf_counter() - began
+
+    first, *rounds = ([seconds(job) for job in jobs] for _ in range(1 + REPEATS))
+    return first, [statistics.median(times) for times in zip(*rounds, strict=True)]
