@@ -8,7 +8,7 @@ run: .venv/has-base
 	$(BIN)/fuzzy-teach run $(if $(CONFIG),"$(CONFIG)") $(if $(OUT),--out "$(OUT)")
 
 test: .venv/has-test
-	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

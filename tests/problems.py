@@ -61,3 +61,12 @@ def one_of(options, chosen):
 
 def as_numpy(runs):
     return jax.tree.map(np.asarray, runs)
+
+
+def student_among(cases, case):
+    """The student of one brute-force case, which shares its compiled code with the others."""
+    cases = tuple(cases)
+    return ft.students.SGD(
+        one_of((one.loss for one in cases), case.loss),
+        one_of((one.activation or one.predict for one in cases), case.activation or case.predict),
+    )

@@ -161,7 +161,8 @@ def test_check_loss_keeps_earlier_figures(tmp_path):
     [
         (["gone.py:f"], "there is no file gone.py"),
         (["huberr"], "did you mean 'huber'"),
-        (["power"], "power needs p"),
+        (["power"], "power needs p; use --set"),
+        (["huber", "--activation", "leaky_relu", "--set", "activation.slope=1"], "negative_slope"),
         (["huber", "--set", "delta"], "NAME=NUMBER"),
         (["huber", "--set", "detla=1"], "did you mean 'delta'"),
         (["huber", "--low", "0.9"], "must not exceed"),

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -82,7 +82,11 @@ def check_loss(
     ] = "none",
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=NUMBER", help="A parameter of the loss. Repeatable."),
+        typer.Option(
+            "--set",
+            metavar="NAME=NUMBER",
+            help="A parameter of the loss, or activation.NAME. Repeatable.",
+        ),
     ] = None,
     max_distance: Annotated[float, typer.Option(help="The largest ‖w − w*‖ to try.")] = 1.0,
     max_target_norm: Annotated[float, typer.Option(help="The largest ‖w*‖ to try.")] = 1.0,
@@ -93,10 +97,22 @@ def check_loss(
     """Say whether a loss can be taught robustly, how fast, and where it is worst."""
     from . import examples, reports, teachability
     from .sweeps.catalogue import plain
-    from .sweeps.plan import make_student
+    from .sweeps.plan import MissingKeyError, make_student
 
     with _refusing_bad_input():
-        student = make_student({"kind": loss, **dict(map(_setting, settings or []))}, activation)
+        tables: dict[str, dict[str, Any]] = {
+            "loss": {"kind": loss},
+            "activation": {"kind": activation},
+        }
+        for name, value in map(_setting, settings or []):
+            owner = "activation" if name.startswith("activation.") else "loss"
+            tables[owner][name.removeprefix(f"{owner}.")] = value
+        try:
+            student = make_student(tables)
+        except MissingKeyError as error:
+            raise ValueError(
+                f"{error}; use --set NAME=NUMBER or --set activation.NAME=NUMBER"
+            ) from None
         ray = examples.Ray(radius, labels and plain(labels), label_bound)
         found = teachability(student, low, high, ray, max_distance, max_target_norm)
         print(found)

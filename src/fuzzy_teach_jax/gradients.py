@@ -1,4 +1,4 @@
-"""Derivatives that autodiff alone would get wrong: of a searched value, and of a step not taken."""
+"""Derivatives that autodiff needs help with: searched values, steps not taken, reverse-only code."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool
 
 from .checks import Scalar
-from .vectors import nonzero
+from .vectors import Vector, nonzero
 
 _Tree = TypeVar("_Tree")
 
@@ -29,6 +30,35 @@ def implicit(condition: Callable[[Scalar], Scalar], solution: Scalar) -> Scalar:
     stride = jax.lax.stop_gradient(jnp.where(slope == 0, 0, 1 / nonzero(slope)))
     moved = solution - stride * _change(miss)
     return differentiated_as(solution, moved - stride * _change(condition(moved)))
+
+
+def has_forward_mode(function: Callable[..., Scalar], *arguments: Scalar) -> bool:
+    """Only a `custom_vjp` has none."""
+    return "custom_vjp" not in str(jax.make_jaxpr(function)(*arguments))
+
+
+def by_reverse_mode(function: Callable[..., Scalar], *arguments: Scalar) -> Scalar:
+    """`function(*arguments)`, with all its derivatives, forward ones too, taken in reverse mode."""
+    call = eqx.filter_closure_convert(function, *arguments), arguments
+    numbers, rest = eqx.partition(call, eqx.is_inexact_array)
+    vector, unravel = ravel_pytree(numbers)
+
+    def evaluate(vector: Vector) -> Scalar:
+        function, arguments = eqx.combine(unravel(vector), rest)
+        return function(*arguments)
+
+    return _with_jacobian(evaluate)(vector)
+
+
+def _with_jacobian(function: Callable[[Vector], Array]) -> Callable[[Vector], Array]:
+    wrapped = jax.custom_jvp(function)
+
+    @wrapped.defjvp
+    def _(at: tuple[Vector], change: tuple[Vector]) -> tuple[Array, Array]:
+        jacobian = _with_jacobian(jax.jacrev(function))(*at)
+        return wrapped(*at), jnp.sum(jacobian * jnp.broadcast_to(*change, jacobian.shape), -1)
+
+    return wrapped
 
 
 def select(chosen: Bool[Array, ""], tree: _Tree, otherwise: Any) -> _Tree:

@@ -48,7 +48,7 @@ class Rates(eqx.Module):
 
     @property
     def moments(self) -> tuple[Number, Number] | None:
-        """The mean and standard deviation of the rate, or None if it follows no fixed law."""
+        """The mean and variance of the rate, or None if it follows no fixed law."""
         return None
 
     def count_runs(self, steps: int) -> int | None:
@@ -95,7 +95,7 @@ class Uniform(_InInterval):
 
     @property
     def moments(self) -> tuple[Number, Number]:
-        return (self.low + self.high) / 2, (self.high - self.low) / 12**0.5
+        return (self.low + self.high) / 2, (self.high - self.low) ** 2 / 12
 
 
 class Worst(_InInterval):
@@ -129,7 +129,7 @@ class TwoPoint(_InInterval):
     @property
     def moments(self) -> tuple[Number, Number]:
         width, p = self.high - self.low, self.p_high
-        return self.low + p * width, width * (p * (1 - p)) ** 0.5
+        return self.low + p * width, width**2 * p * (1 - p)
 
 
 class Decaying(Rates):
@@ -178,7 +178,7 @@ class Given(Rates):
 
     @property
     def moments(self) -> tuple[Number, Number]:
-        return self.rates.mean(), self.rates.std()
+        return self.rates.mean(), self.rates.var()
 
     def count_runs(self, steps: int) -> int | None:
         if self.rates.shape[-1] < steps:

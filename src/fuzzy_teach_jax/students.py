@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from . import checks
 from .checks import Number, Scalar
+from .gradients import by_reverse_mode, has_forward_mode
 from .losses import Loss
 from .parts import Reducible, as_pytree
 from .vectors import Vector, dot, gaussian_like
@@ -73,16 +74,21 @@ class Student(Reducible):
 
     def loss_at(self, score: Scalar, label: Number) -> Scalar:
         """ℓ(σ(score), label)."""
-        return self.loss(self.predict(score), jnp.asarray(label, score.dtype))
+        point = score, jnp.asarray(label, score.dtype)
+        if has_forward_mode(self._loss_at, *point):
+            return self._loss_at(*point)
+        return by_reverse_mode(self._loss_at, *point)
+
+    def _loss_at(self, score: Scalar, label: Scalar) -> Scalar:
+        return self.loss(self.predict(score), label)
 
     def slope(self, score: Scalar, label: Number) -> Scalar:
         """The derivative of ℓ(σ(score), label) in the score ⟨w, x⟩."""
-        loss_at = partial(self.loss_at, label=label)
+        loss_at = partial(self._loss_at, label=jnp.asarray(label, score.dtype))
         # Forward mode, because a NaN in a `where` branch that is not taken cannot leak into it.
-        # Only a `custom_vjp` has none.
-        if "custom_vjp" in str(jax.make_jaxpr(loss_at)(score)):
-            return jax.grad(loss_at)(score)
-        return jax.jvp(loss_at, (score,), (jnp.ones_like(score),))[1].astype(score.dtype)
+        if has_forward_mode(loss_at, score):
+            return jax.jvp(loss_at, (score,), (jnp.ones_like(score),))[1].astype(score.dtype)
+        return by_reverse_mode(jax.grad(loss_at), score)
 
     def gradient(self, w: Vector, example: Example) -> Vector:
         """g = ℓ′(⟨w, x⟩, y)·x."""

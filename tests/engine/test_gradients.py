@@ -8,7 +8,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from jax.tree_util import Partial
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import SQUARED, UNIFORM, minimax
+from problems import SQUARED, UNIFORM, OneOf, minimax
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
@@ -100,12 +100,19 @@ def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate):
     assert abs(by_hump["radius"]) < 1e-9 < 0.01 < abs(by_edge["radius"])
 
 
+def test_at_a_jump_a_kinked_hump_and_a_limit():
+    losses = (truncated, tent, cauchy)
+
+    def student(n):  # the radius is infinite here, so its number is free to choose the loss
+        return SGD(lambda p, y: OneOf(losses, n["radius"])(p, y, n["width"]))
+
+    run = teaching(lambda n: minimax(n["low"], n["high"]), student)
+    assert_matches_differences(run, points(*({"radius": i + 0.5} for i in range(len(losses)))))
+
+
 @pytest.mark.parametrize(
     ("teacher", "student", "changes"),
     [
-        (on(Ray), with_width(truncated), [{}]),
-        (on(Ray), with_width(tent), [{}]),
-        (lambda n: minimax(n["low"], n["high"]), with_width(cauchy), [{}]),
         (
             lambda n: minimax(
                 n["low"], n["high"], radius=n["radius"], labels="free", label_bound=n["width"]
@@ -131,9 +138,6 @@ def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate):
         ),
     ],
     ids=[
-        "a jump",
-        "a kinked hump",
-        "a limit",
         "free labels",
         "a hump in the ball",
         "a label's jump in the ball",
@@ -171,6 +175,17 @@ def test_first_and_second_derivatives_of_a_loss_that_closes_over_its_parameter()
 
     first, second = jax.jvp(jax.grad(length), (4.0,), (1.0,))
     assert_allclose([first, second], 0.3**-0.5 * np.array([-0.5 * 4**-1.5, 0.75 * 4**-2.5]))
+
+
+def test_a_law_with_no_variance():
+    """With q = 1/rate and η = 0.1, one step leaves 1 − 0.1/rate."""
+
+    def final(rate):
+        teacher = ft.teachers.MeanSquare(ft.rates.Given(jnp.array([rate, rate])))
+        parts = teacher, SQUARED, ft.rates.Constant(0.1)
+        return ft.simulate(*parts, [2.0], [1.0], steps=1).final_distance
+
+    assert_allclose(jax.grad(final)(0.5), 0.1 / 0.5**2)
 
 
 def singular(prediction, label, width):

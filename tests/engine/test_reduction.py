@@ -5,20 +5,39 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import MINIMAX, SQUARED, UNIFORM, WORST, cauchy, gaussian, minimax, pseudo_huber
+from problems import (
+    MINIMAX,
+    SQUARED,
+    UNIFORM,
+    WORST,
+    cauchy,
+    gaussian,
+    minimax,
+    one_of,
+    pseudo_huber,
+)
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.students import SGD, Example
 
 pytestmark = pytest.mark.usefixtures("x64")
 
+
+def sigmoid_squared(score, label):
+    return (jax.nn.sigmoid(score) - jax.nn.sigmoid(label)) ** 2 / 2
+
+
+def searched(loss):
+    return SGD(one_of((pseudo_huber, cauchy, sigmoid_squared), loss))
+
+
 SETTINGS = {
     "squared": (minimax(radius=1.5), SQUARED, UNIFORM),
-    "a root, against the adversary": (MINIMAX, SGD(pseudo_huber), WORST),
-    "a limit": (MINIMAX, SGD(cauchy), UNIFORM),
-    "a hump": (MINIMAX, SGD(ft.losses.squared, jax.nn.sigmoid), UNIFORM),
+    "a root": (MINIMAX, searched(pseudo_huber), WORST),
+    "a limit": (MINIMAX, searched(cauchy), WORST),
+    "a hump": (MINIMAX, searched(sigmoid_squared), WORST),
     "a jump": (minimax(labels="either"), SGD(ft.losses.hinge), UNIFORM),
-    "stalls": (MINIMAX, SGD(ft.losses.logistic), UNIFORM),
+    "stalls": (MINIMAX, SGD(ft.losses.hinge), UNIFORM),
     "diverges": (ft.teachers.Omniscient(0.01), SQUARED, UNIFORM),
 }
 
@@ -37,7 +56,7 @@ def test_the_reduced_and_full_paths_agree(parts):
 
 def test_a_record_replays_in_plain_numpy():
     w, target = gaussian(dim=9)
-    runs = ft.simulate(MINIMAX, SGD(pseudo_huber), UNIFORM, w, target, steps=8, record="full")
+    runs = ft.simulate(*SETTINGS["a root"], w, target, steps=8, record="full")
     runs = jax.tree.map(np.asarray, runs)
     for t in range(8):
         residual = np.sum(w * runs.x[:, t], axis=1) - runs.y[:, t]

@@ -106,13 +106,20 @@ def test_an_unhashable_object_is_a_loss():
 
 
 def test_a_loss_may_have_only_a_reverse_mode():
-    @jax.custom_vjp
-    def loss(prediction, label):
-        return (prediction - label) ** 2
+    """The root of scale·r²/2 is at ‖x‖ = √(q*/scale)."""
 
-    loss.defvjp(lambda p, y: ((p - y) ** 2, p - y), lambda r, g: (2 * r * g, -2 * r * g))
-    runs = ft.simulate(MINIMAX, SGD(loss), WORST, [2.0], [1.0], steps=2)
-    assert_allclose(runs.final_distance, RHO**2, rtol=1e-5)
+    @jax.custom_vjp
+    def half_square(r):
+        return r**2 / 2
+
+    half_square.defvjp(lambda r: (half_square(r), r), lambda r, g: (r * g,))
+
+    def length(scale):
+        student = SGD(lambda p, y: scale * half_square(p - y))
+        return ft.simulate(MINIMAX, student, WORST, [2.0], [1.0], steps=1, record="full").x.sum()
+
+    found = jax.jvp(length, (4.0,), (1.0,))
+    assert_allclose(found, 0.3**-0.5 * np.array([1 / 2, -1 / 16]), rtol=1e-5)
 
 
 def test_a_user_s_own_loop_equals_simulate():

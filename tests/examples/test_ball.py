@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, RHO, SQUARED, UNIFORM, as_numpy, gaussian, one_of, scattered
+from problems import HIGH, LOW, RHO, SQUARED, UNIFORM, as_numpy, gaussian, scattered, student_among
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
@@ -38,11 +38,7 @@ def student_for(name):
         return HINGE
     if case.labels != "value":
         return SGD(case.loss)
-    valued = [one for one in CASES.values() if one.labels == "value"]
-    return SGD(
-        one_of((one.loss for one in valued), case.loss),
-        one_of((one.activation or one.predict for one in valued), case.activation or case.predict),
-    )
+    return student_among((one for one in CASES.values() if one.labels == "value"), case)
 
 
 def teach(examples, student, w0, target, steps=1, **options):

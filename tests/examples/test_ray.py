@@ -4,7 +4,20 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, RHO, SQUARED, UNIFORM, WORST, gaussian, minimax, scattered, searched
+from problems import (
+    HIGH,
+    LOW,
+    RHO,
+    SQUARED,
+    UNIFORM,
+    WORST,
+    gaussian,
+    minimax,
+    one_of,
+    scattered,
+    searched,
+    student_among,
+)
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
@@ -16,23 +29,33 @@ HINGES = {"closed form": SGD(ft.losses.hinge), "searched": SGD(searched(ft.losse
 either_hinge = pytest.mark.parametrize("student", HINGES.values(), ids=HINGES)
 
 
+BUILT_IN = {
+    loss: searched(loss)
+    for loss in (
+        ft.losses.squared,
+        ft.losses.absolute,
+        ft.losses.Power(1.5),
+        ft.losses.Power(4),
+        ft.losses.Huber(0.4),
+    )
+}
+
+
 @pytest.mark.parametrize(
     ("loss", "labels"),
     [
-        (ft.losses.squared, "value"),
-        (ft.losses.absolute, "value"),
-        (ft.losses.Power(1.5), "value"),
-        (ft.losses.Power(4), "value"),
-        (ft.losses.Huber(0.4), "value"),
-        (ft.losses.hinge, "sign"),
-        (ft.losses.hinge, "either"),
+        *((loss, {"labels": "value"}) for loss in BUILT_IN),
+        (ft.losses.hinge, {"labels": "sign"}),
+        (ft.losses.hinge, {"labels": "either"}),
+        (ft.losses.squared, {"labels": "free", "label_bound": 0.7}),
     ],
 )
 def test_closed_forms_match_the_search(loss, labels):
     w0, target = scattered(64)
-    students = SGD(loss), SGD(searched(loss))
+    hidden = one_of(BUILT_IN.values(), BUILT_IN[loss]) if loss in BUILT_IN else searched(loss)
+    students = SGD(loss), SGD(hidden)
     for radius in (np.inf, 1.0):
-        teacher = minimax(radius=radius, labels=labels)
+        teacher = minimax(radius=radius, **labels)
         formula, search = (
             ft.simulate(teacher, student, UNIFORM, w0.astype(float), target, steps=4, record="full")
             for student in students
@@ -132,7 +155,7 @@ FREE = {
 @pytest.mark.parametrize("case", FREE.values(), ids=FREE)
 def test_free_labels_are_as_good_as_a_grid_over_length_and_label(case):
     w0, target = scattered(16)
-    student = SGD(case.loss, case.activation)
+    student = student_among(FREE.values(), case)
     for radius, bound in [
         (1.0, 1.0),
         (4.0, 0.3),

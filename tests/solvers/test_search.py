@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, MINIMAX, RHO, cauchy, gaussian, minimax, scattered
+from problems import HIGH, LOW, MINIMAX, RHO, cauchy, gaussian, minimax, one_of, scattered
 from scipy.optimize import brentq
 
 import fuzzy_teach_jax as ft
@@ -28,9 +28,13 @@ def test_the_search_matches_brute_force(name, dtype, slack):
     """The first step starts cold and the third from the answer before it."""
     case = brute_force.AWKWARD[name]
     w0, target = scattered(runs=12)
+    loss = case.loss
+    # Float32 is where the compiler's rewrites can overflow, so there each loss compiles by itself.
+    if dtype == np.float64 and case.labels == "value" and not case.activation:
+        loss = one_of((one.loss for one in brute_force.AWKWARD.values()), loss)
     for low, high, radius in [(LOW, HIGH, np.inf), (LOW, HIGH, 2.0), (0.05, 1.0, 30.0)]:
         teacher = minimax(low, high, radius=radius, labels=case.labels)
-        runs = teach(teacher, case.loss, w0.astype(dtype), target, case.activation, 3, low)
+        runs = teach(teacher, loss, w0.astype(dtype), target, case.activation, 3, low)
         assert np.linalg.norm(runs.x, axis=-1).max() <= radius * (1 + 1e-6)
         # Where the best is never attained, the search settles for 99.9% of it.
         allowed = slack + (1e-3 if radius == np.inf else 0)
@@ -61,6 +65,14 @@ def test_of_two_roots_the_shorter_is_taken():
     runs = teach(MINIMAX, loss, [0.0, 1.5], [0.0, 1.0])
     shorter = brentq(lambda s: s**2 * np.exp(-(s**2) / 32) - BEST_GAIN, 0, 32**0.5, xtol=1e-14)
     assert_allclose(runs.x[0], [0, shorter], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-3), (np.float64, 1e-5)])
+def test_rounding_in_an_activation_does_not_hide_the_shortest_root(dtype, scale):
+    """Near 0 softplus has slope ½, so q = ‖x‖²/4. A far longer root has less rounding."""
+    w0, target = gaussian(64, dtype=dtype)
+    runs = teach(MINIMAX, ft.losses.squared, w0 * scale, target * scale, jax.nn.softplus)
+    assert_allclose(np.linalg.norm(runs.x[:, 0], axis=1), 2 * BEST_GAIN**0.5, rtol=0.02)
 
 
 def pinball(prediction, label, share):

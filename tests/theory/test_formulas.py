@@ -19,7 +19,7 @@ def test_values_worked_by_hand():
     assert_allclose(theory.fixed_scale_factor(1, 4, [0, 0.1, 0.25]), [1, 0.9, 0.75])
     assert_allclose(theory.guess_factor(1, 3, [1, 2, 3]), [2, 0.5, 2 / 3])
     assert_allclose(theory.distance_bound(0.5, 8, [0, 3]), [8, 1])
-    assert_allclose(theory.mean_square_factor(3, 4), 0.64)
+    assert_allclose(theory.mean_square_factor(3, 16), 0.64)
     assert_allclose(theory.fixed_scale_distance(0.5, -2, 25), 0.1)
     assert_allclose(theory.power_loss_distance(0.5, 3, 2, 25), 0.01)
 

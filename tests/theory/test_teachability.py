@@ -1,3 +1,5 @@
+import io
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,8 +25,23 @@ def flat_bottom(prediction, label):
     return jnp.log1p((prediction - label) ** 4)
 
 
+def log_cosh(prediction, label):
+    return jnp.log(jnp.cosh(prediction - label))
+
+
+def undefined(prediction, label):
+    return jnp.sqrt(-1 - (prediction - label) ** 2)
+
+
+def cross_entropy(score, true_score):
+    return jax.nn.softplus(score) - jax.nn.sigmoid(true_score) * score
+
+
+OWN = pseudo_huber, cauchy, insensitive, dead_zone, flat_bottom, log_cosh, undefined, cross_entropy
+
+
 def own(loss):
-    return SGD(one_of((pseudo_huber, cauchy, insensitive, dead_zone, flat_bottom), loss))
+    return SGD(one_of(OWN, loss))
 
 
 def perceptron(name):
@@ -37,6 +54,7 @@ CASES = {
     "squared": (SQUARED, Ray(), "exponential", {3, 4, 14}),
     "squared, short examples": (SQUARED, Ray(0.5), "exponential", {3, 4}),
     "absolute": (SGD(losses.absolute), Ray(), "exponential", {3, 4, 12, 14}),
+    "cusp": (SGD(losses.Power(0.9)), Ray(), "exponential", {3, 4, 14}),
     "quartic": (SGD(losses.Power(4)), Ray(), "exponential", {3, 4, 14}),
     "quartic in a radius": (SGD(losses.Power(4)), Ray(1), "slow", {3, 4}),
     "cubic in a radius": (SGD(losses.Power(3)), Ray(2), "slow", {3, 4}),
@@ -117,6 +135,24 @@ def test_a_slow_loss_is_told_from_a_small_rate_even_before_the_radius_binds(
     p, radius, verdict, domain
 ):
     assert ft.teachability(SGD(losses.Power(p)), LOW, HIGH, Ray(radius), *domain).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("student", "slope"), [(perceptron("sigmoid"), 1 / 16), (own(cross_entropy), 1 / 4)]
+)
+def test_rounding_inside_the_loss_is_not_taken_for_a_missing_root(student, slope):
+    """Near w = w* = 0, q = slope·‖x‖², but σ(z) − y cancels."""
+    found = ft.teachability(student, LOW, HIGH, Ray(1e9), 1e-3, 1e-3)
+    assert (found.verdict, found.cautions) == ("exponential", ())
+    assert_allclose(found.radius_needed, (0.3 * slope) ** -0.5, rtol=1e-3)
+
+
+def test_overflow_and_nan_are_pointed_out():
+    assert not ft.teachability(own(log_cosh), LOW, HIGH).cautions
+    assert "overflow" in str(ft.teachability(own(log_cosh), LOW, HIGH, max_distance=20))
+    found = ft.teachability(own(undefined), LOW, HIGH)
+    assert "NaN" in str(found)
+    ft.reports.teachability_figure(found).savefig(io.BytesIO())
 
 
 def test_a_known_rate():

@@ -28,12 +28,14 @@ class Status(IntEnum):
 _MESSAGES = {
     Status.RUNNING: (
         "The steps ran out first. Raise steps, or the radius if it slows teaching. "
+        "Noise, or a teacher wrong about the loss, can hold the distance above tol for good. "
         "Steps smaller than the rounding of w do not move it, and need float64."
     ),
     Status.CONVERGED: "The distance to the target is within tol.",
     Status.DIVERGED: (
         "The distance grew a millionfold or stopped being finite. "
-        "Widen the teacher's interval until it covers the true rates."
+        "Widen the teacher's interval until it covers the true rates. If it does, the teacher is "
+        "wrong about the loss, or its gamma or the noise is too large."
     ),
     Status.AT_PRECISION: (
         "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol, "

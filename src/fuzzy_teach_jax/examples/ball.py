@@ -12,7 +12,8 @@ from ..solvers.rarely import rarely
 from ..students import Example, Student
 from ..vectors import Vector, aside
 from .plane import Plane
-from .plane_search import Tilt, differentiable_angle, search_plane
+from .plane_gradient import differentiable_angle
+from .plane_search import Tilt, search_plane
 from .ray_gradient import differentiable
 from .ray_search import shortcut, solve_group
 from .synthetic import Memory, Synthetic

@@ -48,6 +48,11 @@ class Plane(eqx.Module):
         """The angles at which ⟨w*, e⟩ and ⟨w, e⟩ change sign. Losses have detail near them."""
         return -jnp.arctan2(jnp.stack([self.ray.target, self.ray.weight]), self.shared)
 
+    @property
+    def fineness(self) -> Scalar:
+        """The relative turn over which a difference loses least to rounding and to curvature."""
+        return jnp.minimum(self.ray.tolerance**0.42, 0.25)
+
     def is_safe(self, angle: Scalar) -> Bool[Array, ""]:
         """Whether e is well defined, and rounding can flip neither ⟨δ, e⟩ nor a truthful sign."""
         line = self.line(angle)

@@ -1,19 +1,18 @@
-"""The search for the best line of the plane, and how that line moves when the problem does."""
+"""The search for the best line of the plane."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from ..checks import Scalar
-from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, implicit, select
+from ..gradients import select
 from ..solvers import Solver
 from ..solvers.scan import highest_humps
 from ..vectors import epsilon
 from .plane import Plane
-from .ray_gradient import differentiable
 from .ray_problem import STAND_OFF, Choice
 from .ray_search import solve
 
@@ -98,43 +97,4 @@ def _insert(seen: tuple[Angles, Angles], angle: Scalar, shrink: Scalar) -> tuple
 def _width(plane: Plane, angle: Scalar) -> Scalar:
     """A turn that is small beside the detail near `angle`, and large beside rounding."""
     detail = jnp.minimum(jnp.max(jnp.abs(plane.landmarks - angle)), jnp.cos(angle))
-    return jnp.maximum(_share(plane) * detail, 4 * STAND_OFF * epsilon(angle))
-
-
-def _share(plane: Plane) -> Scalar:
-    return jnp.minimum(plane.ray.tolerance**0.42, 0.25)
-
-
-def differentiable_angle(
-    plane: Plane, solver: Solver, tilt: Tilt, searched: Bool[Array, ""]
-) -> Scalar:
-    """The best angle, with its derivatives: at a hump, at a label's jump or at the loss's kink."""
-    before, centre, after = tilt.angles
-    chosen = jax.tree.map(lambda leaf: leaf[1], tilt.choices)
-    sides = jax.tree.map(lambda leaf: leaf[::2], tilt.choices)
-    turns = jnp.stack([before - centre, after - centre])
-
-    shrinks = jnp.where(sides.helps, plane.shrink(centre + turns, sides.found.progress), 0)
-    signs = jnp.sign(plane.line(centre + turns).target)
-    flips = (plane.ray.labels == "sign") & (signs[0] != signs[1])
-    jumps = ~flips & (jnp.abs(shrinks[1] - shrinks[0]) > jnp.sqrt(_share(plane)) * jnp.max(shrinks))
-    stays = ~searched | ~chosen.helps
-    at_edge = chosen.found.size >= plane.ray.reach * (1 - plane.ray.tolerance)
-    length = jnp.where(at_edge, jnp.sign(chosen.length) * plane.ray.reach, chosen.length)
-
-    def shrink_and_loss(angle: Scalar, choice: Choice) -> tuple[Scalar, Scalar]:
-        line = plane.line(angle)
-        _, _, gain = differentiable(line, solver, choice, jnp.full_like(angle, jnp.inf))
-        point = length * line.weight, line.label(length, chosen.label)
-        loss = line.student.loss_at(*select(jumps, point, (HARMLESS_SCORE, HARMLESS_LABEL)))
-        return plane.shrink(angle, line.score.progress(gain)), loss.astype(angle.dtype)
-
-    def condition(angle: Scalar) -> Scalar:
-        shrinks, losses = jax.vmap(shrink_and_loss)(angle + turns, sides)
-        return jnp.select(
-            [stays, flips, jumps],
-            [angle, plane.line(angle).target, losses[1] - losses[0]],
-            shrinks[1] - shrinks[0],
-        )
-
-    return implicit(condition, centre)
+    return jnp.maximum(plane.fineness * detail, 4 * STAND_OFF * epsilon(angle))

@@ -111,6 +111,7 @@ class RayProblem(eqx.Module):
             length, label = path(size)
             return self.student.loss_at(self._score(length, nudge), label).astype(size.dtype)
 
+        best_gain = jnp.asarray(self.score.best_gain, self.distance.dtype)
         return Curve(
             gain=lambda size, nudge: self.gain(*path(size), nudge),
             loss=loss,
@@ -118,6 +119,7 @@ class RayProblem(eqx.Module):
             reach=self.reach,
             unbounded=jnp.isinf(self.radius),
             detail=(DETAIL[0] / self.scale, DETAIL[1] / self.distance),
+            guesses=(jnp.sqrt(best_gain), best_gain * self.distance),
             blur=self.blur,
         )
 

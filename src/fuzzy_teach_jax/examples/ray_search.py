@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 from .. import devices
 from ..checks import Scalar
 from ..solvers import Solver, newton
-from ..solvers.curve import Curve, Found, best_of
+from ..solvers.curve import NOISE, Curve, Found, best_of
 from ..solvers.rarely import rarely
 from .closed_forms import closed_form, has_closed_form
 from .ray_problem import Choice, Path, RayProblem
@@ -61,12 +61,15 @@ def solve_group() -> int:
 def _march(problem: RayProblem) -> Choice:
     # Well below the roots of the absolute and squared losses, and below a score of 1.
     start = jnp.minimum(problem.score.best_gain * problem.distance, 1 / problem.scale) / 16
-    return _best_path(
+    shortest = _best_path(
         problem,
         problem.half_ray,
         _half_rays(problem),
-        lambda curve: curve.judge(newton.march(curve, start)),
+        lambda curve: curve.judge(newton.march(curve, start), NOISE),
     )
+    # If rounding leaves the shortest root in doubt, a longer one must not win: the scan decides.
+    path = problem.half_ray(jnp.sign(shortest.length), shortest.label)
+    return _choice(path, problem.curve(path).judge(shortest.found.size))
 
 
 def _half_rays(problem: RayProblem) -> Settings:

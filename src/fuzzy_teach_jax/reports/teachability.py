@@ -32,6 +32,7 @@ def plot_gain(found: Teachability, axes: Axes) -> None:
     """q(γ) at the witness, against the gains that help."""
     gamma, gains, best = found.curve
     best_gain, too_much = 2 / (found.low + found.high), 2 / found.high
+    axes.set(xlim=(np.abs(gamma).min(), gamma.max() * 1.2), xscale="log")
     axes.axhspan(0, too_much, color="tab:green", alpha=0.1, label="helps: 0 < q < 2/U")
     axes.axhline(best_gain, color="black", linestyle="--", linewidth=1, label="q* = 2/(L + U)")
     for name, gain in gains.items():
@@ -50,7 +51,7 @@ def plot_gain(found: Teachability, axes: Axes) -> None:
     else:
         axes.set(ylim=(np.min(shown, initial=0) - too_much / 20, too_much * 1.3))
     (w,), (target,) = found.witness
-    axes.set(xscale="log", xlabel="|γ|, where x = γδ", ylabel="gain q = γ·ℓ′")
+    axes.set(xlabel="|γ|, where x = γδ", ylabel="gain q = γ·ℓ′")
     axes.set_title(f"The gain where it is worst: w* = {target:.4g}, ‖δ‖ = {w - target:.3g}")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
     axes.grid(alpha=0.25)

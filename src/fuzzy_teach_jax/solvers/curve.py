@@ -14,6 +14,8 @@ from .score import Score
 
 # Sizes within this ratio are a tie, so that rounding never chooses between mirror images.
 _SAME_SIZE = 1 + 2**-7
+NOISE = 1e-3
+"""A step in q below this share of q* is taken for rounding inside the loss, not for a jump."""
 
 
 class Found(NamedTuple):
@@ -40,6 +42,8 @@ class Curve:
     """Only the number format sets `reach`."""
     detail: tuple[Scalar, Scalar]
     """The sizes between which the loss is expected to have its humps and jumps."""
+    guesses: tuple[Scalar, Scalar]
+    """The sizes of the roots that the squared and the absolute loss would have."""
     blur: Scalar
     """A nudge as a share of the residual. It grows from about ε to about 1 as w nears w*."""
 
@@ -60,16 +64,16 @@ class Curve:
             self.score.progress(self.gain(size, -1)), self.score.progress(self.gain(size, 1))
         )
 
-    def is_root(self, size: Scalar) -> Bool[Array, ""]:
-        """Whether q = q* within rounding, with no jump close enough for rounding to cross."""
+    def is_root(self, size: Scalar, slack: Number = 0) -> Bool[Array, ""]:
+        """Whether q = q* within rounding and `slack`, with no jump that rounding could cross."""
         best = self.score.best_gain
-        solves = jnp.abs(self.gain(size, 0) - best) <= best * self.tolerance
+        solves = jnp.abs(self.gain(size, 0) - best) <= best * (self.tolerance + slack)
         spread = jnp.abs(self.gain(size, 1) - self.gain(size, -1))
-        return solves & (spread <= best * (1e-3 + 16 * self.blur))
+        return solves & (spread <= best * (NOISE + 16 * self.blur))
 
-    def judge(self, size: Scalar) -> Found:
+    def judge(self, size: Scalar, slack: Number = 0) -> Found:
         """`size` as a candidate. All roots make the same progress, whatever their rounding."""
-        is_root = self.is_root(size)
+        is_root = self.is_root(size, slack)
         most = self.score.progress(jnp.asarray(self.score.best_gain, size.dtype))
         progress = jnp.where(is_root, most, self.safe_progress(size))
         return Found(size, progress, is_root, jnp.zeros_like(size))

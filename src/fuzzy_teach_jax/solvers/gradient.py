@@ -25,7 +25,8 @@ class Gradient(Solver):
     Args:
         optimiser: any optax optimiser. None is Adam with a step that decays from 1 to 10⁻⁶.
         steps: the optimiser's steps from each start.
-        starts: how many, spread evenly in log ‖x‖ over where losses have their detail.
+        starts: how many, spread evenly in log ‖x‖ over where losses have their detail. Two more
+            are added, at the roots of the squared and the absolute loss.
     """
 
     optimiser: optax.GradientTransformation | None = eqx.field(static=True)
@@ -49,7 +50,8 @@ class Gradient(Solver):
     def solve(self, curve: Curve) -> Found:
         bottom, top = curve.window
         share = ((np.arange(self.starts) + 0.5) / self.starts).astype(top.dtype)
-        starts = jnp.exp2(bottom + (top - bottom) * share)
+        spread = jnp.exp2(bottom + (top - bottom) * share)
+        starts = jnp.minimum(jnp.concatenate([spread, jnp.stack(curve.guesses)]), curve.reach)
         sizes, progress = jax.vmap(lambda size: self._descend(curve, size))(starts)
 
         found = curve.judge(sizes[jnp.argmax(progress)])

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..checks import Scalar
 from ..gradients import select
-from .curve import Curve, Found, best_of
+from .curve import NOISE, Curve, Found, best_of
 
 Samples = Float[Array, "samples"]
 
@@ -43,7 +43,10 @@ def scan(curve: Curve, points: int, peaks: int) -> Found:
     chosen = _top(_relative(heights), peaks)
     tops = jax.vmap(lambda k: _climb(curve, starts[k], _spacing(sizes, index[k])))(chosen)
 
-    candidates = jax.vmap(curve.judge)(jnp.concatenate([after, tops]))
+    # Bisection leaves nothing but the loss's own rounding, such as that of σ(z) − y near z = 0.
+    crossed = jnp.concatenate([short[crossings] != short[crossings + 1], np.zeros(peaks, bool)])
+    slack = jnp.where(crossed, NOISE, 0).astype(sizes.dtype)
+    candidates = jax.vmap(curve.judge)(jnp.concatenate([after, tops]), slack)
     _, found = best_of(candidates, curve.tolerance)
     return _settle_on_plateau(curve, sizes, progress, found)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..checks import Number
+from ..vectors import nonzero
 
 Gains = Float[Array, "*n"]
 
@@ -59,18 +60,20 @@ class WorstCase(Score):
 
 
 class RootMeanSquare(Score):
-    """The factor √E(1 − ηq)², for rates in [low, high] with this mean and standard deviation."""
+    """The factor √E(1 − ηq)², for rates in [low, high] with this mean and variance."""
 
     mean: Number
-    std: Number
+    variance: Number
 
     @property
     def best_gain(self) -> Number:
         """q* = E[η]/E[η²]."""
-        return 1 / (self.mean + self.std * (self.std / self.mean))
+        return 1 / (self.mean + self.variance / self.mean)
 
     def progress(self, gain: Gains) -> Gains:
         # 1 − f = (1 − f²)/(1 + f), which keeps a tiny progress.
-        mean, std = self.mean * gain, self.std * gain
-        progress = (mean * (2 - mean) - std**2) / (1 + jnp.hypot(1 - mean, std))
+        mean, variance = self.mean * gain, self.variance * gain * gain
+        square = (1 - mean) ** 2 + variance
+        factor = jnp.where(square == 0, 0, jnp.sqrt(nonzero(square)))
+        progress = (mean * (2 - mean) - variance) / (1 + factor)
         return jnp.where(jnp.isfinite(progress), progress, -jnp.inf)

@@ -23,6 +23,10 @@ from .config import Table
 from .points import Points, Values
 
 
+class MissingKeyError(ValueError):
+    """A part lacks a setting that has no default."""
+
+
 @dataclass(frozen=True)
 class Cell:
     """One point of the grid."""
@@ -90,14 +94,13 @@ def make_plan(path: Path) -> Plan:
     return plan
 
 
-def make_student(loss: Table, activation: str) -> Student:
+def make_student(tables: dict[str, Table]) -> Student:
     """The plain student with a loss and an activation that are named as in a config."""
     catalogue = Catalogue(Path())
-    written = {"loss": loss, "activation": activation}
     return SGD(
         *(
-            _build(role, role, config.part(one, role, catalogue), catalogue, {})
-            for role, one in written.items()
+            _build(role, role, config.part(tables[role], role, catalogue), catalogue, {})
+            for role in ("loss", "activation")
         )
     )
 
@@ -173,7 +176,7 @@ def _build(role: str, where: str, table: Table, catalogue: Catalogue, fallbacks:
                 raise ValueError(f"give either file or {array}, not both")
             given[array] = catalogue.vectors(table["file"], table.get("decimal"))
         if missing := [name for name in required if name not in given]:
-            raise ValueError(f"{table['kind']} needs {' and '.join(missing)}")
+            raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}")
 
     for key, value in given.items():
         if config.is_part(key, where):

@@ -118,7 +118,7 @@ class MeanSquare(Searching):
     low: Number
     high: Number
     mean: Number
-    std: Number
+    variance: Number
 
     def __init__(
         self,
@@ -137,10 +137,10 @@ class MeanSquare(Searching):
             )
         self.low, self.high = law.span
         self.mean = checks.number("the law's mean", moments[0])
-        self.std = checks.number("the law's standard deviation", moments[1], zero=True)
+        self.variance = checks.number("the law's variance", moments[1], zero=True)
 
     reducible = Fallible.sees_exactly
 
     @property
     def score(self) -> RootMeanSquare:
-        return RootMeanSquare(self.low, self.high, self.mean, self.std)
+        return RootMeanSquare(self.low, self.high, self.mean, self.variance)

@@ -1,6 +1,6 @@
 """The paper's four sufficient conditions, checked at each point of a survey."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import equinox as eqx
@@ -47,6 +47,14 @@ class Setting:
         return best_steps(
             student or self.student, self.examples, score, self.solver, self.targets, self.distances
         )
+
+    @property
+    def least_rows(self) -> int:
+        """The rows of the two decades that it takes to see a trend."""
+        return int(np.sum(self.distances[:, 0] >= self.distances[0, 0] / 101))
+
+    def farthest(self, rows: int) -> "Setting":
+        return replace(self, targets=self.targets[:rows], distances=self.distances[:rows])
 
     def first(self, chosen: Bool[np.ndarray, "rows columns"]) -> str:
         """The first of the `chosen` points, in words."""
@@ -113,19 +121,20 @@ def _lipschitz(setting: Setting, third: Condition) -> Condition:
     statement = "some γ has 0 < γ·ℓ′·Lip σ ≤ 1/U, at each point"
     if setting.student.activation is None:
         return Condition(statement, third.holds, "with no activation it is (3)")
-    sizes = np.geomspace(1e-12, 1e12, 4801)
-    scores = np.concatenate([-sizes[::-1], [0], sizes])
-    slopes = np.abs(at_points(_activation_slope, (setting.student,), scores))
-    lipschitz, inner = (
-        np.nanmax(slopes),
-        np.nanmax(slopes[np.abs(np.log10(np.abs(scores) + 1e-99)) < 9]),
-    )
-    if not 0 < lipschitz <= 1.01 * inner or np.isinf(lipschitz):
+    lipschitz, within = (_steepest(setting.student, decades) for decades in (12, 9))
+    if not 0 < lipschitz <= 1.01 * within < np.inf:
         return Condition(statement, None, "the activation's slope has no positive, finite bound")
-    found = _some_gamma(statement, setting, _SteepestActivation(setting.student, float(lipschitz)))
-    enough = "; it bounds q only from above, so it does not show that teaching works"
-    evidence = f"Lip σ = {lipschitz:.4g}" + enough if found else found.evidence
-    return Condition(statement, found.holds, evidence)
+    found = _some_gamma(statement, setting, _SteepestActivation(setting.student, lipschitz))
+    if not found:
+        return found
+    return Condition(statement, True, f"with Lip σ = {lipschitz:.4g}; it bounds q only from above")
+
+
+def _steepest(student: Student, decades: int) -> float:
+    """The largest |σ′| at 0 and for so many decades of the score on either side of ±1."""
+    sizes = np.logspace(-decades, decades, 200 * decades + 1)
+    slopes = at_points(_activation_slope, (student,), np.concatenate([-sizes, [0], sizes]))
+    return float(np.max(np.abs(slopes), where=~np.isnan(slopes), initial=0))
 
 
 def _activation_slope(student: Student, score: Scalar) -> Scalar:
@@ -137,6 +146,9 @@ def _one_gamma(setting: Setting) -> Condition:
     labels = setting.examples.labels_for(setting.student)
     if labels == "free":
         return Condition(statement, None, "it is not stated for free labels")
+    # A fixed γ makes residuals of the order of ‖δ‖², which rounding reaches that much sooner.
+    rows = int(np.sum(setting.distances[:, 0] > 0.99e-5))
+    setting = setting.farthest(max(rows, setting.least_rows))
     most = min(float(setting.examples.radius) / setting.distances.max(), 1e12)
     sizes = np.geomspace(most * 1e-24, most, 97)
     gammas = np.concatenate([sizes, -sizes])
@@ -151,11 +163,13 @@ def _one_gamma(setting: Setting) -> Condition:
         # Rounding in the nearest points may lift q a hair above a bound that it meets exactly.
         allowed = ((gains > 0) & (gains * setting.high <= 1 + 1e-6)).all(axis=(1, 2))
         if not allowed.any():
-            return Condition(statement, False, "no γ has 0 < q ≤ 1/U at every point")
+            return Condition(statement, False, "no γ was found with 0 < q ≤ 1/U at every point")
         best = np.argmax(np.where(allowed, gains.min(axis=(1, 2)), 0))
         gamma, gain, spacing = gammas[best], gains[best], gammas[1] / gammas[0]
         gammas = gamma * spacing ** np.linspace(-1, 1, 17)
         gammas = np.clip(gammas, -most, most)
+    if setting.sinks(1 / gain):
+        return Condition(statement, False, "with a fixed γ, q grows without bound as δ → 0")
     if setting.sinks(gain):
         return Condition(statement, False, f"γ = {gamma:.3g} has 0 < q ≤ 1/U, but ν = 0")
     return Condition(statement, True, f"γ = {gamma:.3g} has ν = {gain.min():.3g}")

@@ -1,5 +1,6 @@
 """Whether a loss can be taught robustly, how fast, and where it is worst."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from .verdict import GainCurve, Landscape, Teachability, Verdict, Witness
 
 _NEAREST = 1e-8  # of the domain's size; there, float64 still gives q to six digits
 _LEAST_DECADES, _PER_DECADE, _COLUMNS = 3, 6, 41
-_TRUSTED_ROUNDING = 1e-3
+_TRUSTED_ROUNDING = 1e-4
 
 
 def teachability(
@@ -52,9 +53,11 @@ def teachability(
     if least == 0:
         verdict, reason = _STALLS
     bounded = has_root(setting, steps).all() and not setting.grows(steps)
+    curve = _gain_curve(setting, along, distance, worst)
     return Teachability(
         verdict=verdict,
         reason=reason,
+        cautions=tuple(_cautions(setting, steps, curve)),
         rate=1 - least,
         witness=Witness(np.array([along + distance]), np.array([along])),
         conditions=check_conditions(setting, steps),
@@ -66,7 +69,7 @@ def teachability(
         landscape=Landscape(
             setting.targets[0, :_COLUMNS], setting.distances[:, 0], progress[:, :_COLUMNS]
         ),
-        curve=_gain_curve(setting, along, distance, worst),
+        curve=curve,
     )
 
 
@@ -106,9 +109,8 @@ def _setting(
 def _above_rounding(setting: Setting, steps: Steps) -> tuple[Setting, Steps]:
     """Drop the distances from where rounding first blurs q, as it does early for a steep gain."""
     trusted = np.cumprod(steps.rounding.max(axis=1) <= _TRUSTED_ROUNDING)
-    rows = max(trusted.sum(), 2 * _PER_DECADE + 1)
-    kept = replace(setting, targets=setting.targets[:rows], distances=setting.distances[:rows])
-    return kept, Steps(*(field[:rows] for field in steps))
+    rows = max(trusted.sum(), setting.least_rows)
+    return setting.farthest(rows), Steps(*(field[:rows] for field in steps))
 
 
 def _progress(setting: Setting, steps: Steps) -> Grid:
@@ -131,6 +133,19 @@ def _judge(setting: Setting, steps: Steps, progress: Grid) -> tuple[Verdict, str
             f"below ‖δ‖ = {setting.distances.min():.3g}"
         )
     return "exponential", "the factor per step stays below a constant under 1"
+
+
+def _cautions(setting: Setting, steps: Steps, curve: GainCurve) -> Iterator[str]:
+    """Where the answer is about the way the loss is written, and not about its mathematics."""
+    if (cut_short := (steps.overflows > 0) & ~has_root(setting, steps)).any():
+        yield (
+            f"At {setting.first(cut_short)}, the best example is cut short where the slope stops "
+            "being finite. If that is an overflow, a stable form of the loss will do better."
+        )
+    if curve.best is None and not all(np.isfinite(gain).all() for gain in curve.gains.values()):
+        yield "At the worst point, the slope is NaN or infinite for some or all examples."
+    if (steps.rounding > _TRUSTED_ROUNDING).any():
+        yield "Rounding blurs q even at the distances kept. Try a larger max_distance."
 
 
 def _worst_point(setting: Setting, progress: Grid) -> tuple[float, float, Steps]:

@@ -41,10 +41,10 @@ def uniform_quantile(
     return rho(low, high) ** steps * np.exp(-luck)
 
 
-def mean_square_factor(mean: ArrayLike, std: ArrayLike) -> Numbers:
+def mean_square_factor(mean: ArrayLike, variance: ArrayLike) -> Numbers:
     """Var η/E[η²]: what the mean-square teacher multiplies E‖δ‖² by at each step."""
-    mean, std = numbers("mean", mean), numbers("std", std, zero=True)
-    return (std / np.hypot(mean, std)) ** 2
+    mean, variance = numbers("mean", mean), numbers("variance", variance, zero=True)
+    return variance / (mean**2 + variance)
 
 
 def fixed_scale_distance(rate: ArrayLike, gamma: ArrayLike, steps: ArrayLike) -> Numbers:

@@ -21,6 +21,7 @@ from ..students import Student
 Grid = Float[np.ndarray, "*points"]
 
 _TILE = 512  # one size, so that every survey of a loss shares its compiled code
+_STRIDE = 3.1e-4  # so fine that a smooth gain has no fourth difference
 
 
 class Steps(NamedTuple):
@@ -30,7 +31,9 @@ class Steps(NamedTuple):
     label: Grid
     gain: Grid
     rounding: Grid
-    """How far rounding the score could move the gain, as a share of it."""
+    """How far rounding can move the gain, as a share of it."""
+    overflows: Grid
+    """1 where a slightly longer example has no finite slope."""
 
     @property
     def helps(self) -> Bool[np.ndarray, "*points"]:
@@ -69,7 +72,13 @@ def _best_step(
     length, label = example.x[0], jnp.asarray(example.y)
     # Half a nudge, because a whole one may just reach the jump that the example stands off.
     gain, less, more = (problem.gain(length, label, nudge) for nudge in (0, -0.5, 0.5))
-    step = length, label, gain, jnp.abs(more - less) / gain
+
+    # Rounding inside the loss shows as roughness on both sides; a real jump is on one side only.
+    lengths = length * (1 + _STRIDE * jnp.arange(-8, 9).astype(length.dtype))
+    gains = jax.vmap(lambda length: problem.gain(length, problem.label(length, label)))(lengths)
+    roughness = jnp.nanmin(jnp.abs(jnp.diff(jnp.stack([gains[:9], gains[8:]]), 4)).max(axis=1)) / 4
+    rounding = jnp.fmax(jnp.abs(more - less), roughness) / gain
+    step = length, label, gain, rounding, jnp.where(jnp.isfinite(gains[-1]), 0.0, 1.0)
     return tuple(jnp.where(example.stalled, 0, field) for field in step)
 
 

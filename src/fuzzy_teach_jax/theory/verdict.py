@@ -42,6 +42,8 @@ class Teachability:
 
     verdict: Verdict
     reason: str
+    cautions: tuple[str, ...]
+    """Signs that overflow or rounding in the loss has shaped the answer."""
     rate: float
     """The worst factor per step that was found, which is the one at `witness`."""
     witness: Witness
@@ -77,6 +79,7 @@ class Teachability:
         return "\n".join(
             [
                 *lines,
+                *(f"\nCaution: {caution}" for caution in self.cautions),
                 "",
                 "This is numerical evidence, not a proof. It was gathered in float64 over",
                 f"{distances.min():.3g} ≤ ‖δ‖ ≤ {distances.max():.3g} and "
