@@ -1,4 +1,4 @@
-"""Derivatives that autodiff needs help with: searched values, steps not taken, reverse-only code."""
+"""Where autodiff needs help: searched values, steps not taken, and reverse-only code."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -51,7 +51,11 @@ def by_reverse_mode(function: Callable[..., Scalar], *arguments: Scalar) -> Scal
 
 
 def _with_jacobian(function: Callable[[Vector], Array]) -> Callable[[Vector], Array]:
-    wrapped = jax.custom_jvp(function)
+    @jax.custom_jvp
+    def wrapped(vector: Vector) -> Array:
+        # Under `vmap` a value must be batched if its tangent is, even where it is a constant.
+        value = function(vector)
+        return jnp.where(vector[0] > 0, value, value)
 
     @wrapped.defjvp
     def _(at: tuple[Vector], change: tuple[Vector]) -> tuple[Array, Array]:

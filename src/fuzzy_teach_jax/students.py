@@ -74,10 +74,11 @@ class Student(Reducible):
 
     def loss_at(self, score: Scalar, label: Number) -> Scalar:
         """ℓ(σ(score), label)."""
-        point = score, jnp.asarray(label, score.dtype)
-        if has_forward_mode(self._loss_at, *point):
-            return self._loss_at(*point)
-        return by_reverse_mode(self._loss_at, *point)
+        # JAX would compare bound methods by their traced fields; a partial is compared by identity.
+        loss_at, label = partial(self._loss_at), jnp.asarray(label, score.dtype)
+        if has_forward_mode(loss_at, score, label):
+            return loss_at(score, label)
+        return by_reverse_mode(loss_at, score, label)
 
     def _loss_at(self, score: Scalar, label: Scalar) -> Scalar:
         return self.loss(self.predict(score), label)

@@ -53,7 +53,7 @@ def test_it_finds_the_usual_roots_at_any_scale(loss, scale):
 
 def test_it_really_replaces_the_closed_form():
     idle = teacher(Gradient(optax.sgd(0.0), steps=1))
-    runs = ft.simulate(idle, SQUARED, WORST, *gaussian(), steps=1)
+    runs = ft.simulate(idle, ft.students.SGD(ft.losses.Power(4)), WORST, *gaussian(), steps=1)
     assert np.median(runs.final_distance / runs.initial_distance) > RHO + 0.01
 
 

@@ -81,7 +81,7 @@ def check_conditions(setting: Setting, minimax: Steps) -> dict[int, Condition]:
 
 def has_root(setting: Setting, minimax: Steps) -> Bool[np.ndarray, "rows columns"]:
     miss = np.abs(minimax.gain * (setting.low + setting.high) / 2 - 1)
-    return miss <= 1e-6 + 2 * minimax.rounding
+    return miss <= 1e-6 + 2 * minimax.rounding.max()
 
 
 def _root(setting: Setting, minimax: Steps) -> Condition:
