@@ -153,6 +153,16 @@ def test_strict_promotion_holds_in_the_worker_threads(x64):
     assert runs.dtype == np.float32
 
 
+@pytest.mark.parametrize("solver", [ft.solvers.Search(), ft.solvers.Gradient()])
+def test_the_ball_keeps_to_float32_under_strict_promotion(x64, solver):
+    parts = ft.teachers.Minimax(0.1, 0.5, ft.examples.Ball(), solver), SGD(cauchy), WORST
+    with jax.numpy_dtype_promotion("strict"):
+        runs = jax.eval_shape(
+            lambda *start: ft.simulate(*parts, *start), *gaussian(dtype=np.float32)
+        )
+    assert runs.dtype == np.float32
+
+
 def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
     def run():
         return ft.simulate(MINIMAX, SGD(cauchy), UNIFORM, *gaussian(700), steps=2, record="full")
@@ -162,9 +172,13 @@ def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
     chex.assert_trees_all_close(run(), expected, rtol=1e-9, atol=1e-12)
 
 
-def test_the_search_lowers_for_a_gpu_with_no_rounded_products():
+@pytest.mark.parametrize(
+    ("examples", "reduce"), [(ft.examples.Ray(), False), (ft.examples.Ball(), True)]
+)
+def test_the_search_lowers_for_a_gpu_with_no_rounded_products(examples, reduce):
     def run(w0, target):
-        return ft.simulate(MINIMAX, SGD(cauchy), WORST, w0, target, reduce=False).distance
+        parts = ft.teachers.Minimax(0.1, 0.5, examples), SGD(cauchy), WORST
+        return ft.simulate(*parts, w0, target, record="full", reduce=reduce).weights
 
     program = jax.export.export(jax.jit(run), platforms=["cuda"])(*gaussian()).mlir_module()
     assert "stablehlo.while" in program

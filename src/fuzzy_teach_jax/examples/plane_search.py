@@ -45,7 +45,7 @@ def search_plane(plane: Plane, solver: Solver) -> Tilt:
     # One loop makes every probe, so that the solver is compiled once.
     def probe(seen: Seen, i: Int[Array, ""]) -> tuple[Seen, tuple[Scalar, Choice]]:
         angles, shrinks = seen
-        top = jnp.argmax(shrinks)
+        top = jnp.argmax(shrinks).astype(jnp.int32)
         hump = jnp.where(i < surveyed, highest_humps(shrinks, _HUMPS)[i % _HUMPS], top)
         on_ray = jnp.max(jnp.where(angles == 0, shrinks, 0))
         best = jnp.where(shrinks[top] > on_ray * (1 + 4 * plane.ray.tolerance), angles[top], 0)
