@@ -153,9 +153,8 @@ def test_strict_promotion_holds_in_the_worker_threads(x64):
     assert runs.dtype == np.float32
 
 
-@pytest.mark.parametrize("solver", [ft.solvers.Search(), ft.solvers.Gradient()])
-def test_the_ball_keeps_to_float32_under_strict_promotion(x64, solver):
-    parts = ft.teachers.Minimax(0.1, 0.5, ft.examples.Ball(), solver), SGD(cauchy), WORST
+def test_the_ball_keeps_to_float32_under_strict_promotion(x64):
+    parts = ft.teachers.Minimax(0.1, 0.5, ft.examples.Ball()), SGD(cauchy), WORST
     with jax.numpy_dtype_promotion("strict"):
         runs = jax.eval_shape(
             lambda *start: ft.simulate(*parts, *start), *gaussian(dtype=np.float32)
