@@ -11,6 +11,7 @@ from jaxtyping import Bool
 from ..checks import Number, Scalar
 from ..examples import Ray
 from ..solvers import Solver, WorstCase
+from ..solvers.curve import NOISE
 from ..students import SGD, Example, Student
 from ..teachers import FixedScale
 from ..vectors import Vector
@@ -81,7 +82,7 @@ def check_conditions(setting: Setting, minimax: Steps) -> dict[int, Condition]:
 
 def has_root(setting: Setting, minimax: Steps) -> Bool[np.ndarray, "rows columns"]:
     miss = np.abs(minimax.gain * (setting.low + setting.high) / 2 - 1)
-    return miss <= 1e-6 + 2 * minimax.rounding.max()
+    return miss <= min(1e-6 + 2 * minimax.rounding.max(), NOISE)
 
 
 def _root(setting: Setting, minimax: Steps) -> Condition:
