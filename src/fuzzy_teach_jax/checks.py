@@ -59,6 +59,13 @@ def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number
     return low, high
 
 
+def flag(name: str, value: Any) -> bool:
+    """True or False, and nothing that merely passes for one."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
+
+
 def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
     """A whole number from `least` to `most`. A float such as 1e6 counts as one."""
     if is_traced(value):

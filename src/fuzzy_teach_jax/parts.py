@@ -1,9 +1,12 @@
 """What teachers, example sets and students have in common."""
 
-from typing import Any
+import copy
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
+
+_Part = TypeVar("_Part")
 
 
 class Reducible(eqx.Module):
@@ -17,6 +20,13 @@ class Reducible(eqx.Module):
         The promise is not inherited. A class makes it with `reducible = True`.
         """
         return False
+
+
+def replaced(part: _Part, **fields: Any) -> _Part:
+    """A copy with other values in `fields`, whatever arguments its constructor takes."""
+    new = copy.copy(part)
+    vars(new).update(fields)
+    return new
 
 
 def as_pytree(name: str, function: Any) -> Any:

@@ -3,21 +3,24 @@
 import abc
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from . import checks
 from .checks import Number, Scalar
 from .gradients import by_reverse_mode, has_forward_mode
 from .losses import Loss
-from .parts import Reducible, as_pytree
-from .vectors import Vector, dot, gaussian_like
+from .parts import Reducible, as_pytree, replaced
+from .vectors import Vector, dot, gaussian_like, products
 
-__all__ = ["ACTIVATIONS", "SGD", "Example", "Student"]
+if TYPE_CHECKING:
+    import optax
+
+__all__ = ["ACTIVATIONS", "SGD", "Example", "Optax", "Student"]
 
 Activation = Callable[[Scalar], Scalar]
 
@@ -39,19 +42,56 @@ class Example(NamedTuple):
     """The most that ‖w⁺ − w*‖/‖w − w*‖ can be for the rates the teacher believes in."""
     stalled: bool | Bool[Array, ""] = False
     """No example makes worst-case progress, so the run ends with none shown."""
+    row: Int[Array, ""] | None = None
+    """The row of a pool that x is, or is a multiple of."""
 
 
 class Student(Reducible):
-    """A learner with the loss ℓ(σ(⟨w, x⟩), y). A subclass supplies `update`."""
+    """A learner with the loss ℓ(σ(⟨w, x⟩), y). A subclass supplies `update`.
+
+    Args:
+        loss: any function ℓ(prediction, label) of two scalars.
+        activation: makes the student a perceptron. A name in `ACTIVATIONS`, or any function.
+        weight_decay: λ, which adds λ·w to every gradient. It spares the intercept.
+        intercept: the last entry of w is added to the score, so x has one entry fewer than w.
+    """
 
     loss: Loss
     activation: Activation | None
+    weight_decay: Number | None = eqx.field(default=None, kw_only=True)
+    intercept: bool = eqx.field(default=False, kw_only=True, static=True)
+    known_state: Any = eqx.field(default=None, kw_only=True, repr=False)
+    """The state of the student that a teacher is handed, for `after`."""
 
-    def __init__(self, loss: Loss, activation: Activation | str | None = None) -> None:
+    def __init__(
+        self,
+        loss: Loss,
+        activation: Activation | str | None = None,
+        *,
+        weight_decay: Number | None = None,
+        intercept: bool = False,
+    ) -> None:
         if isinstance(activation, str):
             activation = ACTIVATIONS[checks.choice("activation", activation, ACTIVATIONS)]
         self.loss = as_pytree("loss", loss)
         self.activation = None if activation is None else as_pytree("activation", activation)
+        if weight_decay is not None:
+            weight_decay = checks.number("weight_decay", weight_decay, zero=True)
+        decays = checks.is_traced(weight_decay) or weight_decay
+        self.weight_decay = weight_decay if decays else None
+        self.intercept = checks.flag("intercept", intercept)
+        self.known_state = None
+
+    @property
+    def follows_gradient(self) -> bool:
+        """Whether the step is −η·`gradient`, but for noise."""
+        kind = type(self)
+        return kind.update is SGD.update and kind.gradient is Student.gradient
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the step is −η·ℓ′·x, but for noise. The guarantees are for such students."""
+        return self.follows_gradient and self.weight_decay is None and not self.intercept
 
     def init(self, w: Vector) -> Any:
         """The state before the first example."""
@@ -67,6 +107,34 @@ class Student(Reducible):
     @abc.abstractmethod
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
         """The weights and state after one example."""
+
+    def in_state(self, state: Any) -> "Student":
+        """The student to hand to a teacher, who may then foresee its step with `after`."""
+        return self if self.follows_gradient else replaced(self, known_state=state)
+
+    def after(self, w: Vector, example: Example, rate: Number) -> Vector:
+        """The weights that `example` would leave, but for the step's random numbers."""
+        if self.follows_gradient:
+            return w - rate * self.gradient(w, example)
+        return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
+
+    def split(self, w: Vector) -> tuple[Vector, Number]:
+        """The entries of w that multiply x, and the intercept or 0."""
+        return (w[:-1], w[-1]) if self.intercept else (w, 0)
+
+    def features(self, x: Vector) -> Vector:
+        """x, followed by a 1 if there is an intercept."""
+        return jnp.append(x, jnp.ones((), x.dtype)) if self.intercept else x
+
+    def scores(self, w: Vector, x: Float[Array, "rows features"]) -> Float[Array, "rows"]:
+        """⟨w, x⟩ for each row of x, with the intercept."""
+        weights, intercept = self.split(w)
+        return products(x, weights) + intercept
+
+    def penalty(self, w: Vector) -> Number:
+        """λ‖w‖²/2 without the intercept: what weight decay adds to the loss."""
+        weights, _ = self.split(w)
+        return 0 if self.weight_decay is None else self.weight_decay * dot(weights, weights) / 2
 
     def predict(self, score: Scalar) -> Scalar:
         """σ(score)."""
@@ -92,30 +160,36 @@ class Student(Reducible):
         return by_reverse_mode(jax.grad(loss_at), score)
 
     def gradient(self, w: Vector, example: Example) -> Vector:
-        """g = ℓ′(⟨w, x⟩, y)·x."""
-        return self.slope(dot(w, example.x), example.y) * example.x
+        """g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
+        x = self.features(example.x)
+        gradient = self.slope(dot(w, x), example.y) * x
+        return gradient if self.weight_decay is None else gradient + jax.grad(self.penalty)(w)
 
 
 class SGD(Student):
     """w ← w − η·(g + noise·ξ), where g is the gradient and ξ ~ N(0, I) is new at each step.
 
-    Args:
-        loss: any function ℓ(prediction, label) of two scalars.
-        activation: makes the student a perceptron. A name in `ACTIVATIONS`, or any function.
-        noise: the standard deviation of each entry of the gradient. None draws nothing.
+    `noise` is the standard deviation of each entry of the gradient, and None draws nothing.
+    The other arguments are those of `Student`.
     """
 
     noise: Number | None = eqx.field(default=None, kw_only=True)
 
     def __init__(
-        self, loss: Loss, activation: Activation | str | None = None, noise: Number | None = None
+        self,
+        loss: Loss,
+        activation: Activation | str | None = None,
+        noise: Number | None = None,
+        *,
+        weight_decay: Number | None = None,
+        intercept: bool = False,
     ) -> None:
-        super().__init__(loss, activation)
+        super().__init__(loss, activation, weight_decay=weight_decay, intercept=intercept)
         self.noise = None if noise is None else checks.number("noise", noise, zero=True)
 
     @property
     def reducible(self) -> bool:
-        return self.noise is None
+        return self.noise is None and self.is_plain
 
     def init(self, w: Vector) -> Vector | None:
         return None if self.noise is None else jnp.zeros_like(w)
@@ -125,4 +199,62 @@ class SGD(Student):
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
         gradient = self.gradient(w, example)
-        return w - rate * (gradient if self.noise is None else gradient + state), state
+        if self.noise is None:
+            return w - rate * gradient, state
+        return w - rate * (gradient + state), jnp.zeros_like(state)
+
+
+class Optax(Student):
+    """w ← w − η·D, where D is what an optax `transform` makes of the gradient.
+
+    Both of optax's conventions work. `optax.adam(1.0)` returns −D, and `optax.scale_by_adam()`
+    returns D; the transform's answer to its first gradient tells which. A learning rate inside
+    the transform multiplies η. The other arguments are those of `Student`.
+    """
+
+    transform: "optax.GradientTransformation" = eqx.field(static=True, kw_only=True)
+
+    def __init__(
+        self,
+        loss: Loss,
+        transform: "optax.GradientTransformation",
+        activation: Activation | str | None = None,
+        *,
+        weight_decay: Number | None = None,
+        intercept: bool = False,
+    ) -> None:
+        import optax  # not at the top, since it takes most of a second
+
+        if not isinstance(transform, optax.GradientTransformation):
+            raise ValueError(
+                f"transform must be an optax transform, such as optax.adam(1.0), not {transform!r}"
+            )
+        super().__init__(loss, activation, weight_decay=weight_decay, intercept=intercept)
+        self.transform = transform
+
+    def init(self, w: Vector) -> tuple[Scalar, Any]:
+        """The sign that makes the transform's output a descent, and its own state."""
+        state, ones = self.transform.init(w), jnp.ones_like(w)
+
+        def answer(gradient: Vector) -> Vector:
+            return self._transformed(state, w, gradient, lambda v: 1 + dot(gradient, v - w))[0]
+
+        # A difference, so that the transform's own noise or decay cancels.
+        climbs = jnp.sum(answer(ones) - answer(-ones)) > 0
+        return jnp.where(climbs, -1, 1).astype(w.dtype), state
+
+    def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
+        def objective(w: Vector) -> Scalar:
+            return self.loss_at(dot(w, self.features(example.x)), example.y) + self.penalty(w)
+
+        sign, inner = state
+        step, inner = self._transformed(inner, w, self.gradient(w, example), objective)
+        return w + rate * sign * step, (sign, inner)
+
+    def _transformed(
+        self, state: Any, w: Vector, gradient: Vector, objective: Callable[[Vector], Scalar]
+    ) -> tuple[Vector, Any]:
+        import optax
+
+        update = optax.with_extra_args_support(self.transform).update
+        return update(gradient, state, w, value=objective(w), grad=gradient, value_fn=objective)

@@ -14,6 +14,11 @@ def dot(a: Vector, b: Vector) -> Scalar:
     return jnp.sum(a * b)
 
 
+def products(rows: Float[Array, "n d"], v: Vector) -> Float[Array, "n"]:
+    """⟨row, v⟩ for each row. Under `vmap` it is one matrix product."""
+    return jnp.einsum("d,nd->n", v, rows, precision=jax.lax.Precision.HIGHEST)
+
+
 def norm(v: Vector) -> Scalar:
     """‖v‖, with no overflow or underflow in the squares and a finite gradient at 0."""
     if v.shape == (1,):
