@@ -49,8 +49,8 @@ class EachInTurn(rates.Rates):
         drawn = [process.draw(None, t, noise, outcome)[0] for process in self.processes]
         return jnp.stack(drawn)[self.which], state
 
-    def count_runs(self, steps):
-        return len(self.which)
+    def batch_shape(self, steps):
+        return self.which.shape
 
 
 def every_rate_process(runs):

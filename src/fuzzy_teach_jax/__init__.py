@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import examples, losses, rates, reports, solvers, students, teachers, theory
-    from .engine import Runs, State, Status, init, simulate, step
+    from . import examples, losses, measures, rates, reports, solvers, students, teachers, theory
+    from .engine import ClassroomRuns, Runs, State, Status, init, simulate, step, teach_classroom
     from .theory.diagnosis import teachability
     from .theory.verdict import Teachability
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClassroomRuns",
     "Runs",
     "State",
     "Status",
@@ -18,12 +19,14 @@ __all__ = [
     "examples",
     "init",
     "losses",
+    "measures",
     "rates",
     "reports",
     "simulate",
     "solvers",
     "step",
     "students",
+    "teach_classroom",
     "teachability",
     "teachers",
     "theory",
@@ -31,6 +34,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("Runs", "State", "Status", "init", "simulate", "step"), "engine"),
+    **dict.fromkeys(("ClassroomRuns", "teach_classroom"), "engine"),
     "Teachability": "theory.verdict",
     "teachability": "theory.diagnosis",
 }

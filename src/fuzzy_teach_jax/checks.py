@@ -59,6 +59,43 @@ def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number
     return low, high
 
 
+def numbers(name: str, value: Any, *, zero: bool = False, most_axes: int = 2) -> Any:
+    """`number`, or an array of them."""
+    if not isinstance(value, list | tuple) and np.ndim(value) == 0:
+        return number(name, value, zero=zero)
+    array = real_array(name, value)
+    if array.ndim > most_axes or array.size == 0:
+        raise ValueError(f"{name} must be one number or one per student, not shape {array.shape}")
+    if not is_traced(array):
+        for extreme in (np.min, np.max):
+            number(f"every entry of {name}", extreme(np.asarray(array)), zero=zero)
+    return array if array.dtype.kind == "f" else array.astype(float)
+
+
+def together(**named: Any) -> list[Any]:
+    """Numbers or arrays, all broadcast to one shape."""
+    shapes = {name: np.shape(value) for name, value in named.items()}
+    try:
+        shape = np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ValueError(f"the shapes do not match: {listed}") from None
+    xp: Any = jax.numpy if is_traced(named) else np
+    return [xp.broadcast_to(value, shape) if shape else value for value in named.values()]
+
+
+def intervals(low: Any, high: Any, *, zero: bool = False, most_axes: int = 2) -> list[Any]:
+    """`interval`, or an array of them."""
+    low, high = together(
+        low=numbers("low", low, zero=zero, most_axes=most_axes),
+        high=numbers("high", high, most_axes=most_axes),
+    )
+    if not is_traced((low, high)):
+        worst = np.argmax(np.asarray(low) - np.asarray(high))
+        interval(np.asarray(low).flat[worst], np.asarray(high).flat[worst], zero=zero)
+    return [low, high]
+
+
 def flag(name: str, value: Any) -> bool:
     """True or False, and nothing that merely passes for one."""
     if not isinstance(value, bool | np.bool_):
@@ -94,6 +131,46 @@ def real_array(name: str, value: Any) -> Any:
     if value.dtype.kind not in "iuf":
         raise ValueError(f"{name} must hold real numbers, but its dtype is {value.dtype}")
     return value
+
+
+def rows(x: Any) -> Any:
+    """A table of finite floats with an example in each row."""
+    x = real_array("x", x)
+    if x.ndim != 2 or x.size == 0:
+        raise ValueError(f"x must have shape (rows, features) and not be empty, not {x.shape}")
+    return _finite_floats("x", x)
+
+
+def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
+    """`rows`, and a finite label for each."""
+    x, y = rows(x), real_array("y", y)
+    if y.shape != x.shape[:1]:
+        raise ValueError(f"x has {len(x)} rows, so y must have shape ({len(x)},), not {y.shape}")
+    return x, _finite_floats("y", y)
+
+
+def _finite_floats(name: str, array: Any) -> Any:
+    if not is_traced(array) and not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise ValueError(f"{name}{place} is NaN or infinite")
+    return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+
+
+def why_not_signs(y: Any) -> str | None:
+    """What is wrong with `y` as the labels of two classes, if anything is."""
+    if is_traced(y) or not len(odd := np.flatnonzero(np.abs(np.asarray(y)) != 1)):
+        return None
+    return (
+        f"a margin loss and accuracy need the labels −1 and +1, but y[{odd[0]}] is "
+        f"{np.asarray(y)[odd[0]]:g}; pick two classes with `classes` when loading, or turn 0 and 1 "
+        "into 2·y − 1"
+    )
+
+
+def signs(y: Any) -> None:
+    """Refuse labels other than −1 and +1, of which a margin loss would make nonsense."""
+    if fault := why_not_signs(y):
+        raise ValueError(fault)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:

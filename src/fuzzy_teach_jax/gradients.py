@@ -65,6 +65,20 @@ def _with_jacobian(function: Callable[[Vector], Array]) -> Callable[[Vector], Ar
     return wrapped
 
 
+def without_derivative(value: _Tree, name: str) -> _Tree:
+    """`value`. Asking for its derivative is refused, where `stop_gradient` would answer 0."""
+
+    @jax.custom_jvp
+    def same(value: _Tree) -> _Tree:
+        return value
+
+    @same.defjvp
+    def _(at: Any, change: Any) -> Any:
+        raise ValueError(f"{name} cannot be differentiated")
+
+    return same(value)
+
+
 def select(chosen: Bool[Array, ""], tree: _Tree, otherwise: Any) -> _Tree:
     """`jnp.where` on every leaf. In reverse mode it also shuts out a NaN in the side not chosen."""
     return jax.tree.map(lambda one, other: jnp.where(chosen, one, other), tree, otherwise)

@@ -1,4 +1,7 @@
-"""Rate processes: the learning rates that students really use, whatever the teacher believes."""
+"""Rate processes: the learning rates that students really use, whatever the teacher believes.
+
+In place of each number, a built-in process takes an array with an entry per run or per student.
+"""
 
 import abc
 from collections.abc import Callable
@@ -6,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
@@ -44,47 +48,56 @@ class Rates(eqx.Module):
     @property
     def span(self) -> tuple[Number, Number]:
         """The lowest and highest rate, for results to state; NaN if unknown."""
-        return getattr(self, "low", np.nan), getattr(self, "high", np.nan)
+        return _span(getattr(self, "low", np.nan), getattr(self, "high", np.nan))
 
     @property
     def moments(self) -> tuple[Number, Number] | None:
         """The mean and variance of the rate, or None if it follows no fixed law."""
         return None
 
-    def count_runs(self, steps: int) -> int | None:
-        """The length of the runs axis that leads every leaf, or None if all runs share them.
+    def batch_shape(self, steps: int) -> tuple[int, ...]:
+        """The axes of runs or students that lead every leaf; none if all share the leaves.
 
         Raises `ValueError` if the process cannot last for `steps`.
         """
-        return None
+        return ()
 
 
-class Constant(Rates):
+def _span(low: Any, high: Any) -> tuple[Number, Number]:
+    return (low.min() if np.ndim(low) else low), (high.max() if np.ndim(high) else high)
+
+
+class _OfNumbers(Rates):
+    def batch_shape(self, steps: int) -> tuple[int, ...]:
+        return np.shape(jax.tree.leaves(self)[0])
+
+
+class Constant(_OfNumbers):
     """The same rate at every step."""
 
     rate: Number
 
     def __init__(self, rate: Number) -> None:
-        self.rate = checks.number("rate", rate)
+        self.rate = checks.numbers("rate", rate)
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return self.rate, state
 
     @property
     def span(self) -> tuple[Number, Number]:
-        return self.rate, self.rate
+        return _span(self.rate, self.rate)
 
     @property
     def moments(self) -> tuple[Number, Number]:
         return self.rate, 0.0
 
 
-class _InInterval(Rates):
+class _InInterval(_OfNumbers):
     low: Number
     high: Number
 
     def __init__(self, low: Number, high: Number) -> None:
-        self.low, self.high = checks.interval(low, high)
+        self.low, self.high = checks.intervals(low, high)
 
 
 class Uniform(_InInterval):
@@ -118,10 +131,11 @@ class TwoPoint(_InInterval):
     p_high: Number
 
     def __init__(self, low: Number, high: Number, p_high: Number = 0.5) -> None:
-        self.p_high = checks.number("p_high", p_high, zero=True)
-        if not checks.is_traced(p_high) and self.p_high > 1:
-            raise ValueError(f"p_high is a probability, so it cannot be {p_high}")
-        super().__init__(low, high)
+        p_high = checks.numbers("p_high", p_high, zero=True)
+        if not checks.is_traced(p_high) and np.max(p_high) > 1:
+            raise ValueError(f"p_high is a probability, so it cannot be {np.max(p_high):g}")
+        low, high = checks.intervals(low, high)
+        self.low, self.high, self.p_high = checks.together(low=low, high=high, p_high=p_high)
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return jnp.where(noise < self.p_high, self.high, self.low), state
@@ -132,7 +146,7 @@ class TwoPoint(_InInterval):
         return self.low + p * width, width**2 * p * (1 - p)
 
 
-class Decaying(Rates):
+class Decaying(_OfNumbers):
     """η_t = low + (high − low)/(1 + t/timescale)^power, which falls from `high`. `low` may be 0."""
 
     low: Number
@@ -143,9 +157,11 @@ class Decaying(Rates):
     def __init__(
         self, low: Number, high: Number, timescale: Number = 1.0, power: Number = 1.0
     ) -> None:
-        self.timescale = checks.number("timescale", timescale)
-        self.power = checks.number("power", power)
-        self.low, self.high = checks.interval(low, high, zero=True)
+        timescale, power = checks.numbers("timescale", timescale), checks.numbers("power", power)
+        low, high = checks.intervals(low, high, zero=True)
+        self.low, self.high, self.timescale, self.power = checks.together(
+            low=low, high=high, timescale=timescale, power=power
+        )
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         decay = (1 + t.astype(noise.dtype) / self.timescale) ** -self.power
@@ -153,14 +169,20 @@ class Decaying(Rates):
 
 
 class Given(Rates):
-    """Rates from an array: (steps,) for all runs or (runs, steps). Spare steps go unused."""
+    """Rates from an array: (steps,) for all runs or (runs, steps). Spare steps go unused.
+
+    A classroom takes (steps,), (students, steps) or (runs, students, steps).
+    """
 
     rates: Float[Array, "*runs steps"]
 
     def __init__(self, rates: Float[ArrayLike, "*runs steps"]) -> None:
         array = checks.real_array("rates", rates)
-        if array.ndim not in (1, 2) or array.size == 0:
-            raise ValueError(f"rates must have shape (steps,) or (runs, steps), not {array.shape}")
+        if array.ndim not in (1, 2, 3) or array.size == 0:
+            raise ValueError(
+                "rates must have shape (steps,) or (runs, steps), with a students axis before the "
+                f"steps for a classroom, not {array.shape}"
+            )
         if not checks.is_traced(array):
             if not np.isfinite(array).all():
                 raise ValueError("rates holds NaN or infinity")
@@ -180,7 +202,7 @@ class Given(Rates):
     def moments(self) -> tuple[Number, Number]:
         return self.rates.mean(), self.rates.var()
 
-    def count_runs(self, steps: int) -> int | None:
+    def batch_shape(self, steps: int) -> tuple[int, ...]:
         if self.rates.shape[-1] < steps:
             raise ValueError(f"rates has shape {self.rates.shape}, too short for {steps} steps")
-        return len(self.rates) if self.rates.ndim == 2 else None
+        return self.rates.shape[:-1]

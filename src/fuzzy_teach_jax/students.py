@@ -93,6 +93,11 @@ class Student(Reducible):
         """Whether the step is −η·ℓ′·x, but for noise. The guarantees are for such students."""
         return self.follows_gradient and self.weight_decay is None and not self.intercept
 
+    @property
+    def needs_signs(self) -> bool:
+        """Whether its loss is one of the margin, whose labels are −1 and +1."""
+        return getattr(self.loss, "default_labels", None) in ("sign", "either")
+
     def init(self, w: Vector) -> Any:
         """The state before the first example."""
         return None
@@ -125,6 +130,15 @@ class Student(Reducible):
     def features(self, x: Vector) -> Vector:
         """x, followed by a 1 if there is an intercept."""
         return jnp.append(x, jnp.ones((), x.dtype)) if self.intercept else x
+
+    def require_features(self, name: str, x: Float[Array, "rows features"], w: Vector) -> None:
+        """Refuse rows that do not fit the weights."""
+        if x.shape[1] + self.intercept != len(w):
+            more = " and one for the intercept" if self.intercept else ""
+            raise ValueError(
+                f"{name} has {x.shape[1]} features, so w0 and target need an entry for each{more}, "
+                f"but they have {len(w)}"
+            )
 
     def scores(self, w: Vector, x: Float[Array, "rows features"]) -> Float[Array, "rows"]:
         """⟨w, x⟩ for each row of x, with the intercept."""

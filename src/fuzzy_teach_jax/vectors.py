@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from .checks import Scalar
@@ -17,6 +18,13 @@ def dot(a: Vector, b: Vector) -> Scalar:
 def products(rows: Float[Array, "n d"], v: Vector) -> Float[Array, "n"]:
     """⟨row, v⟩ for each row. Under `vmap` it is one matrix product."""
     return jnp.einsum("d,nd->n", v, rows, precision=jax.lax.Precision.HIGHEST)
+
+
+def row_squares(rows: Float[Array, "n d"]) -> Float[Array, "n"]:
+    """‖row‖² for each row. A NumPy table is summed in float64, without a copy."""
+    if isinstance(rows, np.ndarray):
+        return np.einsum("nd,nd->n", rows, rows, dtype=np.float64)
+    return jnp.sum(rows * rows, axis=1)
 
 
 def norm(v: Vector) -> Scalar:

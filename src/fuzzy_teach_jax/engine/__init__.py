@@ -1,8 +1,17 @@
 """The step, and the one loop that runs it over time and over runs."""
 
-from .result import Runs
-from .simulation import simulate
+from .result import ClassroomRuns, Runs
+from .simulation import simulate, teach_classroom
 from .status import Status
 from .stepping import State, init, step
 
-__all__ = ["Runs", "State", "Status", "init", "simulate", "step"]
+__all__ = [
+    "ClassroomRuns",
+    "Runs",
+    "State",
+    "Status",
+    "init",
+    "simulate",
+    "step",
+    "teach_classroom",
+]

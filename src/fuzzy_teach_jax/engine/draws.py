@@ -1,4 +1,4 @@
-"""Random draws that depend only on the key, the stream, the run and the step."""
+"""Random draws that depend only on the key, the stream, the run, the step and a student's seat."""
 
 from enum import IntEnum
 from functools import partial
@@ -13,6 +13,8 @@ Index = Integer[ArrayLike, ""]
 
 # Keeps the streams apart from the keys that `split` and `fold_in` derive, whose first word is 0.
 _STREAM_MARK = 0x7EAC4E12
+MOST_SEATS = 2**24
+"""A seat in a classroom shares a word with the stream. Seat 0 draws as a lone student does."""
 
 
 class Stream(IntEnum):
@@ -23,25 +25,28 @@ class Stream(IntEnum):
     STUDENT = 4
 
 
-def uniform(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> Float[Array, ""]:
+def uniform(
+    key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index = 0
+) -> Float[Array, ""]:
     """A float32 on [0, 1) with 24 random bits, so that both precisions see the same number."""
-    bits, _ = _words(key, stream, run, t)
+    bits, _ = _words(key, stream, run, t, seat)
     return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
-def subkey(key: PRNGKeyArray, stream: Stream, run: Index, t: Index = 0) -> PRNGKeyArray:
+def subkey(
+    key: PRNGKeyArray, stream: Stream, run: Index, t: Index = 0, seat: Index = 0
+) -> PRNGKeyArray:
     """A key for `jax.random`."""
-    return jax.random.wrap_key_data(jnp.stack(_words(key, stream, run, t)), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        jnp.stack(_words(key, stream, run, t, seat)), impl="threefry2x32"
+    )
 
 
-def part_keys(key: PRNGKeyArray, run: Index, t: Index) -> tuple[PRNGKeyArray, PRNGKeyArray]:
-    """The teacher's key and the student's."""
-    return subkey(key, Stream.TEACHER, run, t), subkey(key, Stream.STUDENT, run, t)
-
-
-def _words(key: PRNGKeyArray, stream: Stream, run: Index, t: Index) -> tuple[Word, Word]:
+def _words(
+    key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index
+) -> tuple[Word, Word]:
     data = jax.random.key_data(key)
-    stream_key = threefry((data[0], data[-1]), _STREAM_MARK, stream.value)
+    stream_key = threefry((data[0], data[-1]), _STREAM_MARK, stream.value + 256 * seat)
     return threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
 
 

@@ -1,6 +1,7 @@
 """Checking the engine's arguments and bringing them to one precision."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -11,23 +12,31 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from .. import checks
 from ..checks import Scalar
+from ..parts import as_pytree
 from ..rates import Rates
 from ..students import Student
 from ..teachers import Teacher
+from ..teachers.base import Instructor
+from ..teachers.classroom import ClassroomTeacher
+from ..vectors import Vector
 
 Weights = Float[Array, "*runs d"]
-Parts = tuple[Teacher, Student, Rates]
+Parts = tuple[Any, Student, Rates]
+Measures = Mapping[str, Callable[[Student, Vector], Scalar]]
 
 _Tree = TypeVar("_Tree")
 
 
-def weights(w0: Any, target: Any, *, batches: bool) -> tuple[Weights, Weights]:
+def weights(
+    w0: Any, target: Any, *, batches: bool, classroom: bool = False
+) -> tuple[Weights, Weights]:
     """`w0` and `target` in `w0`'s precision, still on the host if they came from there."""
     w0, target = checks.real_array("w0", w0), checks.real_array("target", target)
-    shapes = "(d,) or (runs, d)" if batches else "(d,)"
-    for name, array in (("w0", w0), ("target", target)):
-        if array.ndim not in ((1, 2) if batches else (1,)) or array.size == 0:
-            raise ValueError(f"{name} must have shape {shapes} and not be empty, not {array.shape}")
+    for name, array, one in (("w0", w0, 1 + classroom), ("target", target, 1)):
+        if not one <= array.ndim <= one + batches or array.size == 0:
+            shapes = ("(d,)", "(runs, d)") if one == 1 else ("(students, d)", "(runs, students, d)")
+            wanted = " or ".join(shapes[: 1 + batches])
+            raise ValueError(f"{name} must have shape {wanted} and not be empty, not {array.shape}")
     if w0.shape[-1] != target.shape[-1]:
         raise ValueError(
             f"w0 has shape {w0.shape} and target has shape {target.shape}: their dimensions differ"
@@ -63,6 +72,25 @@ def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
     return total
 
 
+def measures(asked: Any, student: Student, dim: int, dtype: np.dtype) -> Measures:
+    """The measures as arguments of `jax.jit`, each tried on the shape of w."""
+    if not isinstance(asked, Mapping | None):
+        raise ValueError(
+            'measures must be a dict, such as {"accuracy": ft.measures.Accuracy(x, y)}'
+        )
+    ready = {str(name): as_pytree(f"the measure {name!r}", f) for name, f in (asked or {}).items()}
+    ready = in_precision(ready, dtype)
+    for name, measure in ready.items():
+        value = _shape_of(measure, student, np.zeros(dim, dtype))
+        if getattr(value, "shape", None) != ():
+            raise ValueError(f"the measure {name!r} must return a JAX scalar, not {value}")
+    return ready
+
+
+def _shape_of(measure: Any, student: Student, w: Any) -> Any:
+    return eqx.filter_eval_shape(lambda measure, *rest: measure(*rest), measure, student, w)
+
+
 def tolerance(tol: Any, dtype: np.dtype) -> Scalar:
     return _cast(checks.number("tol", tol, zero=True), dtype)
 
@@ -78,10 +106,17 @@ def one_key(key: Any) -> PRNGKeyArray:
     raise ValueError("key must be one key, such as jax.random.key(0); runs= repeats over seeds")
 
 
-def parts(teacher: Any, student: Any, rates: Any, dtype: np.dtype) -> Parts:
+def parts(
+    teacher: Any, student: Any, rates: Any, dtype: np.dtype, kind: type[Instructor] = Teacher
+) -> Parts:
     """The three parts, checked, with their numbers as arrays of `dtype`."""
+    if kind is Teacher and isinstance(teacher, ClassroomTeacher):
+        raise ValueError(
+            f"{type(teacher).__name__} teaches a classroom: call ft.teach_classroom, or set "
+            "students = N at the top of a config"
+        )
     checked = (
-        checks.part("teacher", teacher, Teacher),
+        checks.part("teacher", teacher, kind),
         checks.part("student", student, Student),
         checks.part("rates", rates, Rates),
     )
@@ -89,6 +124,9 @@ def parts(teacher: Any, student: Any, rates: Any, dtype: np.dtype) -> Parts:
         for path, leaf in jax.tree.leaves_with_path(part):
             if isinstance(leaf, float):
                 require_in_range(name + jax.tree_util.keystr(path), leaf, dtype)
+            elif isinstance(leaf, np.ndarray) and leaf.itemsize > dtype.itemsize and leaf.size:
+                largest = max(1.0, float(leaf.max()), -float(leaf.min()))
+                require_in_range(f"an entry of {name}{jax.tree_util.keystr(path)}", largest, dtype)
     return in_precision(checked, dtype)
 
 
@@ -119,7 +157,7 @@ def _cast(value: Any, dtype: np.dtype) -> Any:
         return np.asarray(value, dtype)
 
 
-def probe_losses(teacher: Teacher, student: Student, dtype: np.dtype) -> list[Scalar]:
+def probe_losses(teacher: Instructor, student: Student, dtype: np.dtype) -> list[Scalar]:
     """`probe_loss` for the student, and for what the teacher takes it to be."""
     slopes, believed = [probe_loss(student, dtype)], teacher.believed(student)
     if believed is not student:

@@ -1,6 +1,9 @@
-"""What `simulate` returns."""
+"""What `simulate` and `teach_classroom` return."""
+
+from typing import ClassVar
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -28,6 +31,12 @@ class Runs(eqx.Module):
     rate: Float[Array, "*runs steps"] | None = None
     factor: Float[Array, "*runs steps"] | None = None
     """Each step's worst-case factor, for the rates that the teacher believes in."""
+    row: Int[Array, "*runs steps"] | None = None
+    """The row shown at each step, or −1 once the run has stopped. None unless there is a pool."""
+    measures: dict[str, Float[Array, "*runs steps+1"]] | None = None
+    final_measures: dict[str, Float[Array, "*runs"]] | None = None
+
+    _counted: ClassVar[str] = "run(s)"
 
     @property
     def dtype(self) -> np.dtype:
@@ -38,10 +47,47 @@ class Runs(eqx.Module):
         if checks.is_traced(self):
             return repr(self)
         status = np.asarray(self.status)
-        lines = [f"{status.size:,} run(s) in {self.dtype}, with {self.labels or 'unstated'} labels"]
+        labels = self.labels or "unstated"
+        lines = [f"{status.size:,} {self._counted} in {self.dtype}, with {labels} labels"]
         for kind in Status:
             if (chosen := status == kind).any():
                 steps = np.median(np.asarray(self.steps_taken)[chosen])
                 count = f"{chosen.sum():,} {kind.name}"
                 lines.append(f"  {count} after a median of {steps:g} steps. {kind.message}")
         return "\n".join(lines)
+
+
+class ClassroomRuns(Runs):
+    """The record of a batch of classrooms.
+
+    A students axis follows the runs axis in every field but the `x`, `y` and `row` that all share.
+    `steps_to_tol` is the step since which a student has stayed within tol.
+    """
+
+    _counted: ClassVar[str] = "student(s)"
+
+    @property
+    def mean_distance(self) -> Float[Array, "*runs steps+1"]:
+        """The mean over each class, at each step."""
+        return jnp.mean(self._curves, axis=-2)
+
+    @property
+    def worst_distance(self) -> Float[Array, "*runs steps+1"]:
+        """The largest in each class, at each step."""
+        return jnp.max(self._curves, axis=-2)
+
+    @property
+    def _curves(self) -> Float[Array, "*runs students steps+1"]:
+        if self.distance is None:
+            raise ValueError('record="summary" keeps no curves; use final_distance.max(axis=-1)')
+        return self.distance
+
+    def __str__(self) -> str:
+        if checks.is_traced(self):
+            return repr(self)
+        final = np.asarray(self.final_distance)
+        mean, worst = np.median(final.mean(axis=-1)), np.median(final.max(axis=-1))
+        return (
+            f"{super().__str__()}\nIn the median of {final[..., 0].size:,} classroom(s), the mean "
+            f"student ends at distance {mean:.3g} and the worst at {worst:.3g}."
+        )

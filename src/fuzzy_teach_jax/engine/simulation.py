@@ -1,23 +1,23 @@
-"""The entry point: check the request, then set up, teach and lift in tiles."""
+"""The entry points, which check the shapes of a request."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
-from .. import checks, devices
+from .. import checks
 from ..checks import Number
 from ..rates import Rates
 from ..students import Student
 from ..teachers import Teacher
-from . import inputs, loop, reduction
-from .result import Runs
-from .tiles import over_runs, tile_size
+from ..teachers.classroom import ClassroomTeacher, ToFarthest
+from . import inputs, loop
+from .batches import conduct
+from .draws import MOST_SEATS
+from .inputs import Measures
+from .result import ClassroomRuns, Runs
 
-RECORDS = ("summary", "distance", "full")
+Record = Literal["summary", "distance", "full"]
 
 
 def simulate(
@@ -30,9 +30,10 @@ def simulate(
     key: PRNGKeyArray | None = None,
     steps: int = 50,
     tol: Number = 0.0,
-    record: Literal["summary", "distance", "full"] = "distance",
+    record: Record = "distance",
     runs: int | None = None,
     first_run: int = 0,
+    measures: Measures | None = None,
     reduce: bool = True,
 ) -> Runs:
     """Teach a batch of students, each until it stops or has seen `steps` examples.
@@ -46,94 +47,75 @@ def simulate(
         key: the source of all draws; `jax.random.key(0)` if None.
         steps: the most examples that a run is shown.
         tol: a run has converged once ‖w − target‖ ≤ tol.
-        record: `"summary"` keeps how each run ended, `"distance"` adds the distance at each step,
-            and `"full"` adds the weights, examples, rates and worst-case factors.
+        record: `"summary"` keeps how each run ended, `"distance"` adds each step's distance,
+            measures and row, and `"full"` adds the weights, examples, rates and worst-case factors.
         runs: repeats a single start this many times, with different draws.
         first_run: the index of the first run, for splitting one batch over several calls.
+        measures: functions `(student, w) -> scalar` to follow, by name; see `ft.measures`.
         reduce: False keeps to full vectors even where the reduction to d = 1 or 2 is exact.
 
     Raises:
         ValueError: for bad input or a record that would not fit in memory, before any teaching.
     """
     steps = checks.count("steps", steps)
-    checks.choice("record", record, RECORDS)
     w0, target = inputs.weights(w0, target, batches=True)
-    dtype, dim = w0.dtype, w0.shape[-1]
-    teacher, student, rates = inputs.parts(teacher, student, rates, dtype)
-    tol, key = inputs.tolerance(tol, dtype), inputs.one_key(key)
+    parts = inputs.parts(teacher, student, rates, w0.dtype)
+    rates_shape = rates.batch_shape(steps)
+    if len(rates_shape) > 1:
+        raise ValueError("rates has a runs axis and a students axis, which is for teach_classroom")
     lengths = {
         "w0": len(w0) if w0.ndim == 2 else None,
         "target": len(target) if target.ndim == 2 else None,
-        "rates": rates.count_runs(steps),
+        "rates": rates_shape[0] if rates_shape else None,
     }
-    runs = inputs.count_runs(runs, lengths)
-    total = runs or 1
-    first_run = checks.count("first_run", first_run)
-    labels = teacher.labels_for(student)
-    probe = inputs.probe_losses(teacher, student, dtype)
-
-    loop_dim = min(dim, reduction.least_dim(teacher, student) or dim) if reduce else dim
-    _require_memory(total, steps, dim, loop_dim, record, dtype)
-    checks.count("steps", steps, most=2**31 - 1)
-    checks.count("first_run + runs", first_run + total, most=2**32)
-    traced = checks.is_traced((teacher, student, rates, w0, target, tol, key, probe))
-
-    def tile(floats_per_run: int) -> int | None:
-        return None if traced else tile_size(total, floats_per_run)
-
-    (start, start_axis), (goal, goal_axis), (rates, rates_axis) = (
-        _split_or_share(tree, length)
-        for tree, length in zip((w0, target, rates), lengths.values(), strict=True)
-    )
-    state = over_runs(
-        loop.begin,
-        (teacher, student, rates, start, goal, tol, loop_dim),
-        (None, None, rates_axis, start_axis, goal_axis, None, None),
-        total,
-        tile(-(-dim // 4)),  # one pass over the vectors gains little from the cache
-        vmap=True,
-    )
-    inputs.require_finite(state.distance, w0, target)
-
-    run = (jnp if traced else np).arange(total, dtype=np.uint32) + np.uint32(first_run)
-    fields = over_runs(
-        loop.teach,
-        (teacher, student, rates, state, run, key, steps, record),
-        (None, None, rates_axis, 0, 0, None, None, None),
-        total,
-        tile(loop_dim + _recorded_floats(steps, loop_dim, record) // 32),
-        vmap=False,
-    )
-    if loop_dim < dim and record == "full":
-        fields["weights"], fields["x"] = over_runs(
-            reduction.lift,
-            (start, goal, state.target, fields["weights"], fields["x"]),
-            (start_axis, goal_axis, 0, 0, 0),
-            total,
-            tile(dim * (steps + 1)),
-            vmap=True,
-        )
-    fields = {name: field if runs else field[0] for name, field in fields.items()}
-    return Runs(labels=labels, **(fields if traced else jax.device_put(fields)))
+    fields = conduct(
+        loop.SOLO, parts, w0, target, lengths, key=key, steps=steps, tol=tol, record=record,
+        runs=runs, first_run=first_run, measures=measures, reduce=reduce,
+    )  # fmt: skip
+    return Runs(**fields)
 
 
-def _split_or_share(tree: Any, length: int | None) -> tuple[Any, int | None]:
-    """`tree` and its runs axis. An axis of length 1 is dropped, which broadcasts it."""
-    if length == 1:
-        return jax.tree.map(lambda leaf: leaf[0], tree), None
-    return tree, None if length is None else 0
+def teach_classroom(
+    teacher: ClassroomTeacher | Teacher,
+    student: Student,
+    rates: Rates,
+    w0: Float[ArrayLike, "*runs students d"] | Sequence[Any],
+    target: Float[ArrayLike, "*runs d"] | Sequence[Any],
+    *,
+    key: PRNGKeyArray | None = None,
+    steps: int = 50,
+    tol: Number = 0.0,
+    record: Record = "distance",
+    runs: int | None = None,
+    first_run: int = 0,
+    measures: Measures | None = None,
+) -> ClassroomRuns:
+    """Teach a batch of classrooms. In each, all students see the same example at their own rates.
 
+    A class goes on until none of its students is `RUNNING`, and those who have arrived keep
+    learning meanwhile. The other arguments are those of `simulate`.
 
-def _recorded_floats(steps: int, dim: int, record: str) -> int:
-    return {"summary": 0, "distance": steps + 1, "full": (steps + 1) * (2 * dim + 4)}[record]
-
-
-def _require_memory(
-    runs: int, steps: int, dim: int, loop_dim: int, record: str, dtype: np.dtype
-) -> None:
-    # Everything exists twice while the tiles are joined.
-    floats = 2 * runs * (16 + 2 * loop_dim + _recorded_floats(steps, dim, record))
-    smaller = "" if record == "summary" else 'use record="summary", which keeps no curves, or '
-    devices.require_memory(
-        floats * dtype.itemsize, f"{smaller}split the runs over several calls with first_run="
-    )
+    Args:
+        teacher: a classroom teacher. Any other teaches the farthest student at each step.
+        rates: its numbers are shared, or lead with the axes (students,) or (runs, students).
+        w0: the starts, (students, d) or (runs, students, d).
+        target: each classroom's target, (d,) or (runs, d).
+    """
+    steps = checks.count("steps", steps)
+    w0, target = inputs.weights(w0, target, batches=True, classroom=True)
+    students = checks.count("the number of students", w0.shape[-2], most=MOST_SEATS)
+    teacher = ToFarthest(teacher) if isinstance(teacher, Teacher) else teacher
+    parts = inputs.parts(teacher, student, rates, w0.dtype, ClassroomTeacher)
+    rates_shape = rates.batch_shape(steps)
+    if rates_shape and rates_shape[-1] not in (1, students):
+        raise ValueError(f"rates is for {rates_shape[-1]} students, but w0 has {students}")
+    lengths = {
+        "w0": len(w0) if w0.ndim == 3 else None,
+        "target": len(target) if target.ndim == 2 else None,
+        "rates": rates_shape[0] if len(rates_shape) == 2 else None,
+    }
+    fields = conduct(
+        loop.CLASS, parts, w0, target, lengths, key=key, steps=steps, tol=tol, record=record,
+        runs=runs, first_run=first_run, measures=measures, reduce=False,
+    )  # fmt: skip
+    return ClassroomRuns(**fields)

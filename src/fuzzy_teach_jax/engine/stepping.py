@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
@@ -37,6 +38,8 @@ class Lesson(NamedTuple):
     y: Scalar
     rate: Scalar
     factor: Scalar
+    row: Int[Array, ""]
+    """The row of the pool that was shown, or −1."""
 
 
 def init(
@@ -50,13 +53,21 @@ def init(
     """The state of one run before its first `step`."""
     w, goal = (jnp.asarray(vector) for vector in inputs.weights(w0, target, batches=False))
     teacher, student, rates = inputs.parts(teacher, student, rates, w.dtype)
-    tol = inputs.tolerance(tol, w.dtype)
-    distance = norm(w - goal)
-    inputs.require_finite(distance, w, goal)
-    limits = Limits.of(distance, norm(goal), tol)
+    state = begin(teacher, student, rates, w, goal, inputs.tolerance(tol, w.dtype))
+    inputs.require_finite(state.distance, w, goal)
+    return state
+
+
+def begin(
+    teacher: Teacher | None, student: Student, rates: Rates, w0: Vector, target: Vector, tol: Scalar
+) -> State:
+    """`init`, for checked arguments. A student in a classroom has no teacher of its own."""
+    distance = norm(w0 - target)
+    limits = Limits.of(distance, norm(target), tol)
     status = jnp.where(distance <= tol, code(Status.CONVERGED), limits.status(distance, False))
-    memories = (teacher.init(student, w, goal), student.init(w), rates.init())
-    return State(w, distance, status, jnp.int32(0), memories, goal, limits)
+    teacher_memory = None if teacher is None else teacher.init(student, w0, target)
+    memories = (teacher_memory, student.init(w0), rates.init())
+    return State(w0, distance, status, jnp.int32(0), memories, target, limits)
 
 
 def step(
@@ -76,7 +87,7 @@ def step(
     parts = inputs.parts(teacher, student, rates, state.w.dtype)
     key = inputs.one_key(key)
     noise = draws.uniform(key, Stream.RATES, run, t)
-    return advance(*parts, state, jnp.asarray(t), noise, draws.part_keys(key, run, t))
+    return advance(*parts, state, jnp.asarray(t), noise, key, run)
 
 
 def advance(
@@ -86,18 +97,37 @@ def advance(
     state: State,
     t: Int[Array, ""],
     noise: Scalar,
-    keys: tuple[PRNGKeyArray, PRNGKeyArray],
+    key: PRNGKeyArray,
+    run: Index,
 ) -> tuple[State, Lesson]:
-    """`step`, given its draws."""
-    target, limits, dtype = state.target, state.limits, state.w.dtype
-    teacher_memory, student_memory, rates_memory = state.memories
-    running = state.status == code(Status.RUNNING)
-    # A stopped run poses as one at its target, which gives the teacher nothing to search for.
-    w = jnp.where(running, state.w, target)
+    """`step`, given the noise behind its rate."""
+    keys = draws.subkey(key, Stream.TEACHER, run, t), draws.subkey(key, Stream.STUDENT, run, t)
+    known = student.in_state(state.memories[1])
+    example, memory = teacher.choose(state.memories[0], known, _seen(state), state.target, keys[0])
+    return learn(student, rates, state, example, memory, t, noise, keys[1])
 
-    example, teacher_memory = teacher.choose(teacher_memory, student, w, target, keys[0])
-    student_memory = student.draw(student_memory, keys[1])
-    _require_shape("the teacher's x", example.x, w.shape)
+
+def _seen(state: State) -> Vector:
+    """A stopped run poses as one at its target, which gives the teacher nothing to search for."""
+    return jnp.where(state.status == code(Status.RUNNING), state.w, state.target)
+
+
+def learn(
+    student: Student,
+    rates: Rates,
+    state: State,
+    example: Example,
+    teacher_memory: Any,
+    t: Int[Array, ""],
+    noise: Scalar,
+    key: PRNGKeyArray,
+) -> tuple[State, Lesson]:
+    """The student's half of a step: draw a rate, update, and see whether the run goes on."""
+    w, target, limits, dtype = _seen(state), state.target, state.limits, state.w.dtype
+    _, student_memory, rates_memory = state.memories
+    running = state.status == code(Status.RUNNING)
+    student_memory = student.draw(student_memory, key)
+    _require_shape("the teacher's x", example.x, student.split(w)[0].shape)
     _require_shape("the teacher's y", example.y, ())
 
     def update(w: Vector, example: Example, rate: Number) -> tuple[Vector, Any]:
@@ -138,8 +168,16 @@ def advance(
     def shown(value: Any, otherwise: float = 0) -> Any:
         return jnp.where(taught, jnp.asarray(value, dtype), otherwise)
 
-    lesson = Lesson(shown(example.x), shown(example.y), shown(rate), shown(example.factor, 1))
+    row = jnp.where(taught, -1 if example.row is None else example.row, -1).astype(jnp.int32)
+    lesson = Lesson(shown(example.x), shown(example.y), shown(rate), shown(example.factor, 1), row)
     return State(w, distance, status, steps_taken, memories, target, limits), lesson
+
+
+def split_or_share(tree: Any, length: int | None) -> tuple[Any, int | None]:
+    """`tree` and the axis to map over. An axis of length 1 is dropped, which broadcasts it."""
+    if length == 1:
+        return jax.tree.map(lambda leaf: leaf[0], tree), None
+    return tree, None if length is None else 0
 
 
 def _require_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:

@@ -29,8 +29,10 @@ _THREAD_SETTINGS = (
 def tile_size(runs: int, floats_per_run: int) -> int:
     """A power of two, so that batches of similar size share their compiled code."""
     if devices.on_cpu():
-        # Small enough to stay in cache, and for every core to get several.
-        limit = min(2**14, 2**18 // floats_per_run, max(256, runs // (4 * devices.cores())))
+        # Small enough to stay in cache, and for every core to get several. Runs too large for the
+        # cache still go together, so that one pass over a pool serves them all.
+        fitting = max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run))
+        limit = min(2**14, fitting, max(256, runs // (4 * devices.cores())))
     else:
         limit = min(2**22, 2**27 // floats_per_run)
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
@@ -68,7 +70,8 @@ def over_runs(
     on_cpu = devices.on_cpu()
     xp: Any = np if on_cpu else jnp
     arrays = [
-        xp.asarray(array) if own else array for array, own in zip(arrays, has_runs, strict=True)
+        xp.asarray(array) if own else _placed(array)
+        for array, own in zip(arrays, has_runs, strict=True)
     ]
     settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
 
@@ -93,6 +96,11 @@ def over_runs(
     else:
         answers = [run_tile(first) for first in firsts]
     return jax.tree.map(lambda *pieces: xp.concatenate(pieces)[:runs], *answers)
+
+
+def _placed(shared: Any) -> Any:
+    """A table that all runs share goes to the device once, not with each tile."""
+    return jnp.asarray(shared) if np.ndim(shared) > 1 else shared
 
 
 @partial(jax.jit, static_argnums=range(5))

@@ -3,6 +3,21 @@
 from ..students import Example
 from .ball import Ball
 from .base import ExampleSet
+from .forecast import Forecast
+from .label_synthesis import LabelSynthesis
+from .pool import Pool
 from .ray import Ray
+from .rescaled import RescaledPool
+from .span import Span
 
-__all__ = ["Ball", "Example", "ExampleSet", "Ray"]
+__all__ = [
+    "Ball",
+    "Example",
+    "ExampleSet",
+    "Forecast",
+    "LabelSynthesis",
+    "Pool",
+    "Ray",
+    "RescaledPool",
+    "Span",
+]

@@ -5,12 +5,16 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
 
-from ..checks import Number
-from ..solvers import Score, Solver
+from .. import checks
+from ..checks import Number, Scalar
+from ..solvers import Solver
 from ..solvers.rarely import rarely
 from ..students import Example, Student
-from ..vectors import Vector, aside
+from ..vectors import Vector, aside, gaussian_like, polar
+from .ball_descent import descend
+from .forecast import Forecast
 from .plane import Plane
 from .plane_gradient import differentiable_angle
 from .plane_search import Tilt, search_plane
@@ -24,6 +28,7 @@ class Ball(Synthetic):
 
     The best x lies in the plane of w and w*, since any other part adds to the step and not to
     the scores. A root on the ray cannot be beaten, so the plane is searched only if there is none.
+    Neither holds for a student that is not plain, whose example is a descent from the ray's.
     """
 
     reducible = True
@@ -35,15 +40,36 @@ class Ball(Synthetic):
         super().__init__(radius, labels, label_bound)
 
     def best(
-        self,
-        state: Memory,
-        student: Student,
-        w: Vector,
-        target: Vector,
-        score: Score,
-        solver: Solver,
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
-        ray, distance, u = self.on_ray(state, student, w, target, score)
+        if forecast.is_plain:
+            return self._best_in_plane(state, forecast, solver)
+
+        def change(x: Vector, y: Scalar) -> Scalar:
+            return forecast.change(forecast.candidate(x, y))
+
+        on_ray, state = self.best_along(state, forecast, solver, *polar(forecast.error))
+        start = on_ray.x, jnp.asarray(on_ray.y)
+        return forecast.example(
+            *descend(self, forecast.student, forecast.target, change, start)
+        ), state
+
+    def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
+        weights, _ = student.split(target)
+        # The first d entries of a uniform point on the sphere in d + 2 are uniform in the ball.
+        _, direction = polar(gaussian_like(key, jnp.pad(weights, (0, 2))))
+        return self.labelled(student, target, self.radius * direction[:-2])
+
+    def require_drawable(self) -> None:
+        if not checks.is_traced(self.radius) and self.radius == math.inf:
+            raise ValueError("Random cannot draw from a Ball without a radius")
+
+    def _best_in_plane(
+        self, state: Memory, forecast: Forecast, solver: Solver
+    ) -> tuple[Example, Memory]:
+        w, target, score = forecast.w, forecast.target, forecast.score
+        distance, u = polar(forecast.error)
+        ray = self.line(state, forecast, distance, u)
         shared, v = aside(w, target, u)
         plane, wanted = Plane(ray, shared), distance > 0
 

@@ -16,7 +16,9 @@ RESIDUAL_LOSSES = (losses.Squared, losses.Absolute, losses.Power, losses.Huber)
 def has_closed_form(problem: RayProblem, solver: Solver) -> bool:
     """Types are matched exactly, since a subclass may have changed the slope."""
     student = problem.student
-    if not solver.takes_shortcuts or type(student) is not SGD or student.activation is not None:
+    if not (solver.takes_shortcuts and problem.has_roots):
+        return False
+    if type(student) is not SGD or student.activation is not None:
         return False
     if type(student.loss) is losses.Hinge:
         return problem.labels in ("sign", "either")

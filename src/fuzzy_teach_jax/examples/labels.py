@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from .. import checks
 from ..checks import Number, Scalar
 from ..students import Student
+from ..vectors import Vector, dot, polar
 
 LABELS = ("value", "sign", "either", "free")
 
@@ -15,11 +16,33 @@ def labels_for(student: Student, asked: str | None) -> str:
     return checks.choice("default_labels", labels, LABELS)
 
 
-def label(student: Student, labels: str, length: Scalar, target: Scalar, chosen: Number) -> Scalar:
+def truthful(student: Student, labels: str) -> str:
+    """`labels`, or the nearest truthful kind if they leave the teacher a choice."""
+    if labels == "free":
+        return "sign" if student.needs_signs else "value"
+    return "sign" if labels == "either" else labels
+
+
+def label(
+    student: Student,
+    labels: str,
+    length: Scalar,
+    target: Scalar,
+    chosen: Number,
+    intercept: Number | None = None,
+) -> Scalar:
     """The label of x = length·e, where `target` is ⟨w*, e⟩; `chosen` if the teacher may choose."""
+    score = length * target if intercept is None else length * target + intercept
     if labels == "value":
-        return student.predict(length * target).astype(length.dtype)
+        return student.predict(score).astype(length.dtype)
     if labels == "sign":
-        negative = jnp.sign(length) * target < 0  # length·target could underflow to 0
-        return jnp.where(negative, -1, 1).astype(length.dtype)
+        side = jnp.sign(length) * target if intercept is None else score  # it could underflow
+        return jnp.where(side < 0, -1, 1).astype(length.dtype)
     return jnp.asarray(chosen, length.dtype)
+
+
+def label_of(student: Student, labels: str, x: Vector, target: Vector, chosen: Number) -> Scalar:
+    """`label`, for any x."""
+    (length, direction), (weights, intercept) = polar(x), student.split(target)
+    along = dot(weights, direction)
+    return label(student, labels, length, along, chosen, intercept if student.intercept else None)

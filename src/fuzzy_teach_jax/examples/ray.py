@@ -2,13 +2,13 @@
 
 import math
 
+from jaxtyping import PRNGKeyArray
+
 from ..checks import Number
-from ..solvers import Score, Solver
-from ..students import Example, Student
-from ..vectors import Vector
-from .closed_forms import has_closed_form
-from .ray_gradient import differentiable
-from .ray_search import search_ray
+from ..solvers import Solver
+from ..students import Example
+from ..vectors import polar
+from .forecast import Forecast
 from .synthetic import Memory, Synthetic
 
 
@@ -31,17 +31,6 @@ class Ray(Synthetic):
         super().__init__(radius, labels, label_bound)
 
     def best(
-        self,
-        state: Memory,
-        student: Student,
-        w: Vector,
-        target: Vector,
-        score: Score,
-        solver: Solver,
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
-        problem, distance, direction = self.on_ray(state, student, w, target, score)
-        choice = search_ray(problem, solver, state.length, state.label, wanted=distance > 0)
-        length, label, gain = differentiable(problem, solver, choice, state.label)
-        if not has_closed_form(problem, solver):
-            state = state._replace(length=choice.length, label=label)
-        return Example(length * direction, label, score.worst_factor(gain), ~choice.helps), state
+        return self.best_along(state, forecast, solver, *polar(forecast.error))

@@ -7,7 +7,7 @@ projections of w and w* onto it.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -47,6 +47,9 @@ class RayProblem(eqx.Module):
     target: Scalar  # ⟨w*, u⟩
     distance: Scalar  # ‖δ‖
     weight_norm: Scalar  # at least ‖w‖, in the full dimension
+
+    has_roots: ClassVar[bool] = True
+    """Whether the gain is q, so that a root is optimal and closed forms apply."""
 
     @property
     def stand_off(self) -> Scalar:
@@ -94,7 +97,7 @@ class RayProblem(eqx.Module):
         return length * (self.weight + nudge * jnp.minimum(self.stand_off, self.distance / 2))
 
     def prediction(self, length: Scalar) -> Scalar:
-        return self.student.predict(length * self.weight).astype(length.dtype)
+        return self.student.predict(self._score(length, 0)).astype(length.dtype)
 
     def label(self, length: Scalar, chosen: Number) -> Scalar:
         """The truthful label at `length`, or `chosen` where the teacher has the choice."""

@@ -35,7 +35,7 @@ def shortcut(
     """The closed form, or else a root if Newton's method finds one."""
     if has_closed_form(problem, solver):
         return closed_form(problem)
-    if not solver.takes_shortcuts:
+    if not (solver.takes_shortcuts and problem.has_roots):
         zero, no = jnp.zeros_like(length), jnp.bool_(False)
         return Choice(zero, zero, no, Found(zero, zero, no, zero))
     path = problem.half_ray(jnp.where(length < 0, -1, 1).astype(length.dtype), label)

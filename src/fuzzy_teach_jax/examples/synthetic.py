@@ -1,23 +1,28 @@
-"""What the ray and the ball share: examples made to order, within a radius."""
+"""What the sets of made-to-order examples share: a radius, a kind of label, and lines."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 
 from .. import checks
 from ..checks import Number, Scalar
-from ..solvers import Score
-from ..students import Student
-from ..vectors import Vector, dot, nonzero, norm, polar
+from ..solvers import Solver
+from ..students import Example, Student
+from ..vectors import Vector, dot, nonzero, norm
 from .base import ExampleSet
-from .labels import LABELS, labels_for
-from .ray_problem import RayProblem
+from .closed_forms import has_closed_form
+from .forecast import Forecast
+from .forecast_line import ForecastLine
+from .labels import LABELS, label_of, labels_for, truthful
+from .ray_gradient import differentiable
+from .ray_problem import Choice, RayProblem
+from .ray_search import search_ray
 
 
 class Memory(NamedTuple):
-    length: Scalar  # the last example on the ray, where the next search starts; 0 before the first
+    length: Scalar  # the last example on its line, where the next search starts; 0 at first
     label: Scalar
     aside: Scalar  # bounds the part of w off the ray's line, which a reduced run cannot see
 
@@ -44,21 +49,60 @@ class Synthetic(ExampleSet):
         at_least_norm = len(w) ** 0.5 * jnp.max(jnp.abs(w))  # cheaper than the norm itself
         return Memory(zero, zero, aside=jnp.minimum(at_least_norm, norm(target)))
 
-    def on_ray(
-        self, state: Memory, student: Student, w: Vector, target: Vector, score: Score
-    ) -> tuple[RayProblem, Scalar, Vector]:
-        """The problem along δ = w − w*, with ‖δ‖ and δ's direction."""
-        distance, direction = polar(w - target)
-        weight = dot(w, direction)
+    def line(
+        self, state: Memory, forecast: Forecast, distance: Scalar, direction: Vector
+    ) -> RayProblem:
+        """The problem along a unit `direction`, in which δ has the length `distance` ≥ 0."""
+        student, dtype = forecast.student, forecast.w.dtype
+        weight, target = (
+            dot(student.split(v)[0], direction) for v in (forecast.w, forecast.target)
+        )
         problem = RayProblem(
             student=student,
-            score=score,
+            score=forecast.score,
             labels=self.labels_for(student),
-            radius=jnp.asarray(self.radius, w.dtype),
-            label_bound=jnp.asarray(self.label_bound, w.dtype),
+            radius=jnp.asarray(self.radius, dtype),
+            label_bound=jnp.asarray(self.label_bound, dtype),
             weight=weight,
-            target=dot(target, direction),
+            target=target,
             distance=nonzero(distance),
-            weight_norm=jnp.maximum(norm(w), jnp.abs(weight) + state.aside),
+            weight_norm=jnp.maximum(norm(forecast.w), jnp.abs(weight) + state.aside),
         )
-        return problem, distance, direction
+        return problem if forecast.is_plain else ForecastLine.of(problem, forecast, direction)
+
+    def best_along(
+        self, state: Memory, forecast: Forecast, solver: Solver, distance: Scalar, direction: Vector
+    ) -> tuple[Example, Memory]:
+        """The best example on one `line`. A plain student's factor is that along the line."""
+        problem = self.line(state, forecast, distance, direction)
+        wanted = distance > 0 if forecast.is_plain else jnp.any(forecast.w != forecast.target)
+        choice = search_ray(problem, solver, state.length, state.label, wanted)
+        return self.show(state, problem, solver, choice, direction)
+
+    def show(
+        self, state: Memory, problem: RayProblem, solver: Solver, choice: Choice, direction: Vector
+    ) -> tuple[Example, Memory]:
+        """`choice` as an example that can be differentiated."""
+        length, label, gain = differentiable(problem, solver, choice, state.label)
+        if isinstance(problem, ForecastLine):
+            # Such a student moves by itself, so a step that cannot help is no reason to stop.
+            label = jnp.where(choice.helps, label, problem.idle_label)
+            return problem.forecast.example(length * direction, label), state
+        if not has_closed_form(problem, solver):
+            state = state._replace(length=choice.length, label=label)
+        factor = problem.score.worst_factor(gain)
+        return Example(length * direction, label, factor, stalled=~choice.helps), state
+
+    def labelled(self, student: Student, target: Vector, x: Vector, **more: Any) -> Example:
+        """x, shortened to the radius if need be, with its truthful label."""
+        x = within(self.radius, x)
+        labels = truthful(student, self.labels_for(student))
+        y = jnp.clip(label_of(student, labels, x, target, 0), -self.label_bound, self.label_bound)
+        return Example(x, y, **more)
+
+
+def within(radius: Number, x: Vector) -> Vector:
+    """The nearest point of the ball."""
+    length = norm(x)
+    outside = length > radius
+    return x * (jnp.where(outside, radius, 1) / jnp.where(outside, length, 1))

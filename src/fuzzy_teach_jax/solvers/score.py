@@ -1,6 +1,7 @@
 """How a teacher scores the gain q of a step δ⁺ = (1 − ηq)δ."""
 
 import abc
+from collections.abc import Callable
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -27,6 +28,10 @@ class Score(eqx.Module):
     def progress(self, gain: Gains) -> Gains:
         """1 minus the factor that this score judges by, or −∞ where q is not finite."""
 
+    @abc.abstractmethod
+    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
+        """One cost for all the rates, where `cost` is a change in ‖δ‖² at one rate."""
+
     def worst_factor(self, gain: Gains) -> Gains:
         """The largest |1 − ηq| over η in [low, high]. It is convex in η, so an end has it."""
         return jnp.maximum(jnp.abs(1 - self.low * gain), jnp.abs(1 - self.high * gain))
@@ -49,6 +54,9 @@ class WorstCase(Score):
         """ρ = (U − L)/(U + L), the factor at the bottom of the V. No example beats it."""
         return (self.high - self.low) / (self.high + self.low)
 
+    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
+        return jnp.maximum(cost(self.low), cost(self.high))
+
     def progress(self, gain: Gains) -> Gains:
         # Past the cap it falls to 0 within 0.1%: a cliff, but one that rounding cannot topple over.
         capped = gain if self.cap is None else gain - 1000 * jnp.maximum(gain - self.cap, 0)
@@ -69,6 +77,11 @@ class RootMeanSquare(Score):
     def best_gain(self) -> Number:
         """q* = E[η]/E[η²]."""
         return 1 / (self.mean + self.variance / self.mean)
+
+    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
+        # The mean of a quadratic is the same for every law with this mean and variance.
+        spread = jnp.where(self.variance == 0, 0, jnp.sqrt(nonzero(jnp.asarray(self.variance))))
+        return (cost(self.mean - spread) + cost(self.mean + spread)) / 2
 
     def progress(self, gain: Gains) -> Gains:
         # 1 − f = (1 − f²)/(1 + f), which keeps a tiny progress.

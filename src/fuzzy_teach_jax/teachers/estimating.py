@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
 
 from .. import checks
 from ..checks import Number, Scalar
-from ..examples import ExampleSet
+from ..examples import ExampleSet, Forecast
 from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
 from ..losses import Loss
 from ..solvers import Solver, WorstCase
@@ -19,7 +20,7 @@ from .searching import RAY, SEARCH, Searching
 class _Memory(NamedTuple):
     search: Any
     w: Vector  # as last seen
-    gradient: Vector  # of the last example
+    gradient: Vector  # of the last example: the step per unit of rate
     estimate: Scalar  # 0 until the student has been seen to move
 
 
@@ -59,15 +60,19 @@ class RateEstimating(Searching):
         return _Memory(super().init(student, w, target), zeros, zeros, zeros[0])
 
     def teach(
-        self, state: _Memory, student: Student, w: Vector, target: Vector
+        self, state: _Memory, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, _Memory]:
         size, direction = polar(state.gradient)
         seen = jnp.clip(dot(state.w - w, direction) / nonzero(size), self.low, self.high)
         estimate = jnp.where(size > 0, seen, state.estimate)
 
         score = select(estimate > 0, WorstCase(estimate, estimate, jnp.inf), self.score)
-        example, search = self.examples.best(state.search, student, w, target, score, self.solver)
+        forecast = Forecast.of(student, w, target, score)
+        example, search = self.examples.best(state.search, forecast, self.solver, key)
 
+        if not student.is_plain:
+            heading = (w - student.after(w, example, self.high)) / self.high
+            return example, _Memory(search, w, heading, estimate)
         shown = jnp.logical_not(example.stalled)
         point = select(shown, (dot(w, example.x), example.y), (HARMLESS_SCORE, HARMLESS_LABEL))
         gradient = student.slope(*point) * example.x

@@ -10,8 +10,8 @@ from .. import checks
 from ..checks import Number
 from ..gradients import HARMLESS_LABEL
 from ..losses import Loss
-from ..parts import as_pytree
-from ..students import SGD, Example, Student
+from ..parts import as_pytree, replaced
+from ..students import Example, Student
 from ..vectors import Vector, gaussian_like
 from .base import Teacher
 
@@ -33,20 +33,22 @@ class Fallible(Teacher):
         return self.noise is None
 
     @abc.abstractmethod
-    def teach(self, state: Any, student: Student, w: Vector, target: Vector) -> tuple[Example, Any]:
+    def teach(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
         """`choose`, for the student that it believes in and the weights that it sees."""
 
     def believed(self, student: Student) -> Student:
-        return student if self.loss is None else SGD(self.loss, student.activation)
+        return student if self.loss is None else replaced(student, loss=self.loss)
 
     def choose(
         self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
         if self.noise is None:
-            return self.teach(state, self.believed(student), w, target)
+            return self.teach(state, self.believed(student), w, target, key)
         # A stopped run stays at the target, where there is nothing to search for.
         seen = jnp.where(jnp.all(w == target), w, w + self.noise * gaussian_like(key, w))
-        example, state = self.teach(state, self.believed(student), seen, target)
+        example, state = self.teach(state, self.believed(student), seen, target, key)
         # The next view may offer what this one does not, so show x = 0 and look again.
         stalled = jnp.asarray(example.stalled)
         waits = stalled & (self.noise > 0)

@@ -4,6 +4,7 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+from jaxtyping import PRNGKeyArray
 
 from .. import checks
 from ..checks import Number
@@ -45,14 +46,18 @@ class FixedScale(Fallible):
     def labels_for(self, student: Student) -> str:
         return _usable(labels_for(self.believed(student), self.labels))
 
-    def teach(self, state: Any, student: Student, w: Vector, target: Vector) -> tuple[Example, Any]:
-        distance, direction = polar(w - target)
+    def teach(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        (weights, intercept), (goal, goal_intercept) = student.split(w), student.split(target)
+        distance, direction = polar(weights - goal)
         length = self.gamma * distance
-        score = length * dot(w, direction)
+        score = length * dot(weights, direction) + intercept
         plus_gains_more = length * student.slope(score, 1) > length * student.slope(score, -1)
         chosen = jnp.where(plus_gains_more, 1, -1)
-        y = label(student, self.labels_for(student), length, dot(target, direction), chosen)
-        stalled = student.slope(score, y) == 0
+        offset = goal_intercept if student.intercept else None
+        y = label(student, self.labels_for(student), length, dot(goal, direction), chosen, offset)
+        stalled = (student.slope(score, y) == 0) & student.is_plain
         return Example(jnp.where(stalled, 0, length) * direction, y, stalled=stalled), state
 
 

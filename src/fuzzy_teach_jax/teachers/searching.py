@@ -3,9 +3,11 @@
 import abc
 from typing import Any
 
+from jaxtyping import PRNGKeyArray
+
 from .. import checks
 from ..checks import Number
-from ..examples import ExampleSet, Ray
+from ..examples import ExampleSet, Forecast, Ray
 from ..losses import Loss
 from ..rates import Rates
 from ..solvers import RootMeanSquare, Score, Search, Solver, WorstCase
@@ -37,11 +39,22 @@ class Searching(Fallible):
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
         return self.examples.init(self.believed(student), w, target)
 
-    def teach(self, state: Any, student: Student, w: Vector, target: Vector) -> tuple[Example, Any]:
-        return self.examples.best(state, student, w, target, self.score, self.solver)
+    def teach(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        forecast = Forecast.of(student, w, target, self.score)
+        return self.examples.best(state, forecast, self.solver, key)
 
     def labels_for(self, student: Student) -> str | None:
+        self.examples.labels_for(student)  # which refuses labels that the real loss cannot take
         return self.examples.labels_for(self.believed(student))
+
+    @property
+    def shows_rows(self) -> bool:
+        return self.examples.has_rows
+
+    def workspace(self, student: Student) -> int:
+        return self.examples.workspace(student)
 
 
 class Minimax(Searching):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Bool
 
 from ..checks import Number, Scalar
 from ..examples import Ray
+from ..parts import replaced
 from ..solvers import Solver, WorstCase
 from ..solvers.curve import NOISE
 from ..students import SGD, Example, Student
@@ -180,5 +180,5 @@ def _fixed_gain(
     student: Student, teacher: FixedScale, gamma: Scalar, along: Scalar, distance: Scalar
 ) -> Scalar:
     w, target = (along + distance)[None], along[None]
-    example, _ = eqx.tree_at(lambda t: t.gamma, teacher, gamma).teach(None, student, w, target)
+    example, _ = replaced(teacher, gamma=gamma).choose(None, student, w, target, jax.random.key(0))
     return student.gradient(w, example)[0] / (w - target)[0]

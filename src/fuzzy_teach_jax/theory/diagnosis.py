@@ -79,7 +79,8 @@ def _setting(
     if checks.is_traced((student, low, high, examples, farthest, widest)):
         raise ValueError("teachability needs concrete numbers, so it cannot run under jit or grad")
     if type(checks.part("student", student, Student)) is not SGD or not student.reducible:
-        kind = type(student).__name__ + (" with noise" if type(student) is SGD else "")
+        extras = " with noise, weight decay or an intercept" if type(student) is SGD else ""
+        kind = type(student).__name__ + extras
         raise ValueError(
             f"teachability is about the plain gradient step, so it cannot judge {kind}"
         )

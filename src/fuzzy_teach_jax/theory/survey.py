@@ -14,9 +14,10 @@ from jaxtyping import Bool, Float
 from ..checks import Scalar
 from ..engine import inputs
 from ..engine.tiles import over_runs
-from ..examples import Ray
+from ..examples import Forecast, Ray
 from ..solvers import Score, Solver
 from ..students import Student
+from ..vectors import polar
 
 Grid = Float[np.ndarray, "*points"]
 
@@ -67,8 +68,9 @@ def _best_step(
 ) -> tuple[Scalar, ...]:
     w, target = (along + distance)[None], along[None]
     state = examples.init(student, w, target)
-    example, _ = examples.best(state, student, w, target, score, solver)
-    problem, _, _ = examples.on_ray(state, student, w, target, score)
+    forecast = Forecast.of(student, w, target, score)
+    example, _ = examples.best(state, forecast, solver, jax.random.key(0))
+    problem = examples.line(state, forecast, *polar(w - target))
     length, label = example.x[0], jnp.asarray(example.y)
     # Half a nudge, because a whole one may just reach the jump that the example stands off.
     gain, less, more = (problem.gain(length, label, nudge) for nudge in (0, -0.5, 0.5))

@@ -1,0 +1,41 @@
+"""What the sets that are made from a table of rows share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+Row = Int[Array, ""]
+Table = Float[Array, "rows features"]
+
+
+def random_row(key: PRNGKeyArray, rows: int) -> Row:
+    """The same for every set and precision, and apart from the noise that `key` also gives."""
+    return jax.random.randint(jax.random.fold_in(key, 1), (), 0, rows, jnp.int32)
+
+
+def take(rows: Any, row: Row) -> Array:
+    return jnp.asarray(rows)[row]
+
+
+def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: int) -> Row:
+    """The first row of least cost. `costs` is given `block` rows of each of `columns` at a time."""
+    rows = len(columns[0])
+    block = min(block, rows)
+
+    def least_in(start: Any) -> tuple[Array, Row]:
+        cost = costs(*(jax.lax.dynamic_slice_in_dim(column, start, block) for column in columns))
+        cost = jnp.where(jnp.isnan(cost), jnp.inf, jax.lax.stop_gradient(cost))
+        least = jnp.min(cost)
+        # Several times faster on a CPU than `argmin`.
+        places = jnp.where(cost == least, jnp.arange(block, dtype=jnp.int32), block - 1)
+        return least, start + jnp.min(places)
+
+    if block == rows:
+        return least_in(0)[1]
+    # The last block reaches back, so that all have one shape.
+    starts = jnp.minimum(jnp.arange(0, rows, block, dtype=jnp.int32), rows - block)
+    least, places = jax.lax.map(least_in, starts)
+    return places[jnp.argmin(least)]

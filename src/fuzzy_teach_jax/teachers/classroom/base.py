@@ -1,0 +1,117 @@
+"""What every classroom teacher provides."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from ... import checks
+from ...checks import Number
+from ...examples import Forecast
+from ...solvers import WorstCase
+from ...students import Example, Student
+from ...vectors import Vector, nonzero, norm
+from ..base import Instructor, Teacher
+
+Seats = Float[Array, "students d"]
+"""Each student's weights."""
+
+
+class ClassroomTeacher(Instructor):
+    """A subclass supplies `choose`, as for `Teacher`, but w has a row for each student.
+
+    The example's `factor` may have an entry for each student.
+    """
+
+    def init(self, student: Student, w: Seats, target: Vector) -> Any:
+        """The state before the first example."""
+        return None
+
+    @abc.abstractmethod
+    def choose(
+        self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        """The next example and state. The row of a student who has diverged is `target`."""
+
+
+class WithIntervals(ClassroomTeacher):
+    """A teacher who knows one interval of rates for all students, or one for each."""
+
+    low: Number | Float[Array, "students"]
+    high: Number | Float[Array, "students"]
+
+    def __init__(
+        self, low: Float[ArrayLike, "*students"], high: Float[ArrayLike, "*students"]
+    ) -> None:
+        self.low, self.high = checks.intervals(low, high, most_axes=1)
+
+    @property
+    def covering(self) -> WorstCase:
+        """The score for the [L, U] that covers every student's interval."""
+        return WorstCase(jnp.min(self.low), jnp.max(self.high))
+
+    def init(self, student: Student, w: Seats, target: Vector) -> Any:
+        if jnp.shape(self.low) not in ((), (1,), (len(w),)):
+            raise ValueError(
+                f"the teacher has intervals for {jnp.size(self.low)} students, but w0 has {len(w)}"
+            )
+
+    def for_each(
+        self, ask: Callable[[Forecast], Array], student: Student, w: Seats, target: Vector
+    ) -> Float[Array, "students ..."]:
+        """`ask` of each student's forecast, all in one unit so that their changes add up."""
+        unit = nonzero(jnp.max(jax.vmap(lambda w: norm(w - target))(w)))
+
+        def one(w: Vector, known: Any, low: Number, high: Number) -> Array:
+            return ask(Forecast(student.in_state(known), w, target, WorstCase(low, high), unit))
+
+        ends = (jnp.broadcast_to(end, len(w)) for end in (self.low, self.high))
+        return jax.vmap(one)(w, student.known_state, *ends)
+
+    def with_factors(self, example: Example, student: Student, w: Seats, target: Vector) -> Example:
+        """`example` with each student's worst factor over that student's own interval."""
+
+        def factor(forecast: Forecast) -> Array:
+            return jnp.asarray(
+                forecast.example(example.x, example.y, stalled=example.stalled).factor
+            )
+
+        return example._replace(factor=self.for_each(factor, student, w, target))
+
+
+class ToFarthest(ClassroomTeacher):
+    """A teacher of one student, who at each step teaches whoever is farthest from the target."""
+
+    teacher: Teacher = eqx.field(converter=lambda one: checks.part("teacher", one, Teacher))
+
+    @property
+    def shows_rows(self) -> bool:
+        return self.teacher.shows_rows
+
+    def workspace(self, student: Student) -> int:
+        return self.teacher.workspace(student)
+
+    def believed(self, student: Student) -> Student:
+        return self.teacher.believed(student)
+
+    def labels_for(self, student: Student) -> str | None:
+        return self.teacher.labels_for(student)
+
+    def init(self, student: Student, w: Seats, target: Vector) -> Any:
+        return self.teacher.init(student, w[0], target)
+
+    def choose(
+        self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        farthest = jnp.argmax(jax.vmap(lambda w: norm(w - target))(w))
+        known = jax.tree.map(lambda leaf: leaf[farthest], student.known_state)
+        example, state = self.teacher.choose(
+            state, student.in_state(known), w[farthest], target, key
+        )
+        # Its promise is to that one student.
+        factor = jnp.where(jnp.arange(len(w)) == farthest, example.factor, jnp.nan)
+        return example._replace(factor=factor), state

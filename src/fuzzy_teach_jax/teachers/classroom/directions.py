@@ -1,0 +1,107 @@
+"""Classroom teachers for the squared loss, who choose only a direction.
+
+Let [L, U] cover every student's interval. The example x = √q*·v with ‖v‖ = 1 and q* = 2/(L + U)
+leaves ‖δ⁺‖² ≤ ‖δ‖² − (1 − ρ²)⟨δ, v⟩² for each student, so nobody is ever harmed.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from ... import checks
+from ...checks import Number
+from ...examples.labels import label_of, labels_for, truthful
+from ...gradients import differentiated_as
+from ...students import Example, Student
+from ...vectors import Vector, epsilon, nonzero, polar, products
+from .base import Seats, WithIntervals
+
+
+class _AlongADirection(WithIntervals):
+    radius: Number
+
+    def __init__(
+        self,
+        low: Float[ArrayLike, "*students"],
+        high: Float[ArrayLike, "*students"],
+        radius: Number = math.inf,
+    ) -> None:
+        super().__init__(low, high)
+        self.radius = checks.number("radius", radius, infinite=True)
+
+    @property
+    def rho(self) -> Number:
+        """ρ = (U − L)/(U + L) for the interval that covers all."""
+        return self.covering.rho
+
+    def labels_for(self, student: Student) -> str:
+        return truthful(student, labels_for(student, None))
+
+    def show(self, direction: Vector, student: Student, w: Seats, target: Vector) -> Example:
+        x = jnp.minimum(jnp.sqrt(self.covering.best_gain), self.radius) * direction
+        y = label_of(student, self.labels_for(student), x, target, 0)
+        return self.with_factors(Example(x, y), student, w, target)
+
+
+class Classroom(_AlongADirection):
+    """Shows the top eigenvector of Σδᵢδᵢᵀ.
+
+    Each step multiplies Σ‖δᵢ‖² by 1 − (1 − ρ²)/min(N, d) or less.
+
+    Args:
+        low, high: one number for all students, or one for each.
+        radius: the largest ‖x‖. The guarantee needs at least √q*.
+    """
+
+    def choose(
+        self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        return self.show(main_direction(errors(student, w, target)), student, w, target), state
+
+
+class BlindClassroom(_AlongADirection):
+    """Shows each axis in turn, observing nobody. Every d steps multiply each ‖δᵢ‖ by ρ or less.
+
+    The arguments are those of `Classroom`.
+    """
+
+    def init(self, student: Student, w: Seats, target: Vector) -> Int[Array, ""]:
+        super().init(student, w, target)
+        return jnp.int32(0)
+
+    def choose(
+        self, state: Int[Array, ""], student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Int[Array, ""]]:
+        axes = len(student.split(target)[0])
+        direction = jax.nn.one_hot(state, axes, dtype=w.dtype)
+        return self.show(direction, student, w, target), (state + 1) % axes
+
+
+def errors(student: Student, w: Seats, target: Vector) -> Float[Array, "students features"]:
+    """Each δᵢ, without the intercept."""
+    return jax.vmap(lambda w: student.split(w - target)[0])(w)
+
+
+def main_direction(rows: Float[Array, "n d"]) -> Vector:
+    """The top eigenvector of Σ row·rowᵀ, with its largest entry positive."""
+    rows = rows / nonzero(jax.lax.stop_gradient(jnp.max(jnp.abs(rows))))
+    if len(rows) < rows.shape[1]:  # the smaller Gram matrix has the same top eigenvalue
+        _, v = polar(products(rows.T, _top_eigenvector(rows.T)))
+    else:
+        v = _top_eigenvector(rows)
+    return v * jnp.sign(v[jnp.argmax(jnp.abs(v))])
+
+
+def _top_eigenvector(rows: Float[Array, "n k"]) -> Float[Array, "k"]:
+    gram = jnp.einsum("ni,nj->ij", rows, rows, precision=jax.lax.Precision.HIGHEST)
+    values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(gram))
+    # JAX's own derivative is NaN if any two eigenvalues tie. This needs only the top one apart.
+    gaps = values[-1] - values
+    reach = jnp.where(gaps > 8 * epsilon(gaps) * values[-1], 1 / nonzero(gaps), 0)
+    top = vectors[:, -1]
+    return differentiated_as(
+        top, products(vectors, reach * products(vectors.T, products(gram, top)))
+    )

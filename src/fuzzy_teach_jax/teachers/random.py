@@ -1,0 +1,50 @@
+"""The baseline: ordinary SGD."""
+
+from typing import Any
+
+from jaxtyping import PRNGKeyArray
+
+from .. import checks
+from ..checks import Number
+from ..examples import ExampleSet, Forecast
+from ..examples.labels import truthful
+from ..solvers import WorstCase
+from ..students import Example, Student
+from ..vectors import Vector
+from .base import Teacher
+
+
+class Random(Teacher):
+    """Shows a uniformly drawn row with its truthful label, or a uniform point of a `Ball`.
+
+    `low` and `high` change no choice. Each step's `factor` is recorded for those rates.
+    """
+
+    examples: ExampleSet
+    low: Number | None
+    high: Number | None
+
+    def __init__(
+        self, examples: ExampleSet, low: Number | None = None, high: Number | None = None
+    ) -> None:
+        self.examples = checks.part("examples", examples, ExampleSet)
+        self.examples.require_drawable()
+        no_interval = low is None and high is None
+        self.low, self.high = (None, None) if no_interval else checks.interval(low, high)
+
+    @property
+    def shows_rows(self) -> bool:
+        return self.examples.has_rows
+
+    def labels_for(self, student: Student) -> str | None:
+        labels = self.examples.labels_for(student)
+        return labels and truthful(student, labels)
+
+    def choose(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        example = self.examples.draw(student, target, key)
+        if self.low is None or self.high is None:
+            return example, state
+        forecast = Forecast.of(student, w, target, WorstCase(self.low, self.high))
+        return forecast.example(example.x, example.y, row=example.row), state
