@@ -4,7 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import examples, losses, measures, rates, reports, solvers, students, teachers, theory
+    from . import (
+        data,
+        examples,
+        losses,
+        measures,
+        rates,
+        reports,
+        solvers,
+        students,
+        teachers,
+        theory,
+    )
     from .engine import ClassroomRuns, Runs, State, Status, init, simulate, step, teach_classroom
     from .theory.diagnosis import teachability
     from .theory.verdict import Teachability
@@ -16,6 +27,7 @@ __all__ = [
     "State",
     "Status",
     "Teachability",
+    "data",
     "examples",
     "init",
     "losses",

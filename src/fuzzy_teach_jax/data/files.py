@@ -1,0 +1,82 @@
+"""Loading a data set from a file of any format."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from .. import checks
+from .archives import is_archive, read_archive
+from .columns import Column, Columns, choose_columns
+from .dataset import Dataset, assemble
+from .labels import Classes, checked_classes
+from .libsvm import is_libsvm, read_libsvm
+from .tables import read_table
+from .text import reading
+
+_OPTIONS = {
+    "csv": ("label", "sep", "decimal", "header"),
+    "tsv": ("label", "sep", "decimal", "header"),
+    "libsvm": ("index_base", "width"),
+    "npz": ("label",),
+}
+
+
+def load(
+    path: str | PathLike[str],
+    label: Column | None = None,
+    features: Columns | None = None,
+    format: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    *,
+    header: int | bool | None = None,
+    classes: Classes = None,
+    missing: str | None = None,
+    index_base: int | None = None,
+    width: int | None = None,
+) -> Dataset:
+    """Dense `(x, y)` from a CSV, TSV, LIBSVM or `.npz` file. Two classes become ±1.
+
+    Args:
+        label: its column, by name or by position from 0. In an `.npz`, the name of its array.
+        features: their columns, likewise. By default all the others.
+        format: `"csv"`, `"tsv"`, `"libsvm"` or `"npz"`. It follows from the content unless given,
+            and so do the separator `sep`, the mark `decimal` and `header`.
+        header: its line, counted from 1, or False for none.
+        classes: `[negative, positive]` picks two, and False keeps numeric labels as they are.
+        missing: `"drop"` leaves out the rows with a gap. By default they are refused.
+        index_base: LIBSVM's first index. By default 1, unless the index 0 occurs.
+        width: LIBSVM's number of features. By default the largest index sets it.
+    """
+    if not isinstance(path, str | PathLike):
+        raise ValueError(f"path must name a file, not {path!r}")
+    path, classes = Path(path).expanduser(), checked_classes(classes)
+    drop = missing is not None and _choice("missing", missing, ("drop", "refuse")) == "drop"
+    if header is not None and header is not False:
+        header = 1 if header is True else checks.count("header", header, 1, 10**6)
+    if index_base is not None:
+        index_base = checks.count("index_base", index_base, 0, 1)
+    if width is not None:
+        width = checks.count("width", width, 1, 2**31 - 1)
+    if format is not None:
+        format = _choice("format", format, tuple(_OPTIONS))
+
+    with reading(path):
+        format = format or ("npz" if is_archive(path) else "libsvm" if is_libsvm(path) else "csv")
+        options = {"label": label, "sep": sep, "decimal": decimal, "header": header}
+        for name, value in (options | {"index_base": index_base, "width": width}).items():
+            if value is not None and name not in _OPTIONS[format]:
+                raise ValueError(f"its format is {format!r}, to which {name} does not apply")
+        if format == "npz":
+            found = read_archive(path, label, features)
+        elif format == "libsvm":
+            found = read_libsvm(path, features, index_base, width)
+        else:
+            sep = "\t" if format == "tsv" and sep is None else sep
+            table = read_table(path, sep, decimal, header)
+            found = choose_columns(table, label, features, header_given=header is not None)
+        return assemble(path.name, found, classes, drop)
+
+
+def _choice(name: str, value: Any, options: tuple[str, ...]) -> str:
+    return checks.choice(name, value.lower() if isinstance(value, str) else value, options)

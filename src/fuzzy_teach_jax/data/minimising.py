@@ -1,0 +1,167 @@
+"""Minimising mean ℓ(Av, y) + vᵀPv/2 to rounding, whether or not ℓ has kinks.
+
+L-BFGS comes close. The method of multipliers then finishes: it rounds off each kink over a width
+μ, solves that smooth problem by Newton's method, and shifts each row by its slope until the
+rounding no longer moves the answer.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..checks import Scalar
+from ..students import Student
+
+Weights = Float[np.ndarray, "d"]
+PerRow = Float[np.ndarray, "rows"]
+
+_ROUNDS, _NEWTON_STEPS = 60, 100
+
+
+class Objective(NamedTuple):
+    student: Student
+    design: Float[np.ndarray, "rows d"]
+    """A, with columns that are near orthogonal and have a mean square of at most 1."""
+    y: PerRow
+    penalty: Float[np.ndarray, "d d"]
+
+    def slopes(self, v: Weights) -> PerRow:
+        return np.asarray(losses_and_slopes(self.student, self.design @ v, self.y)[1])
+
+    def gradient(self, v: Weights, slopes: PerRow) -> Weights:
+        return slopes @ self.design / len(slopes) + self.penalty @ v
+
+    def value_and_gradient(self, v: Weights) -> tuple[float, Weights]:
+        losses, slopes = map(np.asarray, losses_and_slopes(self.student, self.design @ v, self.y))
+        value = losses.mean() + v @ self.penalty @ v / 2
+        return np.inf if np.isnan(value) else value, self.gradient(v, slopes)
+
+
+def approach(objective: Objective) -> Weights:
+    """The better of the descents from 0 and from least squares. At 0 a ReLU has no slope."""
+    from scipy.optimize import minimize
+
+    least_squares = objective.y @ objective.design / len(objective.y)
+    options = {"maxiter": 200, "ftol": 1e-12, "gtol": 0}
+    results = [
+        minimize(objective.value_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        for start in (np.zeros_like(least_squares), least_squares)
+    ]
+    values = [objective.value_and_gradient(result.x)[0] for result in results]
+    if min(values) == np.inf:
+        raise ValueError("the loss is not finite on this data, at w = 0 or at least squares")
+    return results[np.argmin(values)].x
+
+
+def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
+    """The minimiser near `v`, whether it was reached, and whether some direction is flat there."""
+    start_value = objective.value_and_gradient(v)[0]
+    scores, slopes = objective.design @ v, np.nan_to_num(objective.slopes(v))
+    size = max(_rms(scores), _rms(objective.y)) or 1.0
+    steepness = max(_rms(slopes), _rms(np.nan_to_num(objective.slopes(0 * v), posinf=0, neginf=0)))
+    unit = size / (steepness or 1.0)
+    # The rounding needs μ·ℓ″ > −1, which matters where the loss is not convex.
+    concavity = -np.min(_rounded(objective.student, scores, objective.y, 0.0, size)[1])
+    width = min(1e-2 * unit, 0.25 / concavity if concavity > 0 else np.inf)
+    for _ in range(_ROUNDS):
+        shift = width * slopes
+        v, slopes, solved, curvatures = _newton(objective, v, shift, width, size)
+        if not solved:
+            break
+        if np.abs(width * slopes - shift).max() <= 1e-12 * size:
+            slack = 1e-9 * (abs(start_value) + size * steepness)
+            no_worse = objective.value_and_gradient(v)[0] <= start_value + slack
+            return v, bool(no_worse), bool(curvatures.min() * unit < 1e-9)
+        width = max(width / 5, min(width, 1e-9 * unit))
+    return v, False, True
+
+
+def _newton(
+    objective: Objective, v: Weights, shift: PerRow, width: float, size: float
+) -> tuple[Weights, PerRow, bool, Weights]:
+    """The rounded problem's minimiser and slopes, whether reached, and the Hessian's spectrum."""
+    student, design, y, penalty = objective
+    for _ in range(_NEWTON_STEPS + 5 * len(v)):  # a step may settle only one kink
+        scores = design @ v + shift
+        slopes, bends = map(np.asarray, _rounded(student, scores, y, width, size))
+        curved = design[bends != 0]
+        hessian = curved.T * bends[bends != 0] @ curved / len(y) + penalty
+        gradient = objective.gradient(v, slopes)
+        if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
+            break
+        curvatures, axes = np.linalg.eigh(hessian)
+        pulls, stiffness = gradient @ axes, np.abs(curvatures)
+        # Along each axis the gradient is lost in the rounding of slopes, scores or penalty.
+        noise = 1e-12 * _rms(slopes) + 1e-14 * stiffness * max(size, np.linalg.norm(v))
+        noise += 1e-14 * np.abs(v) @ np.abs(penalty) @ np.abs(axes)
+        if (np.abs(pulls) <= noise).all():
+            return v, slopes, True, curvatures
+        pulls[np.abs(pulls) <= noise / 4] = 0
+        floor = np.maximum(np.abs(pulls) / size, 1e-15 * stiffness.max())
+        step = -axes @ (pulls / np.maximum(stiffness, floor + np.finfo(float).tiny))
+        v = v + _best_length(objective, v, step, scores, width, size) * step
+    return v, slopes, False, v
+
+
+def _best_length(
+    objective: Objective, v: Weights, step: Weights, scores: PerRow, width: float, size: float
+) -> float:
+    """Where the slope along `step` is 0. Slopes resolve far finer than values do."""
+    from scipy.optimize import brentq
+
+    student, design, y, penalty = objective
+    change, pull = design @ step, penalty @ step
+
+    def slope(length: float) -> float:
+        slopes = np.asarray(_rounded(student, scores + length * change, y, width, size)[0])
+        total = slopes @ change / len(y) + (v + length * step) @ pull
+        return float(np.nan_to_num(total, nan=1e300, posinf=1e300))
+
+    at_start, at_end = slope(0), slope(1)
+    if at_start >= 0 or at_end <= -1e-3 * at_start:
+        return 1.0
+    return brentq(slope, 0, 1, xtol=1e-15, rtol=1e-8, disp=False)
+
+
+@jax.jit
+def losses_and_slopes(
+    student: Student, scores: PerRow, y: PerRow
+) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
+    rows = jnp.asarray(scores), jnp.asarray(y)
+    return jax.vmap(student.loss_at)(*rows), jax.vmap(student.slope)(*rows)
+
+
+@jax.jit
+def _rounded(
+    student: Student, scores: PerRow, y: PerRow, width: float, size: float
+) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
+    """The slope u and the curvature of the loss's Moreau envelope: u ∈ ∂ℓ(score − μu)."""
+
+    def one(score: Scalar, label: Scalar) -> tuple[Scalar, Scalar]:
+        def slope(at: Scalar) -> Scalar:
+            return student.slope(at, label)
+
+        def is_short(u: Scalar) -> Array:
+            return (slope(score - width * u) - u) * jnp.sign(first) > 0
+
+        def halve(_: int, ends: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
+            middle = (ends[0] + ends[1]) / 2
+            short = is_short(middle)
+            return jnp.where(short, middle, ends[0]), jnp.where(short, ends[1], middle)
+
+        first = slope(score)
+        beyond = jax.lax.while_loop(is_short, lambda u: 2 * u, first)  # if convex, it is already
+        u = jax.lax.fori_loop(0, 60, halve, (jnp.zeros_like(first), beyond))[1]
+        at, hair = score - width * u, 1e-14 * (size + jnp.abs(score))
+        bend = jnp.nan_to_num(jax.jvp(slope, (at,), (jnp.ones_like(at),))[1], posinf=1e200)
+        on_kink = width * (slope(at + hair) - slope(at - hair)) > 100 * hair * (1 + width * bend)
+        return u, jnp.where(on_kink, 1 / width, bend / jnp.maximum(1 + width * bend, 0.5))
+
+    return jax.vmap(one)(jnp.asarray(scores), jnp.asarray(y))
+
+
+def _rms(values: PerRow) -> float:
+    return float(np.linalg.norm(values) / np.sqrt(len(values)))

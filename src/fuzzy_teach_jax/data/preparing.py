@@ -1,0 +1,85 @@
+"""Splitting and scaling."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from .dataset import Labels, Rows
+
+
+def split(
+    x: Rows, y: Labels, test: float = 0.2, seed: int = 0
+) -> tuple[tuple[Rows, Labels], tuple[Rows, Labels]]:
+    """`(train, test)`, each an `(x, y)` whose rows keep their order. `test` is a share of the rows.
+
+    Labels of ±1 have the same proportions in both, as nearly as whole rows allow.
+    """
+    x, y = checked_pair(x, y)
+    share = float(checks.number("test", test, zero=True))
+    if share >= 1:
+        raise ValueError(f"test is a share of the rows, so it must be below 1, not {share:g}")
+    random = np.random.default_rng(checks.count("seed", seed))
+    wanted = max(round(share * len(y)), int(share > 0))
+    if wanted == len(y):
+        raise ValueError(f"test = {share:g} leaves none of the {len(y)} rows for training")
+    order = random.permutation(len(y))
+    if (np.abs(y) == 1).all():
+        positives, negatives = order[y[order] > 0], order[y[order] < 0]
+        count = round(wanted * len(positives) / len(y))
+        order = np.concatenate([positives[:count], negatives[: wanted - count]])
+    held_out = np.zeros(len(y), bool)
+    held_out[order[:wanted]] = True
+    return (x[~held_out], y[~held_out]), (x[held_out], y[held_out])
+
+
+def standardise(train_x: Rows, *other_x: Rows) -> Any:
+    """Each array, less the mean of `train_x` and over its standard deviation, column by column.
+
+    A column that is constant in `train_x`, up to rounding, becomes 0 in every array.
+    One array in gives one array out, and several give a tuple.
+    """
+    train = checked_rows("train_x", train_x)
+    others = [checked_rows("other_x", x) for x in other_x]
+    if not len(train):
+        raise ValueError("train_x has no rows")
+    for x in others:
+        if x.shape[1] != train.shape[1]:
+            raise ValueError(f"train_x has {train.shape[1]} columns, but other_x has {x.shape[1]}")
+    low, high = train.min(axis=0).astype(float), train.max(axis=0).astype(float)
+    rounding = 8 * np.finfo(train.dtype).eps * np.maximum(-low, high)
+    # Over an infinite range a constant column is 0. Any other is within [0, 1], so no square
+    # overflows and a large offset costs no digits.
+    extent = np.where(high - low > rounding, high - low, np.inf)
+    unit = (train - low) / extent
+    mean, deviation = unit.mean(axis=0), np.where(np.isinf(extent), 1, unit.std(axis=0))
+    del unit
+    scaled = tuple(
+        (((x - low) / extent - mean) / deviation).astype(x.dtype, copy=False)
+        for x in (train, *others)
+    )
+    return scaled if others else scaled[0]
+
+
+def checked_rows(name: str, x: Any) -> Rows:
+    """A finite NumPy matrix, in float64 unless it is float32."""
+    x = np.asarray(checks.real_array(name, x))
+    if x.ndim != 2:
+        raise ValueError(f"{name} must have the shape (rows, features), not {x.shape}")
+    _require_finite(name, x)
+    return x if x.dtype == np.float32 else x.astype(float, copy=False)
+
+
+def checked_pair(x: Any, y: Any) -> tuple[Rows, Labels]:
+    x, y = checked_rows("x", x), np.asarray(checks.real_array("y", y), float)
+    if not x.size:
+        raise ValueError(f"x is empty: its shape is {x.shape}")
+    if y.shape != (len(x),):
+        raise ValueError(f"y must have one label per row of x, shape {(len(x),)}, not {y.shape}")
+    _require_finite("y", y)
+    return x, y
+
+
+def _require_finite(name: str, array: np.ndarray) -> None:
+    if len(faults := np.argwhere(~np.isfinite(array))):
+        raise ValueError(f"{name}{faults[0].tolist()} is {array[tuple(faults[0])]}")

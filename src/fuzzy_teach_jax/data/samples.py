@@ -1,0 +1,35 @@
+"""Data sets that need no file."""
+
+import numpy as np
+
+from .. import checks, devices
+from .dataset import Dataset, Found, assemble
+from .extra import sklearn_datasets
+from .labels import Classes, checked_classes
+
+BUNDLED = ("digits", "breast_cancer", "diabetes")
+
+
+def bundled(name: str, classes: Classes = None) -> Dataset:
+    """One of scikit-learn's data sets in `BUNDLED`, as shipped. `classes` is as for `load`."""
+    name = checks.choice("data set", name.lower() if isinstance(name, str) else name, BUNDLED)
+    classes = checked_classes(classes)
+    bunch = getattr(sklearn_datasets(f"the data set {name!r}"), f"load_{name}")()
+    notes = ["class 0 is malignant and class 1 is benign"] if name == "breast_cancer" else []
+    features = list(map(str, bunch.feature_names))
+    return assemble(name, Found(bunch.data, bunch.target, features, notes), classes)
+
+
+def clouds(rows: int = 1000, dim: int = 10, separation: float = 2.0, seed: int = 0) -> Dataset:
+    """Equally many rows from N(−m, I) and N(m, I), labelled −1 and +1, in random order.
+
+    m lies along (1, …, 1), and ‖2m‖ = `separation`.
+    """
+    rows, dim = checks.count("rows", rows, 2), checks.count("dim", dim, 1)
+    separation = float(checks.number("separation", separation, zero=True))
+    random = np.random.default_rng(checks.count("seed", seed))
+    devices.require_memory(8 * rows * (dim + 3), "lower rows or dim", host=True)
+    y = random.permutation(np.resize([1.0, -1.0], rows))
+    x = random.standard_normal((rows, dim))
+    x += y[:, None] * (separation / 2 / np.sqrt(dim))
+    return Dataset(x, y, [f"x[{column}]" for column in range(dim)], (-1, 1))
