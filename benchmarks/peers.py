@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import optimistix
 from scipy.optimize import brentq
-from workload import BEST_GAIN, STEPS, TRUE_RATES, pseudo_huber
+from workload import BELIEF, BEST_GAIN, STEPS, TRUE_RATES, pseudo_huber
 
 f32 = np.float32
 
@@ -144,3 +144,43 @@ def scipy_pseudo_huber(w0, target, rates):
         return np.linalg.norm(w - target)
 
     return np.array([run(*one) for one in zip(w0, target, rates, strict=True)])
+
+
+def _worst_change(slope, squares, errors, maximum):
+    t1, t2 = slope * slope * squares, slope * errors
+    return maximum(*(rate * (rate * t1 - 2 * t2) for rate in BELIEF))
+
+
+@jax.jit
+def jax_pool(x, y, w0, target, rates):
+    squares = jnp.sum(x * x, axis=1)
+
+    def run(w0, target, rates):
+        wanted = jnp.matmul(x, target, precision="highest")
+
+        def step(w, rate):
+            scores = jnp.matmul(x, w, precision="highest")
+            slope = -y * jax.nn.sigmoid(-y * scores)
+            row = jnp.argmin(_worst_change(slope, squares, scores - wanted, jnp.maximum))
+            return w - rate * slope[row] * x[row], None
+
+        return jnp.linalg.norm(jax.lax.scan(step, w0, rates)[0] - target)
+
+    return jax.vmap(run)(w0, target, rates)
+
+
+def numpy_pool(x, y, w0, target, rates, rows=64):
+    """Vectorised over blocks of runs that stay in cache."""
+    squares = np.einsum("ij,ij->i", x, x)
+
+    def block(w, target, rates):
+        wanted, w = target @ x.T, w.copy()
+        for rate in rates.T:
+            scores = w @ x.T
+            slope = -y / (1 + np.exp(y * scores))
+            row = _worst_change(slope, squares, scores - wanted, np.maximum).argmin(axis=1)
+            w -= (rate * slope[np.arange(len(w)), row])[:, None] * x[row]
+        return np.linalg.norm(w - target, axis=1)
+
+    blocks = (slice(first, first + rows) for first in range(0, len(w0), rows))
+    return np.concatenate([block(w0[cut], target[cut], rates[cut]) for cut in blocks])

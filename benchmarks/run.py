@@ -1,4 +1,4 @@
-"""Time workloads A and B beside their peers, a step against the dimension, and the searches.
+"""Time the workloads beside their peers, then large problems and the searches.
 
 Prints Markdown tables. Exits with 1 if a peer's results differ from the library's.
 """
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import peers
+import pools
 import searches
 from timing import nanoseconds, race, steps_taught
 from workload import BELIEF, DIM, RUNS, STEPS, TRUE_RATES, pseudo_huber, starts_and_targets
@@ -117,6 +118,9 @@ if __name__ == "__main__":
         f"Python {platform.python_version()}, JAX {jax.__version__}, {runs:,} runs\n"
     )
     compare_with_peers(runs)
+    pools.compare_with_peers(runs // 64)
     vary_dimension(runs // 4)
+    pools.measure_a_large_pool()
+    pools.vary_the_class()
     searches.compare_solvers(runs // 128)
     searches.price_the_extras(runs // 128)

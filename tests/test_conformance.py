@@ -1,11 +1,13 @@
-"""Every teacher with every example set, student and rate process, held to one contract."""
+"""Every teacher, example set, student and rate process, held to one contract."""
 
+import contextlib
 import inspect
 import itertools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import HIGH, LOW, SQUARED, UNIFORM, as_numpy, gaussian
@@ -25,6 +27,8 @@ ARGUMENTS = {
     "rates": [0.1, 0.5, 0.2, 0.4],
     "radius": RADIUS,
     "loss": ft.losses.squared,
+    "transform": optax.sgd(1.0),
+    "x": gaussian(60, 3, seed=1)[0] / 3,
 }
 
 
@@ -36,7 +40,7 @@ def built_in(module, base):
 
 def make(kind, **given):
     needed = inspect.signature(kind).parameters
-    return kind(**{k: v for k, v in ARGUMENTS.items() if k in needed} | given)
+    return kind(**{k: v for k, v in (ARGUMENTS | given).items() if k in needed})
 
 
 class EachInTurn(rates.Rates):
@@ -59,26 +63,56 @@ def every_rate_process(runs):
     return EachInTurn(spread, np.arange(runs) % len(processes))
 
 
-TEACHERS = [
-    (teacher, example_set)
-    for teacher in built_in(teachers, teachers.Teacher)
-    for example_set in (
-        built_in(examples, examples.ExampleSet)
-        if "examples" in inspect.signature(teacher).parameters
-        else [None]
+def pairs():
+    """Each teacher with each example set that it accepts."""
+    for teacher in built_in(teachers, teachers.Teacher):
+        if "examples" not in inspect.signature(teacher).parameters:
+            yield teacher, None
+            continue
+        for example_set in built_in(examples, examples.ExampleSet):
+            with contextlib.suppress(ValueError):
+                make(teacher, examples=make(example_set))
+                yield teacher, example_set
+
+
+TARGET = gaussian(1, 3)[1][0]
+ARGUMENTS["y"] = ARGUMENTS["x"] @ TARGET
+STUDENTS = {
+    "linear": lambda: make(students.SGD),
+    "noisy perceptron": lambda: make(students.SGD, activation="tanh", noise=NOISE),
+    "optax": lambda: make(students.Optax),
+}
+
+
+def cases():
+    """Each case compiles anew, so a teacher or a set meets each other student once, not always."""
+    met = set()
+    for teacher, example_set in pairs():
+        for student in STUDENTS:
+            meetings = {(teacher, student), (example_set, student)}
+            if student == "linear" or meetings - met:
+                met |= meetings
+                yield teacher, example_set, student
+
+
+def test_only_the_pairs_that_cannot_work_are_refused():
+    searching = [one for one, example_set in pairs() if example_set is examples.Pool]
+    refused = set(itertools.product(searching, built_in(examples, examples.ExampleSet))) - set(
+        pairs()
     )
-]
-VARIANTS = {"linear": {}, "noisy perceptron": {"activation": "tanh", "noise": NOISE}}
-STUDENTS = list(itertools.product(built_in(students, students.Student), VARIANTS))
+    from_w = examples.Ray, examples.Ball, examples.Span
+    blind = itertools.product((teachers.Surrogate, teachers.Imitation), from_w)
+    assert refused == {(teachers.Random, examples.Ray), *blind}
 
 
-@pytest.mark.parametrize(("student_kind", "variant"), STUDENTS)
-@pytest.mark.parametrize(("teacher_kind", "example_set"), TEACHERS)
-def test_the_contract(teacher_kind, example_set, student_kind, variant):
-    shown = {"examples": make(example_set)} if example_set else {}
-    teacher = make(teacher_kind, loss=None, **shown)
-    student = make(student_kind, **VARIANTS[variant])
-    w0, target = gaussian(16, 3)
+@pytest.mark.parametrize(("teacher_kind", "example_set", "variant"), list(cases()))
+def test_the_contract(teacher_kind, example_set, variant):
+    is_linear = variant != "noisy perceptron"
+    predict = (lambda z: z) if is_linear else np.tanh
+    labelled = {"y": predict(ARGUMENTS["y"])} if example_set is examples.Pool else {}
+    shown = {"examples": make(example_set, **labelled)} if example_set else {}
+    teacher, student = make(teacher_kind, loss=None, **shown), STUDENTS[variant]()
+    w0, target = gaussian(16, 3)[0], np.tile(TARGET, (16, 1))
     w0[0] = target[0]
     runs = ft.simulate(
         teacher, student, every_rate_process(16), w0, target, steps=STEPS, tol=1e-9, record="full"
@@ -98,14 +132,18 @@ def test_the_contract(teacher_kind, example_set, student_kind, variant):
     if example_set:
         assert np.linalg.norm(runs.x, axis=2).max() <= RADIUS * (1 + 1e-12)
 
+    if teacher.shows_rows:
+        rows, x = ARGUMENTS["x"][runs.row[taught]], runs.x[taught]
+        assert_allclose(np.cross(rows, x), 0, atol=1e-12)
+
     # The record replays by hand: truthful labels, the student's step, and the promised factor.
-    predict = (lambda z: z) if variant == "linear" else np.tanh
     before = runs.weights[:, :-1]
     output = predict(np.sum(before * runs.x, axis=2))
-    assert_allclose(runs.y, predict(np.sum(target[:, None] * runs.x, axis=2)), atol=1e-12)
-    slope = (output - runs.y) * (1 if variant == "linear" else 1 - output**2)
+    if runs.labels != "free":
+        assert_allclose(runs.y, predict(np.sum(target[:, None] * runs.x, axis=2)), atol=1e-12)
+    slope = (output - runs.y) * (1 if is_linear else 1 - output**2)
     gradient = slope[..., None] * runs.x
-    slack = 1e-12 if variant == "linear" else 5 * NOISE
+    slack = 1e-12 if is_linear else 5 * NOISE
     assert_allclose(runs.weights[:, 1:], before - runs.rate[..., None] * gradient, atol=slack)
     if hasattr(teacher, "score"):
         delta = (before - target[:, None])[1:, 0]

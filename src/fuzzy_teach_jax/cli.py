@@ -96,8 +96,9 @@ def check_loss(
 ) -> None:
     """Say whether a loss can be taught robustly, how fast, and where it is worst."""
     from . import examples, reports, teachability
+    from .sweeps.building import MissingKeyError
     from .sweeps.catalogue import plain
-    from .sweeps.plan import MissingKeyError, make_student
+    from .sweeps.plan import make_student
 
     with _refusing_bad_input():
         tables: dict[str, dict[str, Any]] = {

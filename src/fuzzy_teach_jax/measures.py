@@ -43,6 +43,9 @@ class MeanLoss(_OnRows):
 class Objective(MeanLoss):
     """`MeanLoss` plus the weight decay's λ‖w‖²/2: what SGD on these rows minimises."""
 
+    def __init__(self, x: Float[ArrayLike, "rows features"], y: Float[ArrayLike, "rows"]) -> None:
+        super().__init__(x, y)
+
     def __call__(self, student: Student, w: Vector) -> Scalar:
         return super().__call__(student, w) + student.penalty(w)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 
 from .. import devices
-from . import corrections, extensions, paper
+from . import corrections, extensions, paper, pools
 from .claim import Claim
 
 Experiment = Callable[[], Iterable[Claim]]
@@ -15,6 +15,7 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     *paper.EXPERIMENTS,
     *corrections.EXPERIMENTS,
     *extensions.EXPERIMENTS,
+    *pools.EXPERIMENTS,
 )
 
 

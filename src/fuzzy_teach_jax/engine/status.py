@@ -28,7 +28,8 @@ class Status(IntEnum):
 _MESSAGES = {
     Status.RUNNING: (
         "The steps ran out first. Raise steps, or the radius if it slows teaching. "
-        "Noise, or a teacher wrong about the loss, can hold the distance above tol for good. "
+        "A fixed pool, noise, weight decay or a teacher wrong about the loss can hold the distance "
+        "above tol for good. "
         "Steps smaller than the rounding of w do not move it, and need float64."
     ),
     Status.CONVERGED: "The distance to the target is within tol.",
@@ -45,8 +46,9 @@ _MESSAGES = {
     Status.STALLED: (
         "No permitted example makes progress for every rate the teacher believes in. Allow other "
         'labels ("either" or "free") or a larger radius, narrow the interval, or start the student '
-        "where its loss has a slope. A steep or saturating loss can also stall on rounding alone, "
-        "and then float64 gets further than float32."
+        "where its loss has a slope. What lies outside the span of a set's rows cannot be taught. "
+        "A steep or saturating loss can also stall on rounding alone, and then float64 gets "
+        "further than float32."
     ),
 }
 

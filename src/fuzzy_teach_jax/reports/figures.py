@@ -14,9 +14,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..engine import Status
+from ..sweeps.recording import MEASURES
 from .text import literal
 
 MOST_PANELS, MOST_CURVES = 12, 8
+_DISTANCES = {"relative_distance": "worst", "relative_mean_distance": "mean"}
+
+Curves = list[tuple[xr.Dataset, Any]]
+"""Cells, each with its colour."""
 
 
 def convergence_figure(results: xr.Dataset) -> Figure:
@@ -29,20 +34,24 @@ def convergence_figure(results: xr.Dataset) -> Figure:
 
     places = itertools.product(*(range(results.sizes[dim]) for dim in others))
     panels = (results.isel(dict(zip(others, place, strict=True))) for place in places)
-    drawn = list(itertools.islice((one for one in panels if one["valid"].any()), MOST_PANELS))
-    columns = 2 if len(drawn) == 4 else min(len(drawn), 3)
-    rows = math.ceil(len(drawn) / columns)
+    quantities = [name for name in (*_DISTANCES, *MEASURES) if name in results]
+    most = MOST_PANELS // len(quantities)
+    drawn = list(itertools.islice((one for one in panels if one["valid"].any()), most))
+    count = len(drawn) * len(quantities)
+    columns = 2 if count == 4 else min(count, 3)
+    columns = len(quantities) if len(drawn) > 1 and len(quantities) > 1 else columns
+    rows = math.ceil(count / columns)
 
     figure = Figure(figsize=(max(4.4 * columns, 7), 3.3 * rows + 1.3), layout="constrained")
     plotted = 0
-    for number, panel in enumerate(drawn, 1):
+    for number, (panel, quantity) in enumerate(itertools.product(drawn, quantities), 1):
         axes = figure.add_subplot(rows, columns, number)
         cells = {i: panel.isel({first: i}) if first else panel for i in shown}
         curves = [(cell, colours[i]) for i, cell in cells.items() if cell["valid"]]
-        _draw_panel(axes, curves)
+        (_draw_measure if quantity in MEASURES else _draw_distance)(axes, curves, quantity)
         title = "\n".join(textwrap.fill(f"{dim} = {panel[dim].item()}", 48) for dim in others)
         axes.set_title(literal(title), fontsize=10)
-        plotted += len(curves)
+        plotted += len(curves) * (quantity == quantities[0])
 
     keys = {
         literal(f"{first} = {names[i]}"): Line2D([], [], color=colours[i]) for i in shown if first
@@ -51,6 +60,9 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         keys["dashed: ρᵗ for the teacher's interval"] = Line2D(
             [], [], color="black", linestyle="--"
         )
+    measured = [name for name in MEASURES if name in results]
+    if any(results[f"target_{name}"].notnull().any() for name in measured):
+        keys["dotted: the target's own value"] = Line2D([], [], color="black", linestyle=":")
     if keys:
         figure.legend(
             keys.values(),
@@ -63,20 +75,21 @@ def convergence_figure(results: xr.Dataset) -> Figure:
     figure.suptitle(
         f"Median of {results.sizes['run']:,} runs, with 25–75% and 5–95% bands"
         + (f" ({plotted} of {total} cells shown)" if plotted < total else "")
+        + ("\nMeasures are means, with two standard errors either side" if measured else "")
         + "\nA run that has stopped keeps its last distance",
         fontsize=11,
     )
     return figure
 
 
-def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
+def _draw_distance(axes: Axes, curves: Curves, name: str) -> None:
     heights, last = [1.0], max((_last_step(cell) for cell, _ in curves), default=1)
     # Ever thinner lines, so that cells with the same median all show.
     for (cell, colour), width in zip(curves, np.linspace(2.8, 1.2, len(curves)), strict=True):
         # Past its last example a cell's bands are flat, which only a stall makes worth showing.
         stalls = (cell["status"] == Status.STALLED).any()
         cell = cell.sel(step=cell["step"] <= (last if stalls else _last_step(cell)))
-        step, band = cell["step"].values, cell["relative_distance"].values
+        step, band = cell["step"].values, cell[name].values
         axes.fill_between(step, band[0], band[4], color=colour, alpha=0.15, linewidth=0)
         axes.fill_between(step, band[1], band[3], color=colour, alpha=0.25, linewidth=0)
         axes.plot(step, band[2], color=colour, linewidth=width)
@@ -88,8 +101,28 @@ def _draw_panel(axes: Axes, curves: list[tuple[xr.Dataset, Any]]) -> None:
         if rho > 0:
             ink = "black" if rhos.count(rho) > 1 or np.sum(~np.isnan(rhos)) == 1 else colour
             axes.plot(t, rho**t, color=ink, linestyle="--", linewidth=1)
-    axes.set(xlim=(0, last), ylim=(min(heights) / 3, max(heights) * 3), yscale="log")
-    axes.set(xlabel="examples shown", ylabel="distance / first distance")
+    in_class = any("relative_mean_distance" in cell for cell, _ in curves)
+    whose = f"{_DISTANCES[name]} " if in_class else ""
+    margin = min(3, (max(heights) / min(heights)) ** 0.1 + 0.05)
+    axes.set(ylim=(min(heights) / margin, max(heights) * margin), yscale="log")
+    _frame(axes, last, f"{whose}distance / first distance")
+
+
+def _draw_measure(axes: Axes, curves: Curves, name: str) -> None:
+    for cell, colour in curves:
+        step, mean, error = (cell[key].values for key in ("step", name, f"{name}_error"))
+        axes.fill_between(step, mean - 2 * error, mean + 2 * error, color=colour, alpha=0.25, lw=0)
+        axes.plot(step, mean, color=colour)
+    goals = [cell[f"target_{name}"].item() for cell, _ in curves]
+    for goal, (_, colour) in zip(goals, curves, strict=True):
+        axes.axhline(goal, color="black" if goals.count(goal) > 1 else colour, linestyle=":")
+    if name != "accuracy" and all(cell[name].min() > 0 for cell, _ in curves):
+        axes.set(yscale="log")
+    _frame(axes, max((_last_step(cell) for cell, _ in curves), default=1), MEASURES[name])
+
+
+def _frame(axes: Axes, last: int, label: str) -> None:
+    axes.set(xlim=(0, last), xlabel="examples shown", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     axes.grid(alpha=0.25)
 

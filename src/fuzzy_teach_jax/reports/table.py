@@ -1,12 +1,17 @@
 """One row per cell, and advice on the runs that did not converge."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import xarray as xr
 from rich import box
 from rich.table import Table
 from rich.text import Text
+from scipy.special import stdtrit
 
 from ..engine import Status
+from ..sweeps.recording import MEASURES
 
 _SHARES = {
     Status.CONVERGED: "converged",
@@ -23,6 +28,7 @@ def summary_table(results: xr.Dataset) -> Table:
     seen = [
         kind for kind in _SHARES if kind == Status.CONVERGED or (results["status"] == kind).any()
     ]
+    extras = _extra_columns(results)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for heading in (*axes, "true\nrates", "labels"):
         table.add_column(Text(heading))
@@ -32,6 +38,7 @@ def summary_table(results: xr.Dataset) -> Table:
         "95%\nsteps",
         "measured\nrate",
         "ρ",
+        *(heading for heading, _ in extras),
     ):
         table.add_column(heading, justify="right")
 
@@ -45,6 +52,7 @@ def summary_table(results: xr.Dataset) -> Table:
             *(_share(np.mean(status == kind)) for kind in seen),
             *(_steps_quantile(steps, share) for share in (0.5, 0.95)),
             *(_factor(cell[name].item()) for name in ("measured_rate", "rho")),
+            *(entry(cell) for _, entry in extras),
         ]
         table.add_row(*map(Text, row))  # as Text, brackets in a user's name are not markup
     return table
@@ -53,6 +61,12 @@ def summary_table(results: xr.Dataset) -> Table:
 def notes(results: xr.Dataset) -> list[str]:
     """What the table leaves out, and what to change where runs did not converge."""
     lines = []
+    if "rows_used" in results:
+        lines += [
+            f"Data: {words}." for words in dict.fromkeys(results["rows_used"].values.flat) if words
+        ]
+    if any(name in results for name in MEASURES):
+        lines.append("± is half the 95% confidence interval of the mean over the runs.")
     if masked := int((~results["valid"]).sum()):
         lines.append(f"{masked} of {results['valid'].size} cells have low > high and are masked.")
     for kind in _SHARES:
@@ -60,6 +74,32 @@ def notes(results: xr.Dataset) -> list[str]:
         if count and kind != Status.CONVERGED:
             lines.append(f"{count:,} run(s) ended as {kind.name}. {kind.message}")
     return lines
+
+
+def _extra_columns(results: xr.Dataset) -> list[tuple[str, Callable[[xr.Dataset], str]]]:
+    """Where data and classrooms end up, since such runs often never reach tol."""
+
+    def median(name: str) -> Callable[[xr.Dataset], str]:
+        return lambda cell: f"{np.median(cell[name].values):.3g}"
+
+    columns = []
+    if "final_mean_distance" in results:
+        columns += [("mean\nstudent", median("final_mean_distance"))]
+        columns += [("worst\nstudent", median("final_distance"))]
+    elif "rows_used" in results:
+        columns += [("final\ndistance", median("final_distance"))]
+    for name, meaning in MEASURES.items():
+        if name in results:
+            columns += [(meaning.replace(" ", "\n"), partial(_with_interval, f"final_{name}"))]
+    return columns
+
+
+def _with_interval(name: str, cell: xr.Dataset) -> str:
+    values = cell[name].values.astype(float)
+    if len(values) < 2 or not np.isfinite(values).all():
+        return f"{values.mean():#.4g}"
+    error = values.std(ddof=1) / len(values) ** 0.5
+    return f"{values.mean():#.4g} ± {stdtrit(len(values) - 1, 0.975) * error:.2g}"
 
 
 def _span(low: float, high: float) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .catalogue import ARRAY_KEYS
+from .catalogue import LIST_KEYS
 from .config import Table
 
 MOST_CELLS = 10_000
@@ -75,7 +75,7 @@ def describe(value: Any) -> str:
 
 
 def _is_vector(keys: tuple[str, ...], value: list[Any]) -> bool:
-    return len(keys) > 1 and keys[-1] in ARRAY_KEYS and not any(isinstance(v, list) for v in value)
+    return len(keys) > 1 and keys[-1] in LIST_KEYS and not any(isinstance(v, list) for v in value)
 
 
 def _spread(entry: Any, keys: tuple[str, ...]) -> Iterator[Any]:

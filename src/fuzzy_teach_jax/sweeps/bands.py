@@ -1,4 +1,4 @@
-"""Quantiles of ‖δ_t‖/‖δ₀‖ at each step, from a histogram that chunks of runs add to."""
+"""Statistics at each step, which chunks of runs add to."""
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -6,8 +6,10 @@ from jaxtyping import Float, Int
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 # Bins are 2.2% wide, so a quantile is within 1.1%. They run from 2⁻¹⁰⁰ (reported as 0) to 2⁶⁰.
-_PER_OCTAVE, _LOWEST, _HIGHEST = 32, -100, 60
-_BINS = (_HIGHEST - _LOWEST) * _PER_OCTAVE + 1
+# They are 8 times finer from 2⁻⁴ to 1, or a slow curve would be drawn as a staircase.
+_OCTAVES = np.array([-100, -4, 0, 60])
+_PLACES = np.cumsum([0, *(np.diff(_OCTAVES) * [32, 256, 32])])
+_BINS = _PLACES[-1] + 1
 
 
 def kept_steps(steps: int) -> Int[np.ndarray, "kept"]:
@@ -19,6 +21,8 @@ def kept_steps(steps: int) -> Int[np.ndarray, "kept"]:
 
 
 class Bands:
+    """Quantiles of ‖δ_t‖/‖δ₀‖, from a histogram."""
+
     def __init__(self, kept: Int[np.ndarray, "kept"]) -> None:
         self._kept = kept
         self._counts = np.zeros((len(kept), _BINS), np.int64)
@@ -28,7 +32,7 @@ class Bands:
         distance = distance[distance[:, 0] > 0][:, self._kept]
         with np.errstate(divide="ignore"):
             octaves = np.log2(distance) - np.log2(distance[:, :1])
-        bins = np.rint((octaves.clip(_LOWEST, _HIGHEST) - _LOWEST) * _PER_OCTAVE).astype(np.intp)
+        bins = np.rint(np.interp(octaves, _OCTAVES, _PLACES)).astype(np.intp)
         bins += _BINS * np.arange(len(self._kept))
         self._counts += np.bincount(bins.ravel(), minlength=self._counts.size).reshape(-1, _BINS)
 
@@ -37,5 +41,27 @@ class Bands:
         below = self._counts.cumsum(axis=1)
         total = below[0, -1]
         bins = np.array([(below < share * total).sum(axis=1) for share in QUANTILES])
-        values = np.where(bins > 0, np.exp2(bins / _PER_OCTAVE + _LOWEST), 0)
+        values = np.where(bins > 0, np.exp2(np.interp(bins, _PLACES, _OCTAVES)), 0)
         return values if total else np.full_like(values, np.nan)
+
+
+class Means:
+    """The mean of a measure over the runs."""
+
+    def __init__(self, kept: Int[np.ndarray, "kept"]) -> None:
+        self._kept, self._count = kept, 0
+        self._mean, self._squares = np.zeros((2, len(kept)))
+
+    def add(self, curves: Float[np.ndarray, "runs steps+1"]) -> None:
+        """Chan's update, which sums squares about the means and so loses no digits."""
+        values = curves[:, self._kept].astype(float)
+        share = len(values) / (self._count + len(values))
+        with np.errstate(invalid="ignore"):  # a run that diverged may have an infinite loss
+            shift = values.mean(axis=0) - self._mean
+            self._squares += len(values) * values.var(axis=0) + self._count * share * shift**2
+            self._mean += share * shift
+        self._count += len(values)
+
+    def mean_and_error(self) -> tuple[Float[np.ndarray, "kept"], Float[np.ndarray, "kept"]]:
+        """The standard error of a single run is NaN."""
+        return self._mean, np.sqrt(self._squares / (self._count * (self._count - 1) or np.nan))

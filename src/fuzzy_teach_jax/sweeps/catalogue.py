@@ -6,15 +6,16 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import optax
 
-from .. import checks, examples, losses, rates, solvers, students, teachers
-from ..data import read_vectors
-from . import points
+from .. import checks, data, examples, losses, rates, solvers, students, teachers
+from . import datasets, points
+from .recording import Record
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,11 @@ class Role:
     default: str
     inputs: int | None = None
     """For a role filled by a function, how many arguments the engine passes it."""
+    fallbacks: dict[str, Any] = field(default_factory=dict)
+    """Values for required keys that a config leaves out."""
 
 
-_POINTS = Role({"normal": points.Normal, "values": points.Values}, default="normal")
+_POINTS = {"normal": points.Normal, "values": points.Values}
 _RATES = Role(
     {
         "constant": rates.Constant,
@@ -40,6 +43,7 @@ _RATES = Role(
     "uniform",
 )
 _OPTIMISERS = ("adam", "adagrad", "lbfgs", "lion", "rmsprop", "sgd")
+_TRANSFORMS = ("adam", "adamw", "adagrad", "lion", "rmsprop", "sgd")
 ROLES = {
     "teacher": Role(
         {
@@ -48,14 +52,36 @@ ROLES = {
             "rate_estimating": teachers.RateEstimating,
             "mean_square": teachers.MeanSquare,
             "fixed_scale": teachers.FixedScale,
+            "random": teachers.Random,
+            "surrogate": teachers.Surrogate,
+            "imitation": teachers.Imitation,
+            "classroom": teachers.Classroom,
+            "blind_classroom": teachers.BlindClassroom,
+            "numerical_classroom": teachers.NumericalClassroom,
         },
         "minimax",
     ),
     "law": _RATES,
-    "examples": Role({"ray": examples.Ray, "ball": examples.Ball}, "ray"),
+    "examples": Role(
+        {
+            "ray": examples.Ray,
+            "ball": examples.Ball,
+            "pool": examples.Pool,
+            "rescaled_pool": examples.RescaledPool,
+            "span": examples.Span,
+            "label_synthesis": examples.LabelSynthesis,
+        },
+        "ray",
+    ),
     "solver": Role({"search": solvers.Search, "gradient": solvers.Gradient}, "search"),
     "optimiser": Role({name: getattr(optax, name) for name in _OPTIMISERS}, "adam"),
-    "student": Role({"sgd": students.SGD}, "sgd"),
+    "student": Role({"sgd": students.SGD, "optax": students.Optax}, "sgd"),
+    "transform": Role(
+        {name: getattr(optax, name) for name in _TRANSFORMS}
+        | {"momentum": partial(optax.sgd, momentum=0.9)},
+        "adam",
+        fallbacks={"learning_rate": 1.0},
+    ),
     "loss": Role(
         {
             "squared": losses.squared,
@@ -70,12 +96,20 @@ ROLES = {
     ),
     "activation": Role({"none": None, **students.ACTIVATIONS}, "none", inputs=1),
     "rates": _RATES,
-    "start": _POINTS,
-    "target": _POINTS,
+    "start": Role(_POINTS, "normal"),
+    "target": Role(_POINTS | {"fitted": datasets.Fitted}, "normal"),
+    "data": Role(
+        {"file": data.load, "clouds": data.clouds}
+        | {name: partial(data.bundled, name) for name in data.BUNDLED},
+        "file",
+    ),
+    "record": Role({"record": Record}, "record"),
 }
 
 ARRAY_KEYS = ("values", "rates")
 """Parameters that take a vector, or the rows of a `file`."""
+LIST_KEYS = (*ARRAY_KEYS, "features", "classes", "each")
+"""Parameters whose one value is a list, so that only a list of lists is an axis."""
 
 
 def plain(word: str) -> str:
@@ -91,14 +125,20 @@ class Catalogue:
     """What relative paths start from."""
     digests: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file read, by its name in the config."""
+    has_data: bool = False
     _loaded: dict[Any, Any] = field(default_factory=dict)
+
+    def default(self, role: str) -> str:
+        """The kind that a table means if it names none."""
+        with_data = {"examples": "pool", "target": "fitted"} if self.has_data else {}
+        return with_data.get(role, ROLES[role].default)
 
     def find(self, role: str, kind: Any) -> Any:
         """The class, function or instance that `kind` names."""
         kinds = ROLES[role].kinds
         if isinstance(kind, str) and ":" in kind:
             file, _, name = kind.rpartition(":")
-            module = self._load(file, _run_module)
+            module = self.once(_run_module, {}, self.path(file))
             if not hasattr(module, name):
                 names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
                 raise ValueError(f"{file} defines no {name!r}; {checks.suggest(name, names)}")
@@ -107,29 +147,38 @@ class Catalogue:
             raise ValueError(f'name the {role} in its file, as in "{kind}:my_{role}"')
         return kinds[checks.choice(role, plain(kind) if isinstance(kind, str) else kind, kinds)]
 
-    def once(self, maker: Callable[..., Any], settings: dict[str, Any]) -> Any:
-        """`maker(**settings)`, shared between cells: a new optimiser would be a new compilation."""
-        key = maker, repr(settings)
+    def once(self, maker: Callable[..., Any], settings: dict[str, Any], *shared: Any) -> Any:
+        """`maker(*shared, **settings)`, made once for all cells. `shared` are things made so too.
+
+        A new optimiser would be a new compilation, and a new pool another pass over its rows.
+        """
+        key = maker, repr(settings), *map(id, shared)
+        # `shared` is kept, so that no id is reused.
+        return self.remembered(key, lambda: (maker(*shared, **settings), shared))[0]
+
+    def remembered(self, key: Any, make: Callable[[], Any]) -> Any:
+        """What `make` gave the first time that `key` was asked for."""
         if key not in self._loaded:
-            self._loaded[key] = maker(**settings)
+            self._loaded[key] = make()
         return self._loaded[key]
 
     def vectors(self, file: Any, decimal: Any = None) -> Any:
         """The rows of a table."""
         if decimal is not None:
             checks.choice("decimal", decimal, (".", ","))
-        return self._load(file, read_vectors, decimal)
+        return self.once(data.read_vectors, {"decimal": decimal}, self.path(file))
 
-    def _load(self, file: Any, read: Callable[..., Any], *options: Any) -> Any:
+    def path(self, file: Any) -> Path:
+        """Where a file is. Its digest is taken the first time."""
         if not isinstance(file, str):
             raise ValueError(f"file must be a path in quotes, not {file!r}")
-        if (file, *options) not in self._loaded:
-            path = self.folder / Path(file).expanduser()
+        if file not in self.digests:
+            path = self._loaded[file] = self.folder / Path(file).expanduser()
             if not path.is_file():
                 raise ValueError(f"there is no file {path} (in a config, a path is relative to it)")
-            self._loaded[file, *options] = read(path, *options)
-            self.digests[file] = hashlib.sha256(path.read_bytes()).hexdigest()
-        return self._loaded[file, *options]
+            with path.open("rb") as content:
+                self.digests[file] = hashlib.file_digest(content, "sha256").hexdigest()
+        return self._loaded[file]
 
 
 def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
@@ -137,10 +186,14 @@ def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     if not callable(maker):
         return {}
     engine_passes = 0 if inspect.isclass(maker) else ROLES[role].inputs or 0
+    found = list(inspect.signature(maker).parameters.values())[engine_passes:]
+    if role == "examples":  # the rows come from [data]
+        found = [one for one in found if one.name not in ("x", "y")]
+    if role == "data":
+        found = [one.replace(name="file") if one.name == "path" else one for one in found]
+        found += list(inspect.signature(datasets.prepare).parameters.values())[1:]
     return {
-        parameter.name: parameter
-        for parameter in list(inspect.signature(maker).parameters.values())[engine_passes:]
-        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        one.name: one for one in found if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
     }
 
 

@@ -12,6 +12,7 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 DEFAULTS: dict[str, Any] = {
     "runs": None,  # a file's rows, or else DEFAULT_RUNS
     "dim": None,  # a given vector's length, or else DEFAULT_DIM
+    "students": None,  # one, and no classroom
     "steps": 100,
     "tol": 1e-4,
     "seed": 0,
@@ -21,6 +22,8 @@ DEFAULTS: dict[str, Any] = {
     "rates": {},
     "start": {},
     "target": {},
+    "data": None,
+    "record": None,
 }
 DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
 
@@ -38,6 +41,9 @@ def read(path: Path, catalogue: Catalogue) -> Table:
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
     table = DEFAULTS | _respell(written, list(DEFAULTS), "")
+    catalogue.has_data = table["data"] is not None
+    if isinstance(table["students"], dict):
+        raise ValueError("students is the size of a classroom; the table is spelt [student]")
     return _with_parts(table, "", catalogue)
 
 
@@ -49,7 +55,7 @@ def part(written: Any, role: str, catalogue: Catalogue) -> Table:
 def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
     return {
         key: _part(value, key, f"{where}.{key}".lstrip("."), catalogue)
-        if is_part(key, where)
+        if is_part(key, where) and value is not None
         else value
         for key, value in table.items()
     }
@@ -67,7 +73,12 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         return [_part(one, role, where, catalogue) for one in written]
     table = written if isinstance(written, dict) else {"kind": written}
     by_plain_key = {plain(key): value for key, value in table.items()}
-    kind = by_plain_key.get("kind", ROLES[role].default)
+    kind = by_plain_key.get("kind", catalogue.default(role))
+    if role == "data" and not by_plain_key.keys() & {"kind", "file"}:
+        kind = by_plain_key.pop("name", kind)
+        table = by_plain_key
+    if role == "student" and "kind" not in by_plain_key and "transform" in by_plain_key:
+        kind = "optax"
     if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
         if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
             kind = "values" if role in ("start", "target") else "given"
@@ -82,6 +93,8 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     if set(known) & set(ARRAY_KEYS):
         known += ["file", "decimal"]
     table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where)
+    if role == "teacher" and catalogue.has_data and "examples" in known:
+        table.setdefault("examples", {})
     if "name" in table:
         table["name"] = str(table["name"])
     return _with_parts({"kind": kind} | table, where, catalogue)
@@ -102,8 +115,9 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
             for name, parameter in parameters(role, catalogue.find(role, kind)).items():
                 if is_part(name, role):
                     # None leaves a part out, unless None is what the default kind stands for.
-                    usual = ROLES[name].default
-                    if parameter.default is not None or ROLES[name].kinds[usual] is None:
+                    usual, kinds = ROLES[name].default, ROLES[name].kinds
+                    usual = next((k for k in kinds if kinds[k] is type(parameter.default)), usual)
+                    if parameter.default is not None or kinds[usual] is None:
                         defaults[name] = {"kind": usual}
                 elif isinstance(parameter.default, int | float | str):
                     defaults[name] = parameter.default
@@ -111,7 +125,11 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
             part | {k: v for k, v in defaults.items() if k not in part}, catalogue, role
         )
 
-    return {key: fill(value, key) if is_part(key, where) else value for key, value in table.items()}
+    return {
+        key: fill(value, key) if is_part(key, where) else value
+        for key, value in table.items()
+        if value is not None or key == "dim"
+    }
 
 
 def _respell(table: Table, known: list[str], where: str) -> Table:
@@ -121,22 +139,26 @@ def _respell(table: Table, known: list[str], where: str) -> Table:
     for key, value in table.items():
         spelling = key if key in known else spellings.get(plain(key))
         if spelling is None:
-            raise ValueError(f"unknown key {key!r} {place}; {_advice(key, known)}")
+            raise ValueError(f"unknown key {key!r} {place}; {_advice(key, known, where)}")
         if spelling in respelled:
             raise ValueError(f"the key {spelling!r} is given twice {place}")
         respelled[spelling] = value
     return respelled
 
 
-def _advice(key: str, known: list[str]) -> str:
+def _advice(key: str, known: list[str], where: str) -> str:
     homes = {
         **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
-        **dict.fromkeys(("loss", "activation"), "in [student]"),
+        **dict.fromkeys(("loss", "activation", "weight_decay", "intercept"), "in [student]"),
+        **dict.fromkeys(("standardise", "test", "classes", "label", "features"), "in [data]"),
+        **dict.fromkeys(("objective", "accuracy", "test_loss"), "in [record]"),
         "noise": "in [teacher] or in [student]",
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
         "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
+        if f"[{where}]" in homes[plain(key)]:
+            return f"it is for another kind, and this one takes {', '.join(known)}"
         return f"it belongs {homes[plain(key)]}"
     return checks.suggest(key, known)

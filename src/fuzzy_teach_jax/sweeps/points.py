@@ -14,6 +14,9 @@ from .. import checks
 from ..engine import draws
 from ..engine.draws import Stream
 
+Shape = tuple[int, ...]
+"""That of one run's points: (d,), or (students, d)."""
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -34,26 +37,28 @@ class Normal:
         return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
 
     def rows(
-        self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
-    ) -> Float[np.ndarray, "runs d"]:
-        usual = 1 if stream == Stream.STARTS else dim**-0.5
+        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[np.ndarray, "runs *students d"]:
+        usual = 1 if stream == Stream.STARTS else shape[-1] ** -0.5
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
-        normal = np.asarray(_standard_normal(key, stream, indices, dim), dtype)
+        normal = np.asarray(_standard_normal(key, stream, indices, shape), dtype)
         return self.mean + (usual if self.scale is None else self.scale) * normal
 
 
-@partial(jax.jit, static_argnames=("stream", "dim"))
+@partial(jax.jit, static_argnames=("stream", "shape"))
 def _standard_normal(
-    key: PRNGKeyArray, stream: Stream, runs: UInt32[Array, "runs"], dim: int
-) -> Float[Array, "runs d"]:
-    # Always drawn in float32, so that both precisions see the same numbers.
-    return jax.vmap(
-        lambda run: jax.random.normal(draws.subkey(key, stream, run), (dim,), jnp.float32)
-    )(runs)
+    key: PRNGKeyArray, stream: Stream, runs: UInt32[Array, "runs"], shape: Shape
+) -> Float[Array, "runs *students d"]:
+    def draw(run: Array, seat: Array) -> Array:
+        # Always in float32, so that both precisions see the same numbers.
+        return jax.random.normal(draws.subkey(key, stream, run, 0, seat), shape[-1:], jnp.float32)
+
+    seats = jnp.arange(math.prod(shape[:-1]), dtype=jnp.uint32)
+    return jax.vmap(jax.vmap(draw, (None, 0)), (0, None))(runs, seats).reshape(len(runs), *shape)
 
 
 class Values:
-    """One vector for all runs, or a row for each."""
+    """One vector for all runs, or a row for each run, or for each student of a classroom."""
 
     def __init__(self, values: Any) -> None:
         self.values = np.atleast_2d(checks.real_array("values", values))
@@ -64,8 +69,10 @@ class Values:
         self.largest = float(np.abs(self.values).max())
 
     def rows(
-        self, key: PRNGKeyArray, stream: Stream, runs: range, dim: int, dtype: np.dtype
-    ) -> Float[np.ndarray, "#runs d"]:
+        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[np.ndarray, "#runs *students d"]:
+        if len(shape) == 2:
+            return np.broadcast_to(self.values, (1, *shape)).astype(dtype)
         rows = self.values if len(self.values) == 1 else self.values[runs.start : runs.stop]
         return rows.astype(dtype)
 

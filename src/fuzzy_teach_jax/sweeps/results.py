@@ -14,6 +14,7 @@ from .. import __version__, devices
 from ..engine import Status
 from .bands import QUANTILES
 from .plan import Plan
+from .recording import MEASURES
 
 FORMAT_VERSION = 1
 MASKED = -1
@@ -50,6 +51,26 @@ def empty(plan: Plan, kept_steps: np.ndarray) -> xr.Dataset:
         "labels": variable((), "", object, "kind of labels shown"),
         "valid": variable((), False, bool, "false where low > high"),
     }
+    if any(cell.students for cell in plan.cells):
+        variables |= {
+            "final_mean_distance": variable(run, np.nan, real, "last mean distance in the class"),
+            "relative_mean_distance": variable(
+                ("quantile", "step"), np.nan, float, "quantiles of mean distance over its first"
+            ),
+        }
+    for name in plan.cells[0].measures:
+        meaning = MEASURES[name]
+        variables |= {
+            name: variable(("step",), np.nan, float, f"{meaning}, mean over the runs"),
+            f"{name}_error": variable(("step",), np.nan, float, "standard error of that mean"),
+            f"final_{name}": variable(run, np.nan, real, f"last {meaning}"),
+            f"target_{name}": variable((), np.nan, float, f"{meaning} of the target"),
+        }
+    if plan.cells[0].keeps_rows:
+        coords["lesson"] = np.arange(plan.steps)
+        variables["row"] = variable(("run", "lesson"), -1, np.int32, "training row shown, or -1")
+    if plan.cells[0].data:
+        variables["rows_used"] = variable((), "", object, "the data's size, classes and omissions")
     variables["status"].attrs |= {
         "flag_values": np.array([MASKED, *Status], np.int8),
         "flag_meanings": " ".join(["MASKED", *(status.name for status in Status)]),

@@ -1,6 +1,7 @@
 """Running a plan, cell by cell and chunk by chunk, into a labelled dataset."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import equinox as eqx
@@ -9,13 +10,14 @@ import numpy as np
 import xarray as xr
 
 from .. import devices
-from ..engine import Status, inputs, simulate
+from ..engine import Runs, Status, inputs, simulate, teach_classroom
 from ..engine.draws import Stream
 from . import bands, results
 from .plan import Cell, Plan
+from .points import Values
+from .summaries import by_run
 
 _MOST_CHUNK_FLOATS = 2**24
-_PER_RUN = ("status", "final_distance", "initial_distance", "steps_to_tol", "steps_taken")
 
 
 def run_plan(plan: Plan, advance: Callable[[int], None] = lambda runs: None) -> xr.Dataset:
@@ -34,56 +36,72 @@ def run_plan(plan: Plan, advance: Callable[[int], None] = lambda runs: None) -> 
 def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> dict[str, Any]:
     # Both words of the seed, where `jax.random.key` would drop the upper one in float32.
     key = inputs.one_key(np.array(divmod(cell.seed, 2**32), np.uint32))
+    floats = (cell.students or 1) * (cell.steps * (1 + len(cell.measures)) + 2 * cell.dim)
     most = 2**14 if devices.on_cpu() else 2**18  # enough to fill the device
-    most = max(1, min(most, _MOST_CHUNK_FLOATS // (cell.steps + 2 * cell.dim)))
+    most = max(1, min(most, _MOST_CHUNK_FLOATS // floats))
     chunk = -(-cell.runs // -(-cell.runs // most))
-    histogram, pieces, log_shrink = bands.Bands(kept), [], 0.0
+    tallies: dict[str, Any] = {"relative_distance": bands.Bands(kept)}
+    tallies |= {"relative_mean_distance": bands.Bands(kept)} if cell.students else {}
+    tallies |= {name: bands.Means(kept) for name in cell.measures}
+    pieces, log_shrink = [], 0.0
 
     for done in range(0, cell.runs, chunk):
         # The last chunk reaches back, so that every chunk has the shape that is compiled.
         first = min(done, cell.runs - chunk)
         rows, new = range(first, first + chunk), slice(done - first, None)
-        target = cell.target.rows(key, Stream.TARGETS, rows, cell.dim, cell.dtype)
-        runs = simulate(
-            cell.teacher,
-            cell.student,
-            _rates_for(cell, rows),
-            cell.start.rows(key, Stream.STARTS, rows, cell.dim, cell.dtype),
-            target,
-            key=key,
-            steps=cell.steps,
-            tol=cell.tol,
-            record="distance",
-            runs=chunk,
-            first_run=first,
-        )
-        piece = {name: np.asarray(getattr(runs, name))[new] for name in _PER_RUN}
-        histogram.add(np.asarray(runs.distance)[new])
+        target = cell.target.rows(key, Stream.TARGETS, rows, (cell.dim,), cell.dtype)
+        runs = _teach(cell, key, rows, target)
+        piece, curves = by_run(jax.tree.map(itemgetter(new), jax.device_get(runs)), cell.keeps_rows)
+        for name, tally in tallies.items():
+            tally.add(curves[name])
         log_shrink += _log_shrink(piece, np.broadcast_to(target, (chunk, cell.dim))[new])
         pieces.append(piece)
         advance(len(piece["status"]))
 
-    fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in _PER_RUN}
+    fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     # A stalled run stands still for the rest of its steps, or its few good ones would flatter it.
     stalled = fields["status"] == Status.STALLED
     elapsed = np.where(stalled, cell.steps, fields["steps_taken"]).sum(dtype=np.int64)
+    for name, tally in tallies.items():
+        if name in cell.measures:
+            fields[name], fields[f"{name}_error"] = tally.mean_and_error()
+        else:
+            fields[name] = tally.quantiles()
+    if isinstance(cell.target, Values) and len(cell.target.values) == 1:
+        at_target = inputs.in_precision((cell.measures, cell.student, target[0]), cell.dtype)
+        fields |= {f"target_{name}": f(*at_target[1:]) for name, f in at_target[0].items()}
+    is_bounded_by_rho = cell.student.is_plain and not cell.students
     lowest_rate, highest_rate = cell.rates.span
     return fields | {
-        "relative_distance": histogram.quantiles(),
         "measured_rate": np.exp(log_shrink / elapsed) if elapsed else np.nan,
-        "rho": getattr(cell.teacher, "rho", np.nan),
+        "rho": getattr(cell.teacher, "rho", np.nan) if is_bounded_by_rho else np.nan,
         "lowest_rate": lowest_rate,
         "highest_rate": highest_rate,
         "labels": runs.labels or "",
         "valid": True,
+        **({"rows_used": cell.data} if cell.data else {}),
     }
 
 
-def _rates_for(cell: Cell, rows: range) -> Any:
-    if cell.rates.count_runs(cell.steps) in (None, 1):
-        return cell.rates
-    return jax.tree.map(
-        lambda leaf: leaf[rows.start : rows.stop] if eqx.is_array(leaf) else leaf, cell.rates
+def _teach(cell: Cell, key: Any, rows: range, target: np.ndarray) -> Runs:
+    shape = (cell.students, cell.dim) if cell.students else (cell.dim,)
+    rates = cell.rates
+    if not cell.students and rates.batch_shape(cell.steps) not in ((), (1,)):
+        cut = itemgetter(slice(rows.start, rows.stop))
+        rates = jax.tree.map(lambda leaf: cut(leaf) if eqx.is_array(leaf) else leaf, rates)
+    return (teach_classroom if cell.students else simulate)(
+        cell.teacher,
+        cell.student,
+        rates,
+        cell.start.rows(key, Stream.STARTS, rows, shape, cell.dtype),
+        target,
+        key=key,
+        steps=cell.steps,
+        tol=cell.tol,
+        record="distance",
+        runs=len(rows),
+        first_run=rows.start,
+        measures=cell.measures,
     )
 
 

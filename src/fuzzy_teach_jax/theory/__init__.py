@@ -2,6 +2,7 @@
 
 from .bounds import (
     best_gain,
+    classroom_factor,
     distance_bound,
     examples_needed,
     fixed_scale_factor,
@@ -21,6 +22,7 @@ from .laws import (
 
 __all__ = [
     "best_gain",
+    "classroom_factor",
     "distance_bound",
     "examples_needed",
     "fixed_scale_distance",

@@ -15,14 +15,14 @@ def numbers(name: str, value: Any, *, zero: bool = False) -> Numbers:
     if checks.is_traced(value):
         raise ValueError(f"{name} is traced, but ft.theory works on concrete numbers")
     array = np.asarray(checks.real_array(name, value), np.float64)
-    for extreme in (array.min(), array.max()) if array.size else ():
-        checks.number(name, extreme, zero=zero)
+    if array.size:
+        checks.numbers(name, array, zero=zero, most_axes=array.ndim)
     return array
 
 
 def intervals(low: Any, high: Any) -> tuple[Numbers, Numbers]:
     """0 < low ≤ high."""
     low, high = np.broadcast_arrays(numbers("low", low), numbers("high", high))
-    if (empty := low > high).any():
-        checks.interval(low[empty][0], high[empty][0])
+    if low.size:
+        checks.intervals(low, high, most_axes=low.ndim)
     return low, high

@@ -35,6 +35,14 @@ def guess_factor(low: ArrayLike, high: ArrayLike, guess: ArrayLike) -> Numbers:
     return np.maximum(np.abs(1 - low / guess), np.abs(1 - high / guess))
 
 
+def classroom_factor(
+    low: ArrayLike, high: ArrayLike, students: ArrayLike, dim: ArrayLike
+) -> Numbers:
+    """1 − (1 − ρ²)/min(N, d): the eigenvector teacher's factor per step on Σ‖δᵢ‖²."""
+    rank = np.minimum(numbers("students", students), numbers("dim", dim))
+    return 1 - (1 - rho(low, high) ** 2) / rank
+
+
 def distance_bound(factor: ArrayLike, distance: ArrayLike, steps: ArrayLike) -> Numbers:
     """factorᵀ·‖δ₀‖, the most that is left after T = `steps` examples."""
     factor, steps = numbers("factor", factor, zero=True), numbers("steps", steps, zero=True)

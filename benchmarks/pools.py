@@ -1,0 +1,95 @@
+"""Workload C beside its peers and its limit, and pools and classrooms at scale."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import peers
+from timing import nanoseconds, race, steps_taught
+from workload import BELIEF, DIM, POOL_RUNS, STEPS, TRUE_RATES, pool, starts_and_targets
+
+import fuzzy_teach_jax as ft
+
+
+def teach(rows, w0, target, steps=STEPS, record="summary"):
+    teacher, student = ft.teachers.Minimax(*BELIEF, rows), ft.students.SGD(ft.losses.logistic)
+    rates = ft.rates.Uniform(*TRUE_RATES)
+    return ft.simulate(teacher, student, rates, w0, target, steps=steps, record=record)
+
+
+@jax.jit
+def product_alone(x, w0):
+    """The step's one matrix product. Each depends on the last, so that none can be left out."""
+
+    def step(w, _):
+        scores = jax.lax.optimization_barrier(jnp.matmul(w, x.T, precision="highest"))
+        return w + 1e-9 * scores[:, :DIM], None
+
+    return jax.lax.scan(step, w0, length=STEPS)[0]
+
+
+def compare_with_peers(runs=POOL_RUNS):
+    on_host = (*pool(), *starts_and_targets(runs, DIM))
+    x, y, w0, target = on_device = jax.device_put(on_host)
+    ours = partial(teach, ft.examples.Pool(x, y), w0, target)
+    others = {
+        "plain JAX": (partial(peers.jax_pool, *on_device), peers.jax_rates),
+        "NumPy": (partial(peers.numpy_pool, *on_host), peers.numpy_rates),
+    }
+    jobs = [lambda peer=peer, rates=rates: peer(rates(runs)) for peer, rates in others.values()]
+    first, median = race([ours, *jobs, partial(product_alone, x, w0)])
+    costs = np.array(median) / steps_taught(ours())
+    full = ours(record="full")
+
+    print(f"| C | **this library** | {nanoseconds(costs[0])} | | {first[0]:.1f} | |")
+    for i, name in enumerate([*others, "the matrix product alone"], 1):
+        gap = ""
+        if name in others:
+            # In float32 a near tie sends a few runs to another row, so the largest gaps are left out.
+            theirs = np.asarray(others[name][0](np.array(full.rate)))
+            gap = np.quantile(np.abs(theirs / np.asarray(full.final_distance) - 1), 0.95)
+            if not gap < 1e-5:
+                raise SystemExit(f"{name} disagrees with the library on workload C")
+        print(
+            f"| C | {name} | {nanoseconds(costs[i])} | {costs[i] / costs[0]:.1f}× "
+            f"| {first[i]:.1f} | {gap and f'{gap:.0e}'} |",
+            flush=True,
+        )
+
+
+def _large_pool(students, rows, dim, steps):
+    problem = ft.examples.Pool(*pool(rows, dim)), *starts_and_targets(students, dim)
+    began = time.perf_counter()
+    assert steps_taught(teach(*problem, steps)) == students * steps
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure_a_large_pool(students=1000, rows=60_000, dim=784, steps=16):
+    """In a process of its own, whose peak memory is then that of this job."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        seconds, peak = worker.submit(_large_pool, students, rows, dim, steps).result()
+    print("\n| students | pool | steps | seconds, with compiling | peak host memory, GB |")
+    print("|---" * 5 + "|")
+    print(f"| {students:,} | {rows:,} × {dim} | {steps} | {seconds:.1f} | {peak / 1e9:.2f} |")
+
+
+def vary_the_class(sizes=(1000, 10_000, 100_000), dim=100, steps=32):
+    teachers = ft.teachers.Classroom, ft.teachers.BlindClassroom
+    student, rates = ft.students.SGD(ft.losses.squared), ft.rates.Uniform(*TRUE_RATES)
+    classes = [jax.device_put(starts_and_targets(size, dim)) for size in sizes]
+    print("\n| teacher | " + " | ".join(f"ns per student-step, N = {n:,}" for n in sizes) + " |")
+    print("|---" * (1 + len(sizes)) + "|")
+    for kind in teachers:
+        run = partial(
+            ft.teach_classroom, kind(*BELIEF), student, rates, steps=steps, record="summary"
+        )
+        jobs = [partial(run, w0, targets[0]) for w0, targets in classes]
+        costs = np.array(race(jobs)[1]) / [steps_taught(job()) for job in jobs]
+        print(f"| `{kind.__name__}` | " + " | ".join(map(nanoseconds, costs)) + " |", flush=True)

@@ -1,0 +1,125 @@
+"""Making the part that one table of a config describes."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import checks
+from ..teachers import Teacher
+from . import config, datasets
+from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+from .config import Table
+from .datasets import Prepared
+
+
+class MissingKeyError(ValueError):
+    """A part lacks a setting that has no default."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Builds the parts of one cell."""
+
+    catalogue: Catalogue
+    rows: Prepared | None = None
+    students: int | None = None
+
+    def build(self, role: str, where: str, table: Table, **fallbacks: Any) -> Any:
+        """The part that `table` describes. `fallbacks` stand in for required keys that it lacks."""
+        with blame(where):
+            maker = self.catalogue.find(role, table["kind"])
+            given = self._arguments(role, maker, table, fallbacks)
+        for key, value in given.items():
+            if config.is_part(key, where):
+                given[key] = self.build(key, f"{where}.{key}", value)
+        with blame(where):
+            return self._make(role, maker, table["kind"], self._spelt_out(given, where, maker))
+
+    def _arguments(self, role: str, maker: Any, table: Table, fallbacks: Table) -> Table:
+        accepted = parameters(role, maker)
+        required = [name for name, one in accepted.items() if one.default is one.empty]
+        fallbacks = fallbacks | ROLES[role].fallbacks
+        # With a list of kinds, the table also holds keys that are meant for the others.
+        given = {key: value for key, value in table.items() if key in accepted}
+        given = {key: fallbacks[key] for key in required if key in fallbacks} | given
+        if "file" in table and (array := next((k for k in ARRAY_KEYS if k in accepted), None)):
+            if array in given:
+                raise ValueError(f"give either file or {array}, not both")
+            given[array] = self.catalogue.vectors(table["file"], table.get("decimal"))
+        if missing := [name for name in required if name not in given]:
+            raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}")
+        return given
+
+    def _spelt_out(self, given: Table, where: str, maker: Any) -> Table:
+        if isinstance(given.get("labels"), str):
+            given = given | {"labels": plain(given["labels"])}
+        if where not in ("teacher", "rates"):
+            return given
+        given = {key: self.per_student(key, value) for key, value in given.items()}
+        if inspect.isclass(maker) and issubclass(maker, Teacher):
+            # A teacher of one student takes the interval that covers the class.
+            for key, end in (("low", np.min), ("high", np.max)):
+                if isinstance(given.get(key), np.ndarray):
+                    given[key] = end(given[key])
+        return given
+
+    def per_student(self, key: str, value: Any) -> Any:
+        """`value`, or the array that `{ each = [...] }` or `{ first = a, last = b }` stands for."""
+        if not isinstance(value, dict):
+            return value
+        if self.students is None:
+            raise ValueError(f"{key} must be a number, unless students = N is set at the top")
+        if value.keys() == {"first", "last"}:
+            first, last = (
+                checks.number(f"{key}.{end}", value[end], zero=True) for end in ("first", "last")
+            )
+            return np.linspace(first, last, self.students)
+        if value.keys() != {"each"}:
+            raise ValueError(f"{key} takes {{ first = a, last = b }} or {{ each = [a, b, …] }}")
+        each = checks.real_array(f"{key}.each", value["each"])
+        if each.shape != (self.students,):
+            raise ValueError(f"{key}.each has {each.size} entries for {self.students} students")
+        return each
+
+    def _make(self, role: str, maker: Any, kind: str, given: Table) -> Any:
+        once = self.catalogue.once
+        if role == "data":
+            return self._data(maker, given)
+        if role == "examples" and (columns := self._columns(maker, kind)):
+            return once(maker, given, *columns)
+        if role in ("optimiser", "transform") and callable(maker):
+            return once(maker, given)
+        if inspect.isclass(maker) or (ROLES[role].inputs is None and inspect.isfunction(maker)):
+            return maker(**given)
+        return jax.tree_util.Partial(maker, **given) if given else maker
+
+    def _data(self, maker: Any, given: Table) -> Prepared:
+        def keys_of(function: Any) -> Table:
+            return {k: v for k, v in given.items() if k in inspect.signature(function).parameters}
+
+        paths = [self.catalogue.path(given["file"])] if maker is ROLES["data"].kinds["file"] else []
+        found = self.catalogue.once(maker, keys_of(maker), *paths)
+        return self.catalogue.once(datasets.prepare, keys_of(datasets.prepare), found)
+
+    def _columns(self, maker: Any, kind: str) -> list[np.ndarray]:
+        """The training x, or x and y, if an example set starts with them."""
+        names = list(inspect.signature(maker).parameters) if callable(maker) else []
+        count = 2 if names[:2] == ["x", "y"] else int(names[:1] == ["x"])
+        if count and self.rows is None:
+            raise ValueError(f"{kind} needs rows: add a [data] table")
+        return list(self.rows.train[:count]) if self.rows else []
+
+
+@contextmanager
+def blame(where: str) -> Iterator[None]:
+    """Say which table of the config an error comes from."""
+    try:
+        yield
+    except ValueError as error:
+        error.args = (f"[{where}] {error}",)
+        raise
