@@ -40,8 +40,10 @@ def test_squared_is_ridge_in_float64_whatever_the_setting():
 
 @pytest.mark.parametrize(("data", "decay"), [(CANCER, 1e-2), (CANCER, 1e-6), (CLOUDS, 0)])
 def test_logistic_is_scikit_learn_s(data, decay):
-    strength = 1 / (decay * len(data[0])) if decay else np.inf
-    oracle = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-13).fit(*data)
+    # Row weights set the penalty, since the argument for it differs between versions.
+    weight = 1 / (decay * len(data[0])) if decay else 1e15
+    oracle = LogisticRegression(solver="newton-cholesky", tol=1e-13)
+    oracle.fit(*data, sample_weight=np.full(len(data[0]), weight))
     w = fit(SGD(losses.logistic, weight_decay=decay, intercept=True), *data)
     assert_allclose(w, weights(oracle), rtol=1e-7)
 

@@ -138,6 +138,8 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, cause, options):
         (CLEAN + "1,2,5,cat\n" + BODY, {"features": [0]}, "line 5 has 4 cells"),
         (CLEAN + '1,2,"cat\n' + BODY, {}, "line 5 opens a quote"),
         (CLEAN + '1,2,"cat\n3,4,dog"\n', {"label": 0, "features": 1}, "line 5 opens a quote"),
+        (CLEAN + '1,2,"cat', {}, "line 5 opens a quote"),
+        ("1,2,oops\n1.5,2,1\n3,4,0\n", {"label": -1}, "line 1, column 3 holds 'oops'"),
         (CLEAN + CLEAN, {}, "line 5, column 1 .* holds 'width'"),
         (CLEAN + "Total,5,\n", {"label": 1, "features": 2}, "line 5 starts with 'Total'"),
         (CLEAN + "inf,2,cat\n", {"missing": "drop"}, "line 5, column 1 .* holds 'inf'"),
@@ -295,3 +297,8 @@ def test_any_text_gives_finite_arrays_or_a_message(read, text, label):
         assert "rows" in str(error)  # the file's name
     else:
         assert np.isfinite(np.c_[x, y]).all()
+
+
+def test_a_comment_among_the_rows_is_reported(read, caplog):
+    assert_holds(read(CLEAN + "# 3,4,cat\n"))
+    assert "comments: line 5" in caplog.text

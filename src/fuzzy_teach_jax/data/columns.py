@@ -65,6 +65,8 @@ def choose_columns(
     notes = []
     if passed := sorted([*table.layout.titles, *table.comments]):
         notes.append(f"passed over titles and comments: line {listed(passed)}")
+        if passed[-1] > table.lines[0]:  # among the rows, it may have been meant as one
+            log.warning("%s", notes[-1])
     if _SUMMARY.fullmatch(folded(last := table.cell(len(table.lines) - 1, used[0]))) and (
         list(table.texts[used[0]].values()).count(last) == 1
     ):

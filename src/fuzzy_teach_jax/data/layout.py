@@ -49,13 +49,13 @@ def find_decimal(rows: dict[int, list[str]], sep: str) -> str:
     """The mark in most of the numbers where it cannot be a mark between thousands."""
     votes, doubtful = {".": 0, ",": 0}, None
     for line, row in rows.items():
-        for cell in row:
+        for cell in (cell for cell in row if "." in cell or "," in cell):
             if re.fullmatch(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+", cell):
                 # A point groups thousands only where commas are taken, hence the semicolons.
                 if not doubtful and ("," in cell or sep == ";"):
                     doubtful = f"line {line} holds {cell!r}"
-            elif (marks := re.findall("[.,]", cell)) and is_number(cell):
-                votes[marks[-1]] += 1
+            elif is_number(cell):
+                votes[max(".,", key=cell.rfind)] += 1
     if doubtful and not any(votes.values()):
         raise ValueError(
             f'{doubtful}, whose mark may be decimal or group thousands; set decimal = "." or ","'
@@ -108,17 +108,18 @@ def _header_line(rows: dict[int, list[str]], body: list[list[str]], sep: str) ->
     for line, row in rows.items():
         has_names = any(is_word(row[column]) for column in numeric if column < len(row))
         numbers = sum(map(is_number, row))
-        if counts_up(row, 0, 1) and not header:
+        if counts_up(row, 0, 1) and not header:  # such as 0,1,2,label
             labels = {cell for cell in row if folded(cell) in LABEL_NAMES}
-            if has_names or (labels and not any(labels & set(other) for other in body)):
+            if labels and not any(labels & set(other) for other in body):
                 return line
         if 2 * numbers > filled(row) or (numbers and (header or filled(row) == full)):
-            break
-        for_r = len(row) == width - 1 > 1 and _begin_with_row_names(body)
-        fits = len(row) == width if sep == " " else len(row) >= width
-        if has_names and not numbers and (for_r or (fits and 2 * filled(row) >= full)):
-            unnamed_index = not row[0] and len(row) == 2
-            header = line if filled(row) >= min(full, 2) or unnamed_index else header
+            break  # the data have begun
+        # Spaces split any title into cells, and a spreadsheet pads one with empty cells.
+        as_wide = len(row) == width if sep == " " else len(row) >= width
+        as_r_writes = len(row) == width - 1 > 1 and _begin_with_row_names(body)
+        as_full = 2 * filled(row) >= full and (filled(row) >= min(full, 2) or not row[0])
+        if has_names and not numbers and (as_wide or as_r_writes) and as_full:
+            header = line
     return header
 
 

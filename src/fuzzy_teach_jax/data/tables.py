@@ -25,7 +25,7 @@ from .layout import (
 from .text import COMMENT, counted, is_number, numbered_lines, spell, split_cells, to_number
 
 _HEAD_LINES = 200
-_BATCH_CELLS = 2_000_000
+_BATCH_CELLS = 8_000_000
 # Before 3.1, pandas rounds the last digit wrongly unless asked not to. From then on, asking warns.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -121,7 +121,7 @@ def _records(
                 comments.append(number)
                 continue
             text = text[comment.end() :]  # as numpy.savetxt writes a header
-        if '"' in text and "\n" in "".join(_raw_cells(text, sep)):
+        if '"' in text and "\n" in "".join(_raw_cells(text + "\n", sep)):
             text = _to_closing_quote(number, text, lines, sep)
         if has_content(text):
             yield number, text.strip() if sep == " " else text.rstrip("\n")
