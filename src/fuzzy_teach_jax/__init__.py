@@ -17,12 +17,14 @@ if TYPE_CHECKING:
         theory,
     )
     from .engine import ClassroomRuns, Runs, State, Status, init, simulate, step, teach_classroom
+    from .planning import Plan, plan
     from .theory.diagnosis import teachability
     from .theory.verdict import Teachability
 
 __version__ = "0.1.0"
 __all__ = [
     "ClassroomRuns",
+    "Plan",
     "Runs",
     "State",
     "Status",
@@ -32,6 +34,7 @@ __all__ = [
     "init",
     "losses",
     "measures",
+    "plan",
     "rates",
     "reports",
     "simulate",
@@ -47,6 +50,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Runs", "State", "Status", "init", "simulate", "step"), "engine"),
     **dict.fromkeys(("ClassroomRuns", "teach_classroom"), "engine"),
+    **dict.fromkeys(("Plan", "plan"), "planning"),
     "Teachability": "theory.verdict",
     "teachability": "theory.diagnosis",
 }

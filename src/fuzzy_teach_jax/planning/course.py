@@ -1,0 +1,131 @@
+"""The student's course under a sequence of controls, and the gradient of where it ends.
+
+A control is a row of unconstrained numbers that stands for one permitted example. The arrays hold
+the most steps that a plan may have and the loops stop at `steps`, so no length compiles anew.
+"""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..checks import Scalar
+from ..losses import Hinge
+from ..students import Example, Student
+from ..vectors import Vector, dot, norm, polar, products
+
+Control = Float[Array, "rank+1"]
+Controls = Float[Array, "max_steps rank+1"]
+Learner = tuple[Vector, Any]  # the weights and the student's state
+
+
+def label(student: Student, labels: str, target: Vector, x: Vector, chosen: Scalar) -> Scalar:
+    """The label of `x`, where the teacher would like it to be `chosen`."""
+    score = dot(target, student.features(x))
+    if labels == "value":
+        return student.predict(score).astype(x.dtype)
+    if labels == "free":
+        return chosen
+    return jnp.where((score if labels == "sign" else chosen) < 0, -1, 1).astype(x.dtype)
+
+
+class Bound(eqx.Module):
+    """‖v‖ ≤ `limit`, for vectors whose useful size is about `unit`."""
+
+    limit: Scalar
+    unit: Scalar
+
+    def __call__(self, control: Vector) -> Vector:
+        """The vector along `control` of length limit·sin(unit·‖control‖/limit).
+
+        The best examples mostly lie on the bound. A sine makes that an ordinary smooth minimum,
+        where a clip would leave a kink and a tanh would never arrive.
+        """
+        return self.unit * jnp.sinc(self.unit * norm(control) / self.limit / jnp.pi) * control
+
+
+class Course(eqx.Module):
+    """A student on its way from `w0` to `target`, and what it may be shown."""
+
+    student: Student
+    rate: Scalar
+    w0: Vector
+    target: Vector
+    basis: Float[Array, "rank features"] | None  # None stands for the identity
+    x_bound: Bound
+    y_bound: Bound
+    stand_off: Scalar  # from the hinge's jump, so that a rounded replay lands on the same side
+    labels: str = eqx.field(static=True)
+    on_ray: bool = eqx.field(static=True)
+
+    def example(self, w: Vector, control: Control) -> Example:
+        """The last entry of `control` chooses the label, and the others choose x."""
+        student, x, y = self.student, self.x_bound(control[:-1]), self.y_bound(control[-1:])[0]
+        if self.on_ray:
+            x = x[0] * polar(student.split(w - self.target)[0])[1]
+        elif self.basis is not None:
+            x = products(self.basis.T, x)
+        y = label(student, self.labels, self.target, x, y)
+        if type(student.loss) is Hinge and student.activation is None and not student.intercept:
+            # Past a margin of 1 nothing is learnt, and no gradient leads back. Stop x short of it.
+            x = x / jnp.maximum(1, y * dot(w, x) * (1 + self.stand_off))
+            y = label(student, self.labels, self.target, x, y)
+        return Example(x, y)
+
+    def step(self, learner: Learner, control: Control) -> Learner:
+        w, state = learner
+        return self.student.update(state, w, self.example(w, control), self.rate)
+
+    def follow(self, controls: Controls, steps: int) -> tuple[Vector, Learner]:
+        """The last weights, and the learner before each step."""
+
+        def advance(t: int, carry: tuple[Learner, Learner]) -> tuple[Learner, Learner]:
+            learner, past = carry
+            past = jax.tree.map(lambda rows, row: rows.at[t].set(row), past, learner)
+            return self.step(learner, controls[t]), past
+
+        first = jax.tree.map(jnp.asarray, (self.w0, self.student.init(self.w0)))
+        blank = jax.tree.map(lambda a: jnp.zeros((len(controls), *a.shape), a.dtype), first)
+        (w, _), past = jax.lax.fori_loop(0, steps, advance, (first, blank))
+        return w, past
+
+
+@jax.jit
+def examples_of(course: Course, controls: Controls, steps: int) -> tuple[Array, Array]:
+    """The x and y that the controls stand for. Rows past `steps` mean nothing."""
+    _, (weights, _) = course.follow(controls, steps)
+    return jax.vmap(course.example)(weights, controls)[:2]
+
+
+@jax.jit
+def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[Scalar, Controls]:
+    """‖w_T − w*‖²/2 and its gradient, by the adjoint recursion.
+
+    This is reverse mode written out, since JAX's own needs a loop of fixed length.
+    """
+    w, past = course.follow(controls, steps)
+
+    def retreat(back: int, carry: tuple[Learner, Controls]) -> tuple[Learner, Controls]:
+        (adjoint, gradient), t = carry, steps - 1 - back
+        floats, counters = eqx.partition(jax.tree.map(lambda a: a[t], past), eqx.is_inexact_array)
+
+        def step(floats: Learner, control: Control) -> Learner:
+            after = course.step(eqx.combine(floats, counters), control)
+            return eqx.filter(after, eqx.is_inexact_array)
+
+        adjoint, row = jax.vjp(step, floats, controls[t])[1](adjoint)
+        return adjoint, gradient.at[t].set(row)
+
+    delta = w - course.target
+    unfelt = jax.tree.map(lambda a: jnp.zeros_like(a[0]), eqx.filter(past[1], eqx.is_inexact_array))
+    _, gradient = jax.lax.fori_loop(0, steps, retreat, ((delta, unfelt), jnp.zeros_like(controls)))
+    # Adam's square root, for one, has no derivative while its gradients are 0.
+    return dot(delta, delta) / 2, jnp.where(jnp.isfinite(gradient), gradient, 0)
+
+
+def padded(rows: Float[np.ndarray, "n *rest"], length: int) -> Float[np.ndarray, "length *rest"]:
+    """`rows`, followed by zeros."""
+    return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])

@@ -1,0 +1,199 @@
+"""The entry point: the greedy teacher's plan first, then ever shorter ones that pass a replay."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import ArrayLike, Float
+
+from .. import checks
+from ..checks import Number
+from ..engine import inputs, simulate
+from ..examples import ExampleSet, Ray
+from ..rates import Constant
+from ..students import Student
+from ..teachers import Omniscient
+from .course import Bound, Course
+from .request import HostVector, Replay, Request
+from .result import Plan
+from .search import Optimiser, shorten
+
+_MORE_PRECISION = (
+    'Raise tol, or go from float32 to float64: jax.config.update("jax_enable_x64", True) '
+    "and a float64 w0."
+)
+
+
+def plan(
+    student: Student,
+    rate: Number,
+    w0: Float[ArrayLike, "d"] | Sequence[float],
+    target: Float[ArrayLike, "d"] | Sequence[float],
+    examples: ExampleSet,
+    tol: Number,
+    *,
+    max_steps: int = 1000,
+    restarts: int = 1,
+    seed: int = 0,
+) -> Plan:
+    """The shortest sequence found that brings `student` from `w0` to within `tol` of `target`.
+
+    All the examples are optimised together, through the student's own update. The optimisation is
+    local, so a shorter sequence may exist.
+
+    Args:
+        student: any student without noise.
+        rate: its learning rate, known and constant.
+        w0: the start, (d,). Its dtype sets the precision of the plan and of its replay.
+        target: (d,).
+        examples: a `Ball`, `Ray` or `Span`, with its radius and labels.
+        tol: the distance ‖w − target‖ to reach.
+        max_steps: the longest sequence to try.
+        restarts: the random starts at each length, beside those from the neighbouring lengths.
+        seed: for the random starts.
+
+    Raises:
+        ValueError: for bad input. Finding no plan is not an error: see `Plan.found`.
+    """
+    restarts, seed = checks.count("restarts", restarts, 1, 100), checks.count("seed", seed)
+    request = Request.checked(student, rate, w0, target, examples, tol, max_steps)
+    tol, dtype, features = request.tol, request.w0.dtype, len(student.split(request.w0)[0])
+    best = request.replay(np.zeros((0, features)), np.zeros(0))
+
+    def answer(failure: str = "") -> Plan:
+        x, y, distance = map(jnp.asarray, best)
+        if _length(best, tol) is None:
+            message = f"No plan was found. {failure}"
+            return Plan(message, request.labels, distance, None)
+        message = (
+            f"A plan of {len(best.y):,} example{'s' * (len(best.y) != 1)} with {request.labels!r} "
+            f"labels takes the distance from {best.distance[0]:.6g} to {best.distance[-1]:.3g} in "
+            f"{dtype}; tol is {tol:g}."
+        )
+        return Plan(message, request.labels, distance, (x, y))
+
+    def consider(replay: Replay) -> int | None:
+        nonlocal best
+        best = min(best, replay, key=lambda one: (max(float(one.distance[-1]), tol), len(one.y)))
+        return _length(replay, tol)
+
+    if consider(best) == 0:
+        return answer()
+    untried = f"Nothing was tried, and the distance stays {best.distance[0]:.6g}"
+    floor = max(8 * request.eps * _norm(request.target), 64 * float(np.finfo(dtype).tiny))
+    if tol < floor:
+        return answer(
+            f"{untried}: tol = {tol:g} is below the precision of {dtype}, which is {floor:.3g} at "
+            f"this target. {_MORE_PRECISION}"
+        )
+    unteachable = _unteachable(request)
+    if (beyond := _norm(unteachable)) > tol:
+        return answer(
+            f"{untried}: a part of w0 − target of length {beyond:.6g} lies outside the span of the "
+            "examples, where none can move the student. Widen the span, or raise tol above that."
+        )
+
+    consider(_greedy(request, request.target + unteachable) or best)
+    course, frame = _course(request)
+    optimiser = Optimiser(course, request.max_steps, restarts, seed)
+    size = max(_norm(request.w0), _norm(request.target))
+    spoilt = []  # the lengths at which rounding alone kept a sequence from tol
+
+    def replayed(x: np.ndarray, y: np.ndarray) -> Replay:
+        return request.replay(x if frame is None else x @ frame, y)
+
+    def teach_in(steps: int) -> int | None:
+        # Aim inside tol by what rounding is likely to add, in this replay or in the user's own.
+        slack = math.sqrt(tol - beyond) * math.sqrt(tol + beyond)
+        aim = max(slack - request.eps * size * steps**0.5, slack / 4)
+        for lessons in optimiser.attempts(steps, aim):
+            if found := consider(replayed(*lessons)):
+                return found
+            spoilt.append(steps)
+        return None
+
+    shorten(teach_in, _length(best, tol), request.max_steps)
+    if _length(best, tol) is None:
+        consider(replayed(*optimiser.closest()))
+    return answer(_account(request, best, bool(spoilt)))
+
+
+def _length(replay: Replay, tol: float) -> int | None:
+    """The number of examples, if they meet `tol`."""
+    return len(replay.y) if float(replay.distance[-1]) <= tol else None
+
+
+def _norm(v: HostVector) -> float:
+    return math.hypot(*v.tolist())
+
+
+def _unteachable(request: Request) -> HostVector:
+    """The part of w₀ − w* that stays as it is, because a plain student moves only along x."""
+    delta = request.w0.astype(float) - request.target
+    if request.basis is None or not request.student.is_plain:
+        return np.zeros_like(delta)
+    return delta - request.basis @ delta @ request.basis
+
+
+def _greedy(request: Request, reachable: HostVector) -> Replay | None:
+    """What the omniscient teacher shows on the ray, if that stays within the set."""
+    student, rate = request.student, request.rate
+    if student.intercept or (request.basis is not None and not student.is_plain):
+        return None
+    teacher = Omniscient(rate, Ray(request.radius, request.labels, request.label_bound))
+    parts = teacher, student, Constant(rate), request.w0, reachable
+    run: Any = simulate(*parts, steps=request.max_steps, record="full", reduce=False)
+    x, y = (np.asarray(shown)[: int(run.steps_taken)] for shown in (run.x, run.y))
+    return request.replay(x if request.basis is None else x @ request.basis.T @ request.basis, y)
+
+
+def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] | None]:
+    """The problem in float64, and the rows that its coordinates stand for if they are new ones."""
+    w0, target = request.w0.astype(float), request.target.astype(float)
+    basis, frame = request.basis, None
+    if request.student.is_plain:
+        # Only the plane of w₀ and w* matters. If they are parallel, QR adds a second direction.
+        pair = np.column_stack([w0 - target, target])
+        columns, coordinates = np.linalg.qr(pair if basis is None else basis @ pair)
+        frame = columns.T if basis is None else columns.T @ basis
+        w0, target, basis = coordinates.sum(axis=1), coordinates[:, 1], None
+
+    # At ‖x‖² = 1/η, and at the second label here, the squared loss is taught in one step.
+    x_unit = min(request.radius, request.rate**-0.5)
+    y_unit = max(x_unit * _norm(w0), _norm(w0 - target) / (request.rate * x_unit))
+    course = Course(
+        student=request.student,
+        rate=request.rate,
+        w0=w0,
+        target=target,
+        basis=basis,
+        x_bound=Bound(request.radius, x_unit),
+        y_bound=Bound(request.label_bound, min(request.label_bound, y_unit)),
+        stand_off=request.eps**0.5,
+        labels=request.labels,
+        on_ray=request.on_ray,
+    )
+    return jax.tree.map(lambda leaf: inputs.in_precision(np.asarray(leaf), np.dtype(float)), course), frame
+
+
+def _account(request: Request, closest: Replay, spoilt: bool) -> str:
+    """What was tried, how close it came and what to change."""
+    if spoilt:
+        advice = (
+            f"Sequences met tol while being optimised, but not when replayed in {request.w0.dtype}: "
+            f"tol is below that precision here. {_MORE_PRECISION}"
+        )
+    else:
+        advice = (
+            "If the distance was still falling, raise max_steps or the bounds on the examples. If "
+            'not, the target may be out of reach: allow other labels ("either" or "free") or a '
+            "Ball, raise tol, or raise restarts."
+        )
+    return (
+        f"Sequences of up to {request.max_steps:,} examples with {request.labels!r} labels were "
+        f"tried. The distance fell from {closest.distance[0]:.6g} to {closest.distance[-1]:.6g} at "
+        f"best, after {len(closest.y):,} examples, and tol is {request.tol:g}. {advice}"
+    )

@@ -1,0 +1,142 @@
+"""A checked request for a plan, and the replay by which every sequence is judged."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from .. import checks
+from ..checks import Scalar
+from ..engine import inputs
+from ..examples import Ball, Ray
+from ..students import SGD, Example, Student
+from ..vectors import Vector, norm
+from .course import Learner, label, padded
+
+MOST_STEPS = 10_000
+MOST_NUMBERS = {True: 10**7, False: 10**6}
+"""The largest max_steps·d, by whether the student is plain and so is optimised in a plane."""
+
+HostVector = Float[np.ndarray, "d"]
+
+
+class Replay(NamedTuple):
+    x: Float[np.ndarray, "steps features"]
+    y: Float[np.ndarray, "steps"]
+    distance: Float[np.ndarray, "steps+1"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `plan`, with their numbers rounded to the precision of the answer."""
+
+    student: Student
+    rate: float
+    w0: HostVector
+    target: HostVector
+    tol: float
+    max_steps: int
+    radius: float  # this and the next lie a little inside the set's, which rounding must not pass
+    label_bound: float
+    labels: str
+    on_ray: bool
+    basis: Float[np.ndarray, "rank features"] | None
+
+    @classmethod
+    def checked(
+        cls, student: Any, rate: Any, w0: Any, target: Any, examples: Any, tol: Any, max_steps: Any
+    ) -> "Request":
+        if checks.is_traced((student, rate, w0, target, examples, tol)):
+            raise ValueError("plan cannot run under jit, vmap or grad, since it chooses a length")
+        _require_foreseeable(checks.part("student", student, Student))
+        w0, target = map(np.asarray, inputs.weights(w0, target, batches=False))
+        dtype, dim = w0.dtype, len(w0)
+        with np.errstate(all="ignore"):
+            inputs.require_finite(np.linalg.norm(w0 - target), w0, target)
+        if dim <= student.intercept:
+            raise ValueError("w0 holds only the intercept; it needs one entry more than x")
+        inputs.require_in_range("rate", rate := float(checks.number("rate", rate)), dtype)
+        basis = _basis(examples, dim - student.intercept)
+        max_steps = checks.count("max_steps", max_steps, least=1, most=MOST_STEPS)
+        if max_steps * dim > (most := MOST_NUMBERS[student.is_plain]):
+            raise ValueError(
+                f"max_steps·d must be at most {most:,} for this student, but is "
+                f"{max_steps:,}·{dim:,}; lower max_steps"
+            )
+        inputs.probe_loss(student, dtype)
+        inside = 1 - 4 * float(np.finfo(dtype).eps)
+        return cls(
+            student=inputs.in_precision(student, dtype),
+            rate=float(dtype.type(rate)),
+            w0=w0,
+            target=target,
+            tol=float(checks.number("tol", tol, zero=True)),
+            max_steps=max_steps,
+            radius=inside * float(examples.radius),
+            label_bound=inside * float(examples.label_bound),
+            labels=examples.labels_for(student),
+            on_ray=basis is None and type(examples) is Ray,
+            basis=basis,
+        )
+
+    @property
+    def eps(self) -> float:
+        return float(np.finfo(self.w0.dtype).eps)
+
+    def replay(self, x: Float[np.ndarray, "n features"], y: Float[np.ndarray, "n"]) -> Replay:
+        """The examples as they would be returned, up to the first within tol or else the closest."""
+        dtype, steps = self.w0.dtype, len(x)
+        with np.errstate(all="ignore"):  # what overflows leaves a distance that is not finite
+            excess = np.linalg.norm(x.astype(float), axis=1, keepdims=True) / self.radius
+            x = (x / np.maximum(excess, 1)).astype(dtype)
+            y = np.clip(y.astype(float), -self.label_bound, self.label_bound).astype(dtype)
+        shown = padded(x, self.max_steps), padded(y, self.max_steps)
+        run = _teach(self.student, dtype.type(self.rate), self.w0, self.target, *shown, self.labels)
+        y, distance = (np.asarray(array) for array in run)
+        distance = distance[: steps + 1]
+        end = np.nanargmin(np.maximum(distance.astype(float), self.tol))
+        return Replay(x[:end], y[:end], distance[: end + 1])
+
+
+@partial(jax.jit, static_argnames="labels")
+def _teach(
+    student: Student, rate: Scalar, w0: Vector, target: Vector, x: Array, y: Array, labels: str
+) -> tuple[Array, Array]:
+    """The labels, made truthful again for the rounded x, and the distance before each step."""
+
+    def step(learner: Learner, example: Example) -> tuple[Learner, Scalar]:
+        w, state = learner
+        return student.update(state, w, example, rate), norm(w - target)
+
+    y = jax.vmap(partial(label, student, labels, target))(x, y)
+    (w, _), before = jax.lax.scan(
+        lambda learner, pair: step(learner, Example(*pair)), (w0, student.init(w0)), (x, y)
+    )
+    return y, jax.numpy.append(before, norm(w - target))
+
+
+def _require_foreseeable(student: Student) -> None:
+    if getattr(student, "noise", None) or type(student).draw not in (Student.draw, SGD.draw):
+        raise ValueError(
+            f"this {type(student).__name__} student has noise, and a plan made in advance cannot "
+            "allow for it; leave out the noise, or teach it with ft.simulate"
+        )
+
+
+def _basis(examples: Any, features: int) -> Float[np.ndarray, "rank features"] | None:
+    """Orthonormal rows that span the permitted x, if the set has them."""
+    if type(examples) in (Ball, Ray):
+        return None
+    if not hasattr(examples, "basis"):
+        name = repr(examples) if isinstance(examples, type | str) else type(examples).__name__
+        raise ValueError(f"examples must be a Ball, a Ray or a Span from ft.examples, not {name}")
+    basis = np.asarray(examples.basis, float)
+    if basis.shape[1:] != (features,) or not len(basis):
+        raise ValueError(
+            f"the basis of the examples has shape {basis.shape}, but w0 needs (rank, {features}) "
+            "with a rank of at least 1"
+        )
+    return np.linalg.qr(basis.T).Q.T  # a float32 basis is not orthonormal in float64
