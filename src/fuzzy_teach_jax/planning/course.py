@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ..checks import Scalar
+from ..checks import Number, Scalar
 from ..losses import Hinge
 from ..students import Example, Student
-from ..vectors import Vector, dot, norm, polar, products
+from ..vectors import Vector, dot, nonzero, norm, polar, products
 
 Control = Float[Array, "rank+1"]
 Controls = Float[Array, "max_steps rank+1"]
@@ -35,8 +35,8 @@ def label(student: Student, labels: str, target: Vector, x: Vector, chosen: Scal
 class Bound(eqx.Module):
     """‖v‖ ≤ `limit`, for vectors whose useful size is about `unit`."""
 
-    limit: Scalar
-    unit: Scalar
+    limit: Number
+    unit: Number
 
     def __call__(self, control: Vector) -> Vector:
         """The vector along `control` of length limit·sin(unit·‖control‖/limit).
@@ -51,13 +51,13 @@ class Course(eqx.Module):
     """A student on its way from `w0` to `target`, and what it may be shown."""
 
     student: Student
-    rate: Scalar
+    rate: Number
     w0: Vector
     target: Vector
     basis: Float[Array, "rank features"] | None  # None stands for the identity
     x_bound: Bound
     y_bound: Bound
-    stand_off: Scalar  # from the hinge's jump, so that a rounded replay lands on the same side
+    stand_off: Number  # from a jump, so that a rounded replay lands on the same side
     labels: str = eqx.field(static=True)
     on_ray: bool = eqx.field(static=True)
 
@@ -68,6 +68,8 @@ class Course(eqx.Module):
             x = x[0] * polar(student.split(w - self.target)[0])[1]
         elif self.basis is not None:
             x = products(self.basis.T, x)
+        if self.labels == "sign" and not self.on_ray:
+            x = self._on_side(x, jnp.where(y < 0, -1, 1).astype(x.dtype))
         y = label(student, self.labels, self.target, x, y)
         if type(student.loss) is Hinge and student.activation is None and not student.intercept:
             # Past a margin of 1 nothing is learnt, and no gradient leads back. Stop x short of it.
@@ -75,9 +77,24 @@ class Course(eqx.Module):
             y = label(student, self.labels, self.target, x, y)
         return Example(x, y)
 
+    def _on_side(self, x: Vector, side: Scalar) -> Vector:
+        """x, drawn toward the middle of one `side` of ⟨w*, x⟩ = 0 until it lies there.
+
+        A label that changed as x crossed over would be a jump that no gradient warns of.
+        """
+        normal, intercept = self.student.split(self.target)
+        if self.basis is not None:
+            normal = products(self.basis.T, products(self.basis, normal))
+        steepness, direction = polar(normal)
+        past_boundary = self.x_bound.unit + 2 * jnp.abs(intercept) / nonzero(steepness)
+        middle = side * jnp.minimum(self.x_bound.limit, past_boundary) * direction
+        here, there = (side * (dot(normal, v) + intercept) for v in (x, middle))
+        share = jnp.maximum(self.stand_off * there - here, 0) / nonzero(there - here)
+        return x + jnp.where(there > 0, share, 0) * (middle - x)
+
     def step(self, learner: Learner, control: Control) -> Learner:
         w, state = learner
-        return self.student.update(state, w, self.example(w, control), self.rate)
+        return self.student.update(state, w, self.example(w, control), jnp.asarray(self.rate))
 
     def follow(self, controls: Controls, steps: int) -> tuple[Vector, Learner]:
         """The last weights, and the learner before each step."""
@@ -94,15 +111,15 @@ class Course(eqx.Module):
 
 
 @jax.jit
-def examples_of(course: Course, controls: Controls, steps: int) -> tuple[Array, Array]:
-    """The x and y that the controls stand for. Rows past `steps` mean nothing."""
+def examples_of(course: Course, controls: Controls, steps: int) -> Example:
+    """The examples that the controls stand for. Rows past `steps` mean nothing."""
     _, (weights, _) = course.follow(controls, steps)
-    return jax.vmap(course.example)(weights, controls)[:2]
+    return jax.vmap(course.example)(weights, controls)
 
 
 @jax.jit
 def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[Scalar, Controls]:
-    """‖w_T − w*‖²/2 and its gradient, by the adjoint recursion.
+    """The miss (‖w_T − w*‖/‖w₀ − w*‖)²/2 and its gradient, by the adjoint recursion.
 
     This is reverse mode written out, since JAX's own needs a loop of fixed length.
     """
@@ -119,9 +136,11 @@ def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[S
         adjoint, row = jax.vjp(step, floats, controls[t])[1](adjoint)
         return adjoint, gradient.at[t].set(row)
 
-    delta = w - course.target
+    scale = norm(course.w0 - course.target)
+    delta = (w - course.target) / scale
     unfelt = jax.tree.map(lambda a: jnp.zeros_like(a[0]), eqx.filter(past[1], eqx.is_inexact_array))
-    _, gradient = jax.lax.fori_loop(0, steps, retreat, ((delta, unfelt), jnp.zeros_like(controls)))
+    last = (delta / scale, unfelt), jnp.zeros_like(controls)
+    _, gradient = jax.lax.fori_loop(0, steps, retreat, last)
     # Adam's square root, for one, has no derivative while its gradients are 0.
     return dot(delta, delta) / 2, jnp.where(jnp.isfinite(gradient), gradient, 0)
 

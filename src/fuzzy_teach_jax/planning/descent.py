@@ -15,7 +15,7 @@ from .course import padded
 Rows = Float[np.ndarray, "steps rank+1"]
 
 _ITERATIONS = 400
-_PATIENCE, _PROGRESS = 10, 0.995  # stop unless this many iterations shrink the miss by this factor
+_PATIENCE, _PROGRESS = 10, 0.005  # this many iterations must close this share of the gap
 _TRIALS = 25  # in one line search
 
 _lbfgs = optax.scale_by_lbfgs(memory_size=8)
@@ -25,7 +25,7 @@ _precondition = jax.jit(_lbfgs.update, donate_argnums=1)
 
 class Point(NamedTuple):
     controls: Rows
-    miss: float  # ‖w_T − w*‖²/2, or infinity if the student diverges
+    miss: float  # infinity if the student diverges
     gradient: Rows
 
 
@@ -39,7 +39,8 @@ def descend(evaluate: Callable[[Rows], Point], point: Point, goal: float) -> Poi
 
     state, misses = _begin(flat(point.controls)), [point.miss]
     while goal < point.miss < math.inf and len(misses) <= _ITERATIONS and point.gradient.any():
-        if len(misses) > _PATIENCE and point.miss > _PROGRESS * misses[-1 - _PATIENCE]:
+        gap = point.miss - goal
+        if len(misses) > _PATIENCE and misses[-1 - _PATIENCE] - point.miss < _PROGRESS * gap:
             break
         uphill, state = _precondition(flat(point.gradient), state, flat(point.controls))
         direction = -np.asarray(uphill)[:size].reshape(shape)

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from .. import checks
 from ..checks import Number
-from ..engine import inputs, simulate
+from ..engine import simulate
 from ..examples import ExampleSet, Ray
 from ..rates import Constant
 from ..students import Student
@@ -38,6 +37,7 @@ def plan(
     max_steps: int = 1000,
     restarts: int = 1,
     seed: int = 0,
+    greedy: bool = True,
 ) -> Plan:
     """The shortest sequence found that brings `student` from `w0` to within `tol` of `target`.
 
@@ -54,11 +54,14 @@ def plan(
         max_steps: the longest sequence to try.
         restarts: the random starts at each length, beside those from the neighbouring lengths.
         seed: for the random starts.
+        greedy: tries the sequence of `Omniscient` on the ray too, so that the plan is never
+            longer. False saves the time that this teacher takes to compile.
 
     Raises:
         ValueError: for bad input. Finding no plan is not an error: see `Plan.found`.
     """
     restarts, seed = checks.count("restarts", restarts, 1, 100), checks.count("seed", seed)
+    greedy = checks.flag("greedy", greedy)
     request = Request.checked(student, rate, w0, target, examples, tol, max_steps)
     tol, dtype, features = request.tol, request.w0.dtype, len(student.split(request.w0)[0])
     best = request.replay(np.zeros((0, features)), np.zeros(0))
@@ -96,10 +99,13 @@ def plan(
             "examples, where none can move the student. Widen the span, or raise tol above that."
         )
 
-    consider(_greedy(request, request.target + unteachable) or best)
+    # Only a plain student keeps its ray within a span.
+    if greedy and (request.basis is None or student.is_plain):
+        consider(_greedy(request, request.target + unteachable))
     course, frame = _course(request)
     optimiser = Optimiser(course, request.max_steps, restarts, seed)
     size = max(_norm(request.w0), _norm(request.target))
+    tol_in_span = tol * math.sqrt(1 - (beyond / tol) ** 2)
     spoilt = []  # the lengths at which rounding alone kept a sequence from tol
 
     def replayed(x: np.ndarray, y: np.ndarray) -> Replay:
@@ -107,8 +113,7 @@ def plan(
 
     def teach_in(steps: int) -> int | None:
         # Aim inside tol by what rounding is likely to add, in this replay or in the user's own.
-        slack = math.sqrt(tol - beyond) * math.sqrt(tol + beyond)
-        aim = max(slack - request.eps * size * steps**0.5, slack / 4)
+        aim = max(tol_in_span - request.eps * size * steps**0.5, tol_in_span / 4)
         for lessons in optimiser.attempts(steps, aim):
             if found := consider(replayed(*lessons)):
                 return found
@@ -138,11 +143,9 @@ def _unteachable(request: Request) -> HostVector:
     return delta - request.basis @ delta @ request.basis
 
 
-def _greedy(request: Request, reachable: HostVector) -> Replay | None:
-    """What the omniscient teacher shows on the ray, if that stays within the set."""
+def _greedy(request: Request, reachable: HostVector) -> Replay:
+    """What the omniscient teacher shows on the ray to `reachable`."""
     student, rate = request.student, request.rate
-    if student.intercept or (request.basis is not None and not student.is_plain):
-        return None
     teacher = Omniscient(rate, Ray(request.radius, request.labels, request.label_bound))
     parts = teacher, student, Constant(rate), request.w0, reachable
     run: Any = simulate(*parts, steps=request.max_steps, record="full", reduce=False)
@@ -176,15 +179,15 @@ def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] |
         labels=request.labels,
         on_ray=request.on_ray,
     )
-    return jax.tree.map(lambda leaf: inputs.in_precision(np.asarray(leaf), np.dtype(float)), course), frame
+    return course, frame
 
 
 def _account(request: Request, closest: Replay, spoilt: bool) -> str:
     """What was tried, how close it came and what to change."""
     if spoilt:
         advice = (
-            f"Sequences met tol while being optimised, but not when replayed in {request.w0.dtype}: "
-            f"tol is below that precision here. {_MORE_PRECISION}"
+            "Sequences met tol while being optimised, but not when replayed in "
+            f"{request.w0.dtype}: tol is below that precision here. {_MORE_PRECISION}"
         )
     else:
         advice = (

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -20,7 +21,7 @@ MOST_STEPS = 10_000
 MOST_NUMBERS = {True: 10**7, False: 10**6}
 """The largest max_steps·d, by whether the student is plain and so is optimised in a plane."""
 
-HostVector = Float[np.ndarray, "d"]
+HostVector = Float[Any, "d"]  # NumPy's, so that it can hold float64 whatever JAX's setting
 
 
 class Replay(NamedTuple):
@@ -43,7 +44,7 @@ class Request:
     label_bound: float
     labels: str
     on_ray: bool
-    basis: Float[np.ndarray, "rank features"] | None
+    basis: Float[Any, "rank features"] | None
 
     @classmethod
     def checked(
@@ -55,7 +56,7 @@ class Request:
         w0, target = map(np.asarray, inputs.weights(w0, target, batches=False))
         dtype, dim = w0.dtype, len(w0)
         with np.errstate(all="ignore"):
-            inputs.require_finite(np.linalg.norm(w0 - target), w0, target)
+            inputs.require_finite(np.hypot.reduce(w0 - target), w0, target)
         if dim <= student.intercept:
             raise ValueError("w0 holds only the intercept; it needs one entry more than x")
         inputs.require_in_range("rate", rate := float(checks.number("rate", rate)), dtype)
@@ -87,10 +88,10 @@ class Request:
         return float(np.finfo(self.w0.dtype).eps)
 
     def replay(self, x: Float[np.ndarray, "n features"], y: Float[np.ndarray, "n"]) -> Replay:
-        """The examples as they would be returned, up to the first within tol or else the closest."""
+        """The examples as they would be returned, cut at tol or else at the least distance."""
         dtype, steps = self.w0.dtype, len(x)
         with np.errstate(all="ignore"):  # what overflows leaves a distance that is not finite
-            excess = np.linalg.norm(x.astype(float), axis=1, keepdims=True) / self.radius
+            excess = np.hypot.reduce(x.astype(float), 1, keepdims=True, initial=0) / self.radius
             x = (x / np.maximum(excess, 1)).astype(dtype)
             y = np.clip(y.astype(float), -self.label_bound, self.label_bound).astype(dtype)
         shown = padded(x, self.max_steps), padded(y, self.max_steps)
@@ -107,15 +108,13 @@ def _teach(
 ) -> tuple[Array, Array]:
     """The labels, made truthful again for the rounded x, and the distance before each step."""
 
-    def step(learner: Learner, example: Example) -> tuple[Learner, Scalar]:
+    def step(learner: Learner, shown: tuple[Vector, Scalar]) -> tuple[Learner, Scalar]:
         w, state = learner
-        return student.update(state, w, example, rate), norm(w - target)
+        return student.update(state, w, Example(*shown), rate), norm(w - target)
 
     y = jax.vmap(partial(label, student, labels, target))(x, y)
-    (w, _), before = jax.lax.scan(
-        lambda learner, pair: step(learner, Example(*pair)), (w0, student.init(w0)), (x, y)
-    )
-    return y, jax.numpy.append(before, norm(w - target))
+    (w, _), before = jax.lax.scan(step, (w0, student.init(w0)), (x, y))
+    return y, jnp.append(before, norm(w - target))
 
 
 def _require_foreseeable(student: Student) -> None:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from ..engine import inputs
 from .course import Course, examples_of, miss_and_gradient, padded
 from .descent import Point, Rows, descend
 
@@ -48,19 +49,20 @@ class Optimiser:
     """Optimises sequences of any length in float64, and starts each from its neighbours' best."""
 
     def __init__(self, course: Course, max_steps: int, restarts: int, seed: int) -> None:
-        delta = course.student.split(course.w0 - course.target)[0]
+        self.distance = math.hypot(*(course.w0 - course.target))
+        delta = course.student.split((course.w0 - course.target) / self.distance)[0]
         if course.basis is not None:
             delta = course.basis @ delta
         self.along = np.ones(1) if course.on_ray else delta / (np.linalg.norm(delta) or 1)
         with jax.enable_x64(True):
-            self.course = jax.device_put(course)
+            self.course = jax.device_put(inputs.in_precision(course, np.dtype(float)))
         self.max_steps, self.restarts = max_steps, restarts
         self.rng = np.random.default_rng(seed)
         self.best: dict[int, Point] = {}
 
     def attempts(self, steps: int, aim: float) -> Iterator[Lessons]:
         """For each start that ends within `aim` of the target, its examples."""
-        goal = aim**2 / 2
+        goal = (aim / self.distance) ** 2 / 2
         for start in self._starts(steps):
             with jax.enable_x64(True):
                 point = descend(self._evaluate, self._evaluate(start), goal)
@@ -121,5 +123,5 @@ class Optimiser:
     def _lessons(self, point: Point) -> Lessons:
         steps = len(point.controls)
         with jax.enable_x64(True):
-            x, y = examples_of(self.course, padded(point.controls, self.max_steps), steps)
-        return np.asarray(x)[:steps], np.asarray(y)[:steps]
+            shown = examples_of(self.course, padded(point.controls, self.max_steps), steps)
+        return np.asarray(shown.x)[:steps], np.asarray(shown.y)[:steps]
