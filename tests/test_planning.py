@@ -1,7 +1,7 @@
 """Plans are replayed by a float64 NumPy student, and held to minima that can be proved."""
 
 import math
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -92,7 +92,7 @@ def greedy_steps(student, rate, w0, target, ray, tol=TOL):
     return int(run.steps_to_tol) if run.steps_to_tol >= 0 else math.inf
 
 
-def test_the_published_table(x64):
+def test_the_documented_table(x64):
     claims = [claim for experiment in lookahead.EXPERIMENTS for claim in experiment()]
     assert all(claim.passed for claim in claims)
     assert [claim.measured for claim in claims[:4]] == pytest.approx([233, 722, 162, 331], abs=1)
@@ -146,7 +146,7 @@ def test_the_scale_of_the_weights_does_not_matter(x64, scale):
 
 
 def test_one_example_suffices_without_a_radius(x64):
-    for examples in (Ball(), Ball(labels="free")):
+    for examples in (Ball(), Ball(1e300), Ball(labels="free")):
         plan = ft.plan(SQUARED, 0.01, [4, 4], [1, 0], examples, TOL, greedy=False)
         verified(plan, 0.01, [4, 4], [1, 0], examples)
         assert plan.steps == 1
@@ -195,13 +195,15 @@ def test_an_intercept_needs_a_mixture_of_labels(x64, labels):
     assert plan.steps <= 1.6 * math.hypot(2, 4) / 0.3  # the least for a slope of 1 throughout
 
 
-def test_an_activation_with_weight_decay(x64):
+def test_weight_decay_can_leave_only_a_window_of_lengths(x64):
     def slope(z, y):
         return (np.tanh(z) - y) / np.cosh(z) ** 2
 
-    student = SGD(losses.squared, "tanh", weight_decay=0.3)
+    # Truthful labels can offset the decay only while w is still far from the target.
+    student = SGD(losses.squared, "tanh", weight_decay=0.27)
     plan = ft.plan(student, 0.2, [0, 2], [0.3, 0], Ball(1.0), TOL, greedy=False)
-    verified(plan, 0.2, [0, 2], [0.3, 0], Ball(1.0), slope=slope, decay=0.3, link=np.tanh)
+    verified(plan, 0.2, [0, 2], [0.3, 0], Ball(1.0), slope=slope, decay=0.27, link=np.tanh)
+    assert 16 < plan.steps < 32
 
 
 def test_momentum_on_the_ray(x64):
@@ -273,7 +275,7 @@ def test_a_failed_plan_explains_itself_and_cannot_be_used(x64):
     plan = ft.plan(SQUARED, 0.001, [4, 4], [1, 0], Ball(1.0), TOL, greedy=False)
     assert (plan.found, plan.steps, plan.labels) == (False, None, "value")
     assert plan.distance[-1] == pytest.approx(5 * 0.999**1000, rel=1e-3)
-    for part in ("up to 1,000 examples", f"from 5 to {plan.distance[-1]:.6g}", "raise max_steps"):
+    for part in ("max_steps = 1,000", f"reached was {plan.distance[-1]:.6g}", "raise max_steps"):
         assert part in str(plan)
     for name in ("x", "y"):
         with pytest.raises(ValueError, match="No plan was found") as error:
@@ -314,8 +316,6 @@ def test_the_search_over_lengths_ends_on_the_least(least, known, unlucky):
 
 
 class Mine(ft.examples.ExampleSet):
-    radius: ClassVar[float] = 1.0
-
     def best(self, *arguments):
         raise NotImplementedError
 
@@ -349,6 +349,15 @@ def test_bad_input_is_refused_by_name(change, cause):
     request = {"student": SQUARED, "rate": 0.1, "w0": [0, 2], "target": [1, 0], "examples": FREE}
     with pytest.raises(ValueError, match=cause):
         ft.plan(**request | {"tol": 1e-3} | change)
+
+
+def test_an_update_that_cannot_be_differentiated_is_refused():
+    def halved(updates, params):
+        return jax.lax.while_loop(lambda v: jnp.sum(v * v) > 1, lambda v: v / 2, updates)
+
+    student = ft.students.Optax(losses.squared, optax.stateless(halved))
+    with pytest.raises(ValueError, match="must differentiate the student's update"):
+        ft.plan(student, 0.1, [0, 2], [1, 0], FREE, 1e-3, greedy=False)
 
 
 def test_tracing_is_refused():

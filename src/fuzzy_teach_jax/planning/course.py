@@ -44,7 +44,8 @@ class Bound(eqx.Module):
         The best examples mostly lie on the bound. A sine makes that an ordinary smooth minimum,
         where a clip would leave a kink and a tanh would never arrive.
         """
-        return self.unit * jnp.sinc(self.unit * norm(control) / self.limit / jnp.pi) * control
+        angle = jnp.maximum(self.unit * norm(control) / self.limit, 1e-10)  # sin(a)/a is 1 by then
+        return self.unit * jnp.sin(angle) / angle * control
 
 
 class Course(eqx.Module):

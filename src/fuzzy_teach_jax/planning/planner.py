@@ -20,11 +20,6 @@ from .request import HostVector, Replay, Request
 from .result import Plan
 from .search import Optimiser, shorten
 
-_MORE_PRECISION = (
-    'Raise tol, or go from float32 to float64: jax.config.update("jax_enable_x64", True) '
-    "and a float64 w0."
-)
-
 
 def plan(
     student: Student,
@@ -90,7 +85,7 @@ def plan(
     if tol < floor:
         return answer(
             f"{untried}: tol = {tol:g} is below the precision of {dtype}, which is {floor:.3g} at "
-            f"this target. {_MORE_PRECISION}"
+            f"this target. {_for_precision(request)}"
         )
     unteachable = _unteachable(request)
     if (beyond := _norm(unteachable)) > tol:
@@ -99,13 +94,13 @@ def plan(
             "examples, where none can move the student. Widen the span, or raise tol above that."
         )
 
+    tol_in_span = tol * math.sqrt(1 - (beyond / tol) ** 2)
     # Only a plain student keeps its ray within a span.
     if greedy and (request.basis is None or student.is_plain):
-        consider(_greedy(request, request.target + unteachable))
+        consider(_greedy(request, request.target + unteachable, tol_in_span))
     course, frame = _course(request)
     optimiser = Optimiser(course, request.max_steps, restarts, seed)
     size = max(_norm(request.w0), _norm(request.target))
-    tol_in_span = tol * math.sqrt(1 - (beyond / tol) ** 2)
     spoilt = []  # the lengths at which rounding alone kept a sequence from tol
 
     def replayed(x: np.ndarray, y: np.ndarray) -> Replay:
@@ -122,7 +117,10 @@ def plan(
 
     shorten(teach_in, _length(best, tol), request.max_steps)
     if _length(best, tol) is None:
-        consider(replayed(*optimiser.closest()))
+        if any(map(teach_in, optimiser.skipped_lengths())):
+            shorten(teach_in, len(best.y), request.max_steps)
+        else:
+            consider(replayed(*optimiser.closest()))
     return answer(_account(request, best, bool(spoilt)))
 
 
@@ -143,12 +141,13 @@ def _unteachable(request: Request) -> HostVector:
     return delta - request.basis @ delta @ request.basis
 
 
-def _greedy(request: Request, reachable: HostVector) -> Replay:
+def _greedy(request: Request, reachable: HostVector, tol: float) -> Replay:
     """What the omniscient teacher shows on the ray to `reachable`."""
     student, rate = request.student, request.rate
     teacher = Omniscient(rate, Ray(request.radius, request.labels, request.label_bound))
     parts = teacher, student, Constant(rate), request.w0, reachable
-    run: Any = simulate(*parts, steps=request.max_steps, record="full", reduce=False)
+    # On full vectors and past tol, so that the replay, which rounds otherwise, still gets there.
+    run: Any = simulate(*parts, steps=request.max_steps, tol=tol / 2, record="full", reduce=False)
     x, y = (np.asarray(shown)[: int(run.steps_taken)] for shown in (run.x, run.y))
     return request.replay(x if request.basis is None else x @ request.basis.T @ request.basis, y)
 
@@ -187,7 +186,7 @@ def _account(request: Request, closest: Replay, spoilt: bool) -> str:
     if spoilt:
         advice = (
             "Sequences met tol while being optimised, but not when replayed in "
-            f"{request.w0.dtype}: tol is below that precision here. {_MORE_PRECISION}"
+            f"{request.w0.dtype}: tol is below that precision here. {_for_precision(request)}"
         )
     else:
         advice = (
@@ -196,7 +195,13 @@ def _account(request: Request, closest: Replay, spoilt: bool) -> str:
             "Ball, raise tol, or raise restarts."
         )
     return (
-        f"Sequences of up to {request.max_steps:,} examples with {request.labels!r} labels were "
-        f"tried. The distance fell from {closest.distance[0]:.6g} to {closest.distance[-1]:.6g} at "
-        f"best, after {len(closest.y):,} examples, and tol is {request.tol:g}. {advice}"
+        f"Sequences with {request.labels!r} labels were tried, up to max_steps = "
+        f"{request.max_steps:,}. From {closest.distance[0]:.6g}, the least distance reached was "
+        f"{closest.distance[-1]:.6g}, at step {len(closest.y):,}; tol is {request.tol:g}. {advice}"
     )
+
+
+def _for_precision(request: Request) -> str:
+    if request.w0.dtype == np.float64:
+        return "Raise tol."
+    return 'Raise tol, or use a float64 w0 after jax.config.update("jax_enable_x64", True).'

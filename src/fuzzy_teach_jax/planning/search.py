@@ -15,6 +15,7 @@ Lessons = tuple[Float[np.ndarray, "steps features"], Float[np.ndarray, "steps"]]
 
 _DRAWS = 24  # a random start is the best of this many
 _MIRRORINGS = 48  # the examples that one round tries the other way round
+_NARROWINGS = 4
 _JITTER = 0.02  # leaves the saddles that symmetry makes, as when w₀ and w* are parallel
 
 
@@ -59,6 +60,13 @@ class Optimiser:
         self.max_steps, self.restarts = max_steps, restarts
         self.rng = np.random.default_rng(seed)
         self.best: dict[int, Point] = {}
+        try:
+            self._evaluate(np.ones((1, len(self.along) + 1)))
+        except ValueError as error:
+            raise ValueError(
+                "plan must differentiate the student's update in reverse mode, which rules out "
+                f"loops of unknown length, such as a line search. JAX says: {error}"
+            ) from error
 
     def attempts(self, steps: int, aim: float) -> Iterator[Lessons]:
         """For each start that ends within `aim` of the target, its examples."""
@@ -74,6 +82,18 @@ class Optimiser:
                 self.best[steps] = point
             if point.miss <= goal:
                 yield self._lessons(point)
+
+    def skipped_lengths(self) -> Iterator[int]:
+        """Lengths ever nearer the one that came closest, if longer ones did worse.
+
+        A student that drifts, as with weight decay, may be teachable only in a window of lengths.
+        """
+        for _ in range(_NARROWINGS):
+            tried = sorted(self.best)
+            place = int(np.argmin([self.best[steps].miss for steps in tried]))
+            if 0 < place < len(tried) - 1:
+                halfway = ((tried[place] + tried[place + side]) // 2 for side in (-1, 1))
+                yield from (steps for steps in halfway if steps not in tried)
 
     def closest(self) -> Lessons:
         return self._lessons(min(self.best.values(), key=lambda point: point.miss))
