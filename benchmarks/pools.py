@@ -51,7 +51,7 @@ def compare_with_peers(runs=POOL_RUNS):
     for i, name in enumerate([*others, "the matrix product alone"], 1):
         gap = ""
         if name in others:
-            # In float32 a near tie sends a few runs to another row, so the largest gaps are left out.
+            # In float32 a near tie sends a few runs to another row, so the top 5% are left out.
             theirs = np.asarray(others[name][0](np.array(full.rate)))
             gap = np.quantile(np.abs(theirs / np.asarray(full.final_distance) - 1), 0.95)
             if not gap < 1e-5:

@@ -77,7 +77,16 @@ class Logistic(eqx.Module):
     default_labels: ClassVar[str] = "sign"
 
     def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
-        return jax.nn.softplus(-label * prediction)
+        return _softplus(-label * prediction)
+
+
+@jax.custom_jvp
+def _softplus(z: Scalar) -> Scalar:
+    """JAX's own takes three exponentials and a logarithm for its slope, and this takes one."""
+    return jax.nn.softplus(z)
+
+
+_softplus.defjvps(lambda change, _, z: change * jax.nn.sigmoid(z))
 
 
 squared = Squared()

@@ -77,7 +77,7 @@ class Constant(_OfNumbers):
 
     rate: Number
 
-    def __init__(self, rate: Number) -> None:
+    def __init__(self, rate: ArrayLike) -> None:
         self.rate = checks.numbers("rate", rate)
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
@@ -96,7 +96,7 @@ class _InInterval(_OfNumbers):
     low: Number
     high: Number
 
-    def __init__(self, low: Number, high: Number) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.low, self.high = checks.intervals(low, high)
 
 
@@ -130,7 +130,7 @@ class TwoPoint(_InInterval):
 
     p_high: Number
 
-    def __init__(self, low: Number, high: Number, p_high: Number = 0.5) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike, p_high: ArrayLike = 0.5) -> None:
         p_high = checks.numbers("p_high", p_high, zero=True)
         if not checks.is_traced(p_high) and np.max(p_high) > 1:
             raise ValueError(f"p_high is a probability, so it cannot be {np.max(p_high):g}")
@@ -155,7 +155,7 @@ class Decaying(_OfNumbers):
     power: Number
 
     def __init__(
-        self, low: Number, high: Number, timescale: Number = 1.0, power: Number = 1.0
+        self, low: ArrayLike, high: ArrayLike, timescale: ArrayLike = 1.0, power: ArrayLike = 1.0
     ) -> None:
         timescale, power = checks.numbers("timescale", timescale), checks.numbers("power", power)
         low, high = checks.intervals(low, high, zero=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -60,7 +61,7 @@ def label_synthesis() -> Iterator[Claim]:
 
 def _class_distances(kind: Any, students: int) -> Float[np.ndarray, "runs students steps+1"]:
     """Each student has its own interval within [L, U], and the worst rates in it."""
-    low, high = np.linspace(LOW, 0.3, students), np.linspace(0.3, HIGH, students)
+    low, high = jnp.linspace(LOW, 0.3, students), jnp.linspace(0.3, HIGH, students)
     parts = kind(low, high), ft.students.SGD(squared), ft.rates.Worst(low, high)
     w0 = np.random.default_rng(4).standard_normal((RUNS, students, DIM))
     return np.asarray(ft.teach_classroom(*parts, w0, _TARGET, steps=16).distance)

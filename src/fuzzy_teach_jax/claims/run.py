@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 
 from .. import devices
-from . import corrections, extensions, paper, pools
+from . import corrections, extensions, lookahead, paper, pools
 from .claim import Claim
 
 Experiment = Callable[[], Iterable[Claim]]
@@ -16,6 +16,7 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     *corrections.EXPERIMENTS,
     *extensions.EXPERIMENTS,
     *pools.EXPERIMENTS,
+    *lookahead.EXPERIMENTS,
 )
 
 

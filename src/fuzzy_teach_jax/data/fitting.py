@@ -21,7 +21,7 @@ def fit(student: Student, x: Rows, y: Labels) -> Weights:
     """
     student = checks.part("student", student, Student)
     x, y = checked_pair(x, y)
-    if getattr(student.loss, "default_labels", None) == "sign":
+    if student.needs_signs:
         checks.signs(y)
     width = x.shape[1] + student.intercept
     devices.require_memory(

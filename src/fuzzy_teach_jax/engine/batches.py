@@ -45,7 +45,7 @@ class Sizes:
 
 
 def conduct(
-    course: loop.Course,
+    audience: loop.Audience,
     parts: tuple[Any, Student, Rates],
     w0: Weights,
     target: Weights,
@@ -76,7 +76,7 @@ def conduct(
         split_or_share(tree, length)
         for tree, length in zip((w0, target, rates), lengths.values(), strict=True)
     )
-    students = w0.shape[-2] if course is loop.CLASS else 1
+    students = w0.shape[-2] if audience is loop.CLASS else 1
     workspace = teacher.workspace(student) + _longest(measures)
     sizes = Sizes(total, students, dim, steps, record, len(measures), workspace)
     least = reduction.least_dim(teacher, student) if reduce and not measures else None
@@ -92,7 +92,7 @@ def conduct(
     checks.count("first_run + runs", first_run + total, most=2**32)
     run = (jnp if traced else np).arange(total, dtype=np.uint32) + np.uint32(first_run)
     axes = rates_axis, start_axis, goal_axis
-    settings = run, key, measures, loop.Schedule(course, steps, record, axes)
+    settings = run, key, measures, loop.Schedule(audience, steps, record, axes)
     setup_tile = tile(
         -(-students * dim // 4)
     )  # one pass over the vectors gains little from the cache
@@ -114,7 +114,7 @@ def conduct(
         )
         inputs.require_finite(state.distance, w0, target)
         # The loop no longer sees the starts and targets, so one compilation serves every layout.
-        settings = *settings[:3], loop.Schedule(course, steps, record, (rates_axis, 0, 0))
+        settings = *settings[:3], loop.Schedule(audience, steps, record, (rates_axis, 0, 0))
         places = None, None, rates_axis, 0, 0, None, None, None
         fields = over_runs(
             loop.teach, (*setup[:3], state, *settings), places, total, loop_tile, vmap=False

@@ -28,7 +28,7 @@ _SHARED = ("x", "y", "row")  # a classroom has one of each for all its students
 
 
 @dataclass(frozen=True)
-class Course:
+class Audience:
     """What differs between teaching one student and teaching a classroom."""
 
     begin: Callable[..., Any]
@@ -38,14 +38,14 @@ class Course:
     arrival: Callable[[Any], Array]
 
 
-SOLO = Course(
+SOLO = Audience(
     stepping.begin,
     noise=lambda key, run, t, state: draws.uniform(key, Stream.RATES, run, t),
     advance=stepping.advance,
     students=lambda state: state,
     arrival=lambda state: state.steps_taken,
 )
-CLASS = Course(
+CLASS = Audience(
     classroom.begin,
     noise=classroom.noise,
     advance=classroom.advance,
@@ -58,7 +58,7 @@ CLASS = Course(
 class Schedule:
     """The settings that a compiled loop is specific to."""
 
-    course: Course
+    audience: Audience
     steps: int
     record: str
     axes: tuple[int | None, int | None, int | None]
@@ -91,7 +91,7 @@ def begin_and_teach(
 ) -> Fields:
     """`teach` on full vectors. The states, which can be large, exist for one tile at a time."""
     schedule: Schedule = rest[-1]
-    begin = partial(schedule.course.begin, teacher, student, tol=tol)
+    begin = partial(schedule.audience.begin, teacher, student, tol=tol)
     start = jax.vmap(begin, schedule.axes, axis_size=len(run))(rates, w0, target)
     return teach(teacher, student, rates, start, run, *rest)
 
@@ -107,11 +107,11 @@ def teach(
     schedule: Schedule,
 ) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
-    course, steps, record = schedule.course, schedule.steps, schedule.record
+    audience, steps, record = schedule.audience, schedule.steps, schedule.record
     advance = jax.vmap(
-        partial(course.advance, teacher, student), (schedule.axes[0], 0, None, 0, None, 0)
+        partial(audience.advance, teacher, student), (schedule.axes[0], 0, None, 0, None, 0)
     )
-    noise_at = jax.vmap(partial(course.noise, key), (0, None, 0))
+    noise_at = jax.vmap(partial(audience.noise, key), (0, None, 0))
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
     Carry = tuple[Any, Int[Array, ""], Float[Array, "runs"]]
 
@@ -122,7 +122,7 @@ def teach(
         return jax.vmap(of if students.w.ndim == 2 else jax.vmap(of))(students.w)
 
     def of_state(state: Any) -> Fields:
-        students = course.students(state)
+        students = audience.students(state)
         if record == "summary":
             return {}
         fields = {"distance": students.distance, "measures": measured(students)}
@@ -144,18 +144,18 @@ def teach(
         return jax.lax.scan(one_step, carry, length=block)
 
     def skip_block(carry: Carry) -> tuple[Carry, Fields]:
-        fields = of_state(carry[0]) | of_lesson(_no_lesson(student, course.students(start)))
+        fields = of_state(carry[0]) | of_lesson(_no_lesson(student, audience.students(start)))
         return carry, jax.tree.map(
             lambda leaf: jnp.broadcast_to(leaf, (block, *leaf.shape)), fields
         )
 
     def one_block(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        running = jnp.any(course.students(carry[0]).status == code(Status.RUNNING))
+        running = jnp.any(audience.students(carry[0]).status == code(Status.RUNNING))
         return jax.lax.cond(running, run_block, skip_block, carry)
 
     first = (start, jnp.int32(0), noise_at(run, 0, start))
     (last, _, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
-    end, before = course.students(last), of_state(start)
+    end, before = audience.students(last), of_state(start)
 
     def by_run(name: str, field: Array, *at_start: Array) -> Array:
         field = jnp.concatenate(
@@ -166,9 +166,9 @@ def teach(
     return {
         "status": end.status,
         "final_distance": end.distance,
-        "initial_distance": course.students(start).distance,
+        "initial_distance": audience.students(start).distance,
         "steps_taken": end.steps_taken,
-        "steps_to_tol": jnp.where(end.status == code(Status.CONVERGED), course.arrival(last), -1),
+        "steps_to_tol": jnp.where(end.status == code(Status.CONVERGED), audience.arrival(last), -1),
         "final_measures": measured(end),
         **{
             name: jax.tree.map(

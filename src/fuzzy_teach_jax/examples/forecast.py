@@ -6,7 +6,9 @@ A step against D leaves ‖δ⁺‖² = ‖δ‖² + η²T₁ − 2ηT₂, with 
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from ..checks import Number, Scalar
 from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
@@ -75,10 +77,11 @@ class Forecast(eqx.Module):
 
     def change(self, candidate: Candidate) -> Scalar:
         """(‖δ⁺‖² − ‖δ‖²)/unit², as the score weighs the rates."""
+        rates = self.score.telling_rates
         if self.needs_vectors:
-            return self.score.over_rates(lambda rate: self._tried(candidate, rate))
+            return self.score.combine(*_tried(self, candidate, jnp.asarray(rates, self.w.dtype)))
         t1, t2 = self.terms(candidate)
-        return self.score.over_rates(lambda rate: rate * (rate * t1 - 2 * t2))
+        return self.score.combine(*(rate * (rate * t1 - 2 * t2) for rate in rates))
 
     def terms(self, candidate: Candidate) -> tuple[Scalar, Scalar]:
         """T₁ and T₂ over unit², for D = ℓ′·x + λ·w."""
@@ -109,21 +112,29 @@ class Forecast(eqx.Module):
         """‖slope·x‖², with the 1 that an intercept adds to x."""
         return slope * slope * (candidate.square + int(self.student.intercept))
 
-    def _tried(self, candidate: Candidate, rate: Number) -> Scalar:
-        shift = candidate.slip / nonzero(candidate.square) * candidate.x
-        w = self.w + jnp.pad(shift, (0, int(self.student.intercept)))
-        step = (self.student.after(w, Example(candidate.x, candidate.y), rate) - w) / self.unit
-        return dot(step, step + 2 * (self.w - self.target) / self.unit)
-
     def example(self, x: Vector, y: Number, **more: Any) -> Example:
         """The example to show, with the worst factor that the student's real update will have."""
         example, distance = Example(x, y, **more), norm(self.w - self.target)
         # Zero times an infinite derivative is NaN, so a tame step stands in for one not taken.
         taken = (distance > 0) & jnp.logical_not(example.stalled)
         w, x, y = select(taken, (self.w, x, y), (HARMLESS_SCORE / len(self.w), 1, HARMLESS_LABEL))
-        slow, fast = (
-            norm(self.student.after(w, Example(x, y), rate) - self.target)
-            for rate in (self.score.low, self.score.high)
-        )
-        factor = jnp.where(taken, jnp.maximum(slow, fast) / nonzero(distance), 1)
+        ends = jnp.asarray([self.score.low, self.score.high], w.dtype)
+        left = jax.vmap(
+            lambda rate: norm(self.student.after(w, Example(x, y), rate) - self.target)
+        )(ends)
+        factor = jnp.where(taken, jnp.max(left) / nonzero(distance), 1)
         return example._replace(factor=factor)
+
+
+@eqx.filter_jit  # a search asks in dozens of places, and an optimiser is slow to trace
+def _tried(forecast: Forecast, candidate: Candidate, rates: Float[Array, "2"]) -> Float[Array, "2"]:
+    """`Forecast.change` at each rate, by really taking the step."""
+    student, unit = forecast.student, forecast.unit
+    shift = candidate.slip / nonzero(candidate.square) * candidate.x
+    w = forecast.w + jnp.pad(shift, (0, int(student.intercept)))
+
+    def change(rate: Scalar) -> Scalar:
+        step = (student.after(w, Example(candidate.x, candidate.y), rate) - w) / unit
+        return dot(step, step + 2 * (forecast.w - forecast.target) / unit)
+
+    return jax.vmap(change)(rates)

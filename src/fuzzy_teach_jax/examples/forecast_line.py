@@ -7,6 +7,7 @@ still apply, with a number that rises as the forecast improves in the place of q
 from dataclasses import replace
 from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 
 from ..checks import Number, Scalar
@@ -22,13 +23,18 @@ from .ray_problem import Path, RayProblem
 class ForecastLine(RayProblem):
     forecast: Forecast
     unit: Candidate  # the example of length 1
+    harm: Scalar  # the change that x = 0 would bring, if that is for the worse
 
     has_roots: ClassVar[bool] = False
 
     @classmethod
     def of(cls, problem: RayProblem, forecast: Forecast, direction: Vector) -> "ForecastLine":
-        unit = forecast.candidate(direction, 0)
-        return cls(**vars(replace(problem, distance=forecast.unit)), forecast=forecast, unit=unit)
+        problem, zero = replace(problem, distance=forecast.unit), jnp.zeros_like(forecast.unit)
+        line = cls(
+            **vars(problem), forecast=forecast, unit=forecast.candidate(direction, 0), harm=zero
+        )
+        harm = jax.lax.stop_gradient(line.change(zero, line.idle_label))
+        return replace(line, harm=jnp.where(harm > 0, harm, 0))
 
     @property
     def idle_label(self) -> Scalar:
@@ -42,10 +48,8 @@ class ForecastLine(RayProblem):
 
     def gain(self, length: Scalar, label: Scalar, nudge: Number = 0) -> Scalar:
         """A number in (−1, 1), which is positive if the example helps or lessens a harm."""
-        harm = self.change(jnp.zeros_like(length), self.idle_label)
-        harm = jnp.where(harm > 0, harm, 0)
-        saved = harm - self.change(length, label, nudge)
-        return saved / (1 + harm + jnp.abs(saved))
+        saved = self.harm - self.change(length, label, nudge)
+        return saved / (1 + self.harm + jnp.abs(saved))
 
     def curve(self, path: Path) -> Curve:
         # This score's progress is the gain itself, up to a root at 1 that is never reached.

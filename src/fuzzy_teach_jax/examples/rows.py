@@ -23,15 +23,15 @@ def take(rows: Any, row: Row) -> Array:
 def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: int) -> Row:
     """The first row of least cost. `costs` is given `block` rows of each of `columns` at a time."""
     rows = len(columns[0])
-    block = min(block, rows)
+    block = min(block, rows, 2**24)  # so that float32 can number the rows
 
     def least_in(start: Any) -> tuple[Array, Row]:
         cost = costs(*(jax.lax.dynamic_slice_in_dim(column, start, block) for column in columns))
         cost = jnp.where(jnp.isnan(cost), jnp.inf, jax.lax.stop_gradient(cost))
         least = jnp.min(cost)
-        # Several times faster on a CPU than `argmin`.
-        places = jnp.where(cost == least, jnp.arange(block, dtype=jnp.int32), block - 1)
-        return least, start + jnp.min(places)
+        # On a CPU the least of floats is several times faster than `argmin` or the least integer.
+        places = jnp.where(cost == least, jnp.arange(block, dtype=jnp.float32), block - 1)
+        return least, start + jnp.min(places).astype(jnp.int32)
 
     if block == rows:
         return least_in(0)[1]

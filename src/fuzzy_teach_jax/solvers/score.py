@@ -1,7 +1,6 @@
 """How a teacher scores the gain q of a step δ⁺ = (1 − ηq)δ."""
 
 import abc
-from collections.abc import Callable
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -28,9 +27,14 @@ class Score(eqx.Module):
     def progress(self, gain: Gains) -> Gains:
         """1 minus the factor that this score judges by, or −∞ where q is not finite."""
 
+    @property
     @abc.abstractmethod
-    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
-        """One cost for all the rates, where `cost` is a change in ‖δ‖² at one rate."""
+    def telling_rates(self) -> tuple[Number, Number]:
+        """Two rates from which this score can judge any step that is linear in the rate."""
+
+    @abc.abstractmethod
+    def combine(self, first: Gains, second: Gains) -> Gains:
+        """One change in ‖δ‖², from those at the `telling_rates`."""
 
     def worst_factor(self, gain: Gains) -> Gains:
         """The largest |1 − ηq| over η in [low, high]. It is convex in η, so an end has it."""
@@ -54,8 +58,12 @@ class WorstCase(Score):
         """ρ = (U − L)/(U + L), the factor at the bottom of the V. No example beats it."""
         return (self.high - self.low) / (self.high + self.low)
 
-    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
-        return jnp.maximum(cost(self.low), cost(self.high))
+    @property
+    def telling_rates(self) -> tuple[Number, Number]:
+        return self.low, self.high
+
+    def combine(self, first: Gains, second: Gains) -> Gains:
+        return jnp.maximum(first, second)
 
     def progress(self, gain: Gains) -> Gains:
         # Past the cap it falls to 0 within 0.1%: a cliff, but one that rounding cannot topple over.
@@ -78,10 +86,14 @@ class RootMeanSquare(Score):
         """q* = E[η]/E[η²]."""
         return 1 / (self.mean + self.variance / self.mean)
 
-    def over_rates(self, cost: Callable[[Number], Gains]) -> Gains:
+    @property
+    def telling_rates(self) -> tuple[Number, Number]:
         # The mean of a quadratic is the same for every law with this mean and variance.
         spread = jnp.where(self.variance == 0, 0, jnp.sqrt(nonzero(jnp.asarray(self.variance))))
-        return (cost(self.mean - spread) + cost(self.mean + spread)) / 2
+        return self.mean - spread, self.mean + spread
+
+    def combine(self, first: Gains, second: Gains) -> Gains:
+        return (first + second) / 2
 
     def progress(self, gain: Gains) -> Gains:
         # 1 − f = (1 − f²)/(1 + f), which keeps a tiny progress.
