@@ -189,7 +189,7 @@ def test_the_hinge_loss_is_steered_along_its_jump(x64):
 def test_an_intercept_needs_a_mixture_of_labels(x64, labels):
     # With one label throughout, the weights could move no farther than the intercept does.
     student, examples = SGD(losses.logistic, intercept=True), Ball(1.0, labels)
-    plan = ft.plan(student, 0.3, [0, 4, 1], [2, 0, -1], examples, TOL, greedy=False)
+    plan = ft.plan(student, 0.3, [0, 4, 1], [2, 0, -1], examples, TOL, greedy=labels == "either")
     verified(plan, 0.3, [0, 4, 1], [2, 0, -1], examples, slope=logistic)
     assert plan.x.shape[1] == 2
     assert plan.steps <= 1.6 * math.hypot(2, 4) / 0.3  # the least for a slope of 1 throughout
