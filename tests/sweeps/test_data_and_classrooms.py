@@ -1,5 +1,6 @@
 """Configs with [data], [record] and `students` give what the same calls in Python give."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,8 @@ def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path, monkeypatch)
             assert_allclose(cell[f"final_{name}"], curves[:, -1], rtol=1e-5)
         assert cell["target_objective"] < cell["final_objective"].min()
         low, high = stats.ttest_1samp(cell["final_objective"].values, 0).confidence_interval()
-        assert f"± {(high - low) / 2:.2g}" in printed
+        halves = map(float, re.findall(r"± ([\d.]+)", printed))
+        assert float(f"{(high - low) / 2:.2g}") in halves
 
     assert "already holds" in CliRunner().invoke(app, command).stdout
     (tmp_path / "flowers.csv").write_text(FLOWERS + "1;new;1;iris\n")

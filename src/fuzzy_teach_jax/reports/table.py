@@ -96,10 +96,14 @@ def _extra_columns(results: xr.Dataset) -> list[tuple[str, Callable[[xr.Dataset]
 
 def _with_interval(name: str, cell: xr.Dataset) -> str:
     values = cell[name].values.astype(float)
+    mean = values.mean()
     if len(values) < 2 or not np.isfinite(values).all():
-        return f"{values.mean():#.4g}"
-    error = values.std(ddof=1) / len(values) ** 0.5
-    return f"{values.mean():#.4g} ± {stdtrit(len(values) - 1, 0.975) * error:.2g}"
+        return f"{mean:#.4g}"
+    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
+    if half <= 1e-7 * abs(mean):  # no more than rounding
+        return f"{mean:#.4g} ± 0"
+    places = max(0, 1 - int(np.floor(np.log10(half))))
+    return f"{mean:.{places}f} ± {half:.{places}f}"
 
 
 def _span(low: float, high: float) -> str:
