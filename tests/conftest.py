@@ -4,6 +4,8 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fuzzy_teach_jax import devices
+
 # Several test processes may share one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -22,6 +24,11 @@ settings.load_profile("seeded")
 def strict_broadcasting():
     with jax.numpy_rank_promotion("raise"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def room_to_compile():
+    devices.make_room_to_compile()
 
 
 @pytest.fixture

@@ -56,3 +56,9 @@ def test_tuning_a_loss_by_gradient_finds_the_best_width_of_a_grid():
 
     costs = [cost(width) for width in np.geomspace(0.1, 10, 41)]
     assert cost(example["tune"]()) < min(costs) + 0.01 < min(costs[0], costs[-1]) - 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_s_links_and_figures_exist(page):
+    for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8")):
+        assert (page.parent / link).exists(), link

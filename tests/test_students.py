@@ -76,6 +76,14 @@ def test_sgd_matches_scikit_learn_on_the_same_sequence(decay, intercept):
         (optax.identity(), optax.sgd(0.1)),
         (optax.trace(0.9, nesterov=True), optax.sgd(0.1, 0.9, nesterov=True)),
         (optax.scale_by_adam(), optax.adam(0.1)),
+        (
+            optax.chain(
+                optax.scale_by_adam(), optax.scale_by_schedule(lambda t: jnp.maximum(t - 2, 0))
+            ),
+            optax.adam(lambda t: 0.1 * jnp.maximum(t - 2, 0).astype(float)),
+        ),
+        (optax.apply_every(2), optax.chain(optax.apply_every(2), optax.scale(-0.1))),
+        (optax.MultiSteps(optax.sgd(1.0), 2), optax.MultiSteps(optax.sgd(0.1), 2)),
         (optax.adamw(0.5, weight_decay=9.0), optax.adamw(0.05, weight_decay=9.0)),
         (optax.noisy_sgd(1.0, eta=99.0, key=1), optax.noisy_sgd(0.1, eta=99.0, key=1)),
     ],

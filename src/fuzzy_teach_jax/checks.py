@@ -123,6 +123,10 @@ def real_array(name: str, value: Any) -> Any:
     """`value` as a NumPy or JAX array of real numbers, not copied if it is one already."""
     if is_traced(value):
         value = jax.numpy.asarray(value)
+    elif hasattr(value, "toarray"):
+        raise ValueError(f"{name} is sparse; make it dense with .toarray()")
+    elif isinstance(value, tuple) and hasattr(value, "notes"):
+        raise ValueError(f"{name} is a whole data set; unpack it first, as in x, y = data")
     elif not isinstance(value, jax.Array):
         try:
             value = np.asarray(value)
@@ -138,7 +142,7 @@ def rows(x: Any) -> Any:
     x = real_array("x", x)
     if x.ndim != 2 or x.size == 0:
         raise ValueError(f"x must have shape (rows, features) and not be empty, not {x.shape}")
-    return _finite_floats("x", x)
+    return finite_floats("x", x)
 
 
 def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
@@ -146,10 +150,11 @@ def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
     x, y = rows(x), real_array("y", y)
     if y.shape != x.shape[:1]:
         raise ValueError(f"x has {len(x)} rows, so y must have shape ({len(x)},), not {y.shape}")
-    return x, _finite_floats("y", y)
+    return x, finite_floats("y", y)
 
 
-def _finite_floats(name: str, array: Any) -> Any:
+def finite_floats(name: str, array: Any) -> Any:
+    """`array` in float32 or float64, unless an entry is not finite."""
     if not is_traced(array) and not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{place} is NaN or infinite")

@@ -1,6 +1,8 @@
 """What the machine offers: its default device, cores and memory."""
 
+import gc
 import os
+from pathlib import Path
 
 import jax
 import psutil
@@ -20,6 +22,17 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def make_room_to_compile(most_maps: int = 40_000) -> None:
+    """Drop JAX's compiled code if there is very much of it.
+
+    Each loop takes hundreds of memory maps. Linux allows a process 65,530, and then XLA crashes.
+    """
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > most_maps:
+        jax.clear_caches()
+        gc.collect()
 
 
 def require_memory(needed: float, way_out: str, *, host: bool = False) -> None:

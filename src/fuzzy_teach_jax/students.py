@@ -32,6 +32,8 @@ ACTIVATIONS: dict[str, Activation] = {
 }
 """The activations that may be given by name."""
 
+_LONGEST_WARM_UP = 10**5
+
 
 class Example(NamedTuple):
     """What a teacher shows, and what it expects of it."""
@@ -222,7 +224,7 @@ class Optax(Student):
     """w ← w − η·D, where D is what an optax `transform` makes of the gradient.
 
     Both of optax's conventions work. `optax.adam(1.0)` returns −D, and `optax.scale_by_adam()`
-    returns D; the transform's answer to its first gradient tells which. A learning rate inside
+    returns D; the transform's answer to a trial gradient tells which. A learning rate inside
     the transform multiplies η. The other arguments are those of `Student`.
     """
 
@@ -239,6 +241,8 @@ class Optax(Student):
     ) -> None:
         import optax  # not at the top, since it takes most of a second
 
+        if isinstance(transform, optax.MultiSteps):
+            transform = transform.gradient_transformation()
         if not isinstance(transform, optax.GradientTransformation):
             raise ValueError(
                 f"transform must be an optax transform, such as optax.adam(1.0), not {transform!r}"
@@ -248,14 +252,22 @@ class Optax(Student):
 
     def init(self, w: Vector) -> tuple[Scalar, Any]:
         """The sign that makes the transform's output a descent, and its own state."""
-        state, ones = self.transform.init(w), jnp.ones_like(w)
+        state, probe = self.transform.init(w), jnp.linspace(1, 2, len(w), dtype=w.dtype)
+        Trial = tuple[Int[Array, ""], Scalar, Any, Any]
 
-        def answer(gradient: Vector) -> Vector:
-            return self._transformed(state, w, gradient, lambda v: 1 + dot(gradient, v - w))[0]
+        def answer(state: Any, gradient: Vector) -> tuple[Vector, Any]:
+            return self._transformed(state, probe, gradient, lambda v: 1 + dot(gradient, v - probe))
 
-        # A difference, so that the transform's own noise or decay cancels.
-        climbs = jnp.sum(answer(ones) - answer(-ones)) > 0
-        return jnp.where(climbs, -1, 1).astype(w.dtype), state
+        def ask(trial: Trial) -> Trial:
+            (up, first), (down, second) = answer(trial[2], probe), answer(trial[3], -probe)
+            # A difference, so that the transform's own noise or decay cancels.
+            return trial[0] + 1, dot(probe, up - down).astype(w.dtype), first, second
+
+        # A warm-up answers 0 at first.
+        fresh = self.transform.init(probe)
+        start = jnp.int32(0), jnp.zeros((), w.dtype), fresh, fresh
+        trial = jax.lax.while_loop(lambda at: (at[1] == 0) & (at[0] < _LONGEST_WARM_UP), ask, start)
+        return jnp.where(trial[1] > 0, -1, 1).astype(w.dtype), state
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
         def objective(w: Vector) -> Scalar:

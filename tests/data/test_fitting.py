@@ -133,7 +133,7 @@ def test_one_separable_row_is_enough_to_leave_no_minimiser():
         (SGD(losses.logistic, weight_decay=1, intercept=True), np.ones(200), "intercept grows"),
         (SGD(lambda p, y: -((p - y) ** 2)), CLOUDS[1], "did not converge"),
         (SGD(lambda p, y: jnp.log(-1 - p**2)), CLOUDS[1], "not finite"),
-        (SGD(losses.squared), CLOUDS[1] * np.nan, r"y\[0\] is nan"),
+        (SGD(losses.squared), CLOUDS[1] * np.nan, r"y\[0\] is NaN"),
         (losses.squared, CLOUDS[1], "ft.students.Student"),
     ],
 )

@@ -94,7 +94,7 @@ def test_row_numbers_are_left_out_and_reported(read, text, caplog):
             "line 1, column 1 holds 'width'.*set header",
             {"header": True},
         ),
-        ("# width,mass,kind\n" + BODY, "no header was found", {"header": 1, "label": "kind"}),
+        ("# width,mass,kind\n\n" + BODY, "no header was found", {"header": 1, "label": "kind"}),
         (
             "n,a,b,c\n1,1.5,-2,dog\n2,0.1,3e-5,cat\n3,4.25,7,dog\n",
             r"column 1 \('n'\) seems to number the rows.*features",
@@ -302,3 +302,27 @@ def test_any_text_gives_finite_arrays_or_a_message(read, text, label):
 def test_a_comment_among_the_rows_is_reported(read, caplog):
     assert_holds(read(CLEAN + "# 3,4,cat\n"))
     assert "comments: line 5" in caplog.text
+
+
+@pytest.mark.parametrize("sep", [",", " "])
+def test_the_header_that_numpy_writes_names_the_label(tmp_path, sep):
+    table = np.array([[2, 1.5, 0], [1, 2.5, 1], [3, 3.5, 0], [1, 0.5, 1]])
+    np.savetxt(
+        tmp_path / "a.csv", table, delimiter=sep, header=sep.join(["label", "age", "smoker"])
+    )
+    assert_holds(load(tmp_path / "a.csv"), table[:, 1:].tolist(), table[:, 0].tolist())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("cluster,x,y\n0,1.5,2.2\n1,2.5,3.1\n0,0.5,1.1\n", "which column is the label"),
+        ("-,-,a\n1.5,2.5,a\n3.5,4.5,b\n5.5,6.1,a\n", "set header"),
+        ("400,410,kind\n1.5,2.5,a\n3.5,4.5,b\n5.5,6.1,a\n", "line 1 is the header"),
+        ("size,label\n1.5,NA\n2.5,EU\n", "set classes"),
+    ],
+)
+def test_a_doubtful_guess_is_refused_with_the_option_that_settles_it(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        load(tmp_path / "a.csv")

@@ -42,7 +42,8 @@ def test_the_eigenvector_teacher_keeps_its_bounds_against_the_worst_rates(studen
     total = squares.sum(axis=1)
     assert np.all(total[:, 1:] <= (1 - share / min(students, DIM)) * total[:, :-1] * (1 + 1e-9))
     along = np.einsum("rstd,rtd->rst", delta[:, :, :-1], runs.x) / best_gain**0.5
-    rounding = 8 * np.finfo(float).eps * np.abs(runs.weights).max()
+    # The bound is met with equality, and the eigenvector's length is itself off by several ε.
+    rounding = 32 * np.finfo(float).eps * np.abs(runs.weights).max()
     assert np.all(
         runs.distance[..., 1:] <= np.sqrt(squares[..., :-1] - share * along**2) + rounding
     )
@@ -112,6 +113,12 @@ def test_a_class_goes_on_until_its_last_student_arrives():
     assert_array_equal(runs.steps_taken, np.repeat(last, 3, axis=1))
     assert_array_equal(runs.x.any(axis=2), np.arange(STEPS) < last)
     assert "worst" in str(runs)
+
+
+def test_a_teacher_of_one_passes_over_a_student_whom_it_cannot_help():
+    teacher = teachers.Minimax(LOW, HIGH, ft.examples.Span([[1.0, 0.0]]))
+    runs = teach(teacher, rates.Constant(0.3), [[1.0, 9.0], [3.0, 1.0]], [1.0, 1.0], tol=1e-9)
+    assert_array_equal(runs.status, [Status.STALLED, Status.CONVERGED])
 
 
 def test_a_student_who_diverges_leaves_and_the_others_are_taught():
@@ -224,6 +231,13 @@ def test_gradients_match_differences(students):
         (lambda w0: teachers.Classroom([0.1, 0], 0.5), "every entry of low must be positive"),
         (lambda w0: rates.Uniform([0.1, 0.2], [1, 2, 3]), "shapes do not match"),
         (lambda w0: teachers.NumericalClassroom(1, 2, ft.examples.Ray()), "Ball or a Pool"),
+        (lambda w0: teach(teachers.RateEstimating(1, 2), UNIFORM, w0, w0[0]), "about one student"),
+        (
+            lambda w0: teach(
+                EIGEN, UNIFORM, w0, w0[0], ft.students.SGD(ft.losses.squared, intercept=True)
+            ),
+            "intercept; use",
+        ),
         (lambda w0: ft.simulate(EIGEN, SQUARED, UNIFORM, w0, w0), "call ft.teach_classroom"),
     ],
 )

@@ -108,6 +108,11 @@ def choose_columns(
                     f"line {table.lines[row]}, {place(target)} holds {text!r}; {MIXED_MARKS}"
                 )
         labels = np.array([table.cell(row, target) for row in range(len(labels))], object)
+        if not header_given and is_word(header[target]) and np.sum(labels == header[target]) > 1:
+            raise ValueError(
+                f"{header[target]!r} is both a class and the name of {place(target)}; set header "
+                "to the header's line, or to false if there is none"
+            )
     return Found(
         x=table.numbers.take(chosen, axis=1),
         labels=labels,
@@ -154,7 +159,11 @@ def _default_label(table: Table, header: list[str], columns: list[int]) -> int |
     if texts == [last]:
         return last
     if ends_named_y := [column for column in (first, last) if folded(header[column]) == "y"]:
-        return ends_named_y[-1]
+        # Beside a column of classes, y may be a coordinate.
+        label, other = ends_named_y[-1], first + last - ends_named_y[-1]
+        classes_beside = other in texts or _holds_two_codes(table, other)
+        is_classes = label in texts or _holds_two_codes(table, label)
+        return None if classes_beside and not is_classes else label
     if _holds_two_codes(table, last):
         return None if texts or _holds_two_codes(table, first) else last
     return first if texts == [first] else None

@@ -85,7 +85,9 @@ def assemble(source: str, found: Found, classes: Classes, drop: bool = False) ->
     labels = encode(found.labels, classes)
     incomplete = _incomplete_rows(found, labels.faults, ~labels.unwanted, drop)
     if labels.refusal:
-        raise ValueError(f"{found.label_place} {labels.refusal}")
+        alone = found.may_be_header >= 0 and np.sum(found.labels == found.labels[0]) == 1
+        hint = f"; if {found.place(0)} is the header, set header to its line" if alone else ""
+        raise ValueError(f"{found.label_place} {labels.refusal}{hint}")
     kept = ~labels.unwanted & ~incomplete
     x, y = (found.x, labels.y) if kept.all() else (found.x[kept], labels.y[kept])
     if len(np.unique(y)) < (2 if labels.classes else 1):
@@ -123,7 +125,8 @@ def _incomplete_rows(
         for place, text in cells:
             fault = f"{found.place(row)}, {place} holds {repr(text) if text else 'nothing'}"
             if is_missing(text):
-                first_gap = first_gap or fault
+                may_be_class = place == found.label_place and text.isalpha()
+                first_gap = first_gap or fault + " (if that is a class, set classes)" * may_be_class
                 continue
             if is_number(text) and ("," in text or "." in text):
                 advice = MIXED_MARKS

@@ -66,20 +66,9 @@ def checked_rows(name: str, x: Any) -> Rows:
     x = np.asarray(checks.real_array(name, x))
     if x.ndim != 2:
         raise ValueError(f"{name} must have the shape (rows, features), not {x.shape}")
-    _require_finite(name, x)
-    return x if x.dtype == np.float32 else x.astype(float, copy=False)
+    return checks.finite_floats(name, x)
 
 
 def checked_pair(x: Any, y: Any) -> tuple[Rows, Labels]:
-    x, y = checked_rows("x", x), np.asarray(checks.real_array("y", y), float)
-    if not x.size:
-        raise ValueError(f"x is empty: its shape is {x.shape}")
-    if y.shape != (len(x),):
-        raise ValueError(f"y must have one label per row of x, shape {(len(x),)}, not {y.shape}")
-    _require_finite("y", y)
-    return x, y
-
-
-def _require_finite(name: str, array: np.ndarray) -> None:
-    if len(faults := np.argwhere(~np.isfinite(array))):
-        raise ValueError(f"{name}{faults[0].tolist()} is {array[tuple(faults[0])]}")
+    x, y = checks.labelled_rows(x, y)
+    return np.asarray(x), np.asarray(y, float)

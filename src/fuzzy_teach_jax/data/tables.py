@@ -15,6 +15,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from .layout import (
+    LABEL_NAMES,
     Layout,
     extent,
     find_decimal,
@@ -22,7 +23,7 @@ from .layout import (
     find_separator,
     refuse_doubtful_commas,
 )
-from .text import COMMENT, counted, is_number, numbered_lines, spell, split_cells, to_number
+from .text import COMMENT, counted, folded, is_number, numbered_lines, spell, split_cells, to_number
 
 _HEAD_LINES = 200
 _BATCH_CELLS = 8_000_000
@@ -41,7 +42,7 @@ class Table(NamedTuple):
     lines: Int[np.ndarray, "rows"]
     layout: Layout
     first_row: list[str]
-    comments: list[int]
+    comments: dict[int, str]
 
     def cell(self, row: int, column: int) -> str:
         return self.texts.get(column, {}).get(row) or spell(self.numbers[row, column])
@@ -78,7 +79,7 @@ def read_table(
         if sep == "," and decimal is None:
             refuse_doubtful_commas(start, may_be_one_column)
 
-    comments: list[int] = []
+    comments: dict[int, str] = {}
     records = _records(path, sep, header, comments)
     head = list(islice(records, _HEAD_LINES + (header or 0)))
     rows = {line: split_cells(text, sep) for line, text in head}
@@ -87,6 +88,11 @@ def read_table(
     if header and header not in rows:
         raise ValueError(f"header is {header}, but no row starts on that line")
     layout = find_layout(rows, sep, header)
+    above = comments.get(layout.first_line - 1, "")
+    if header is None and not layout.names and _names_columns(above, sep, layout.width):
+        return read_table(
+            path, sep, decimal, layout.first_line - 1, may_be_one_column=may_be_one_column
+        )
     rows = {line: row for line, row in rows.items() if line >= layout.first_line}
     if not rows:
         raise ValueError("there are no rows below the header")
@@ -109,16 +115,23 @@ def read_table(
     return Table(numbers, texts, whole, np.array(numbering), layout, first_row, comments)
 
 
+def _names_columns(comment: str, sep: str, width: int) -> bool:
+    """Whether a comment is a header, as `numpy.savetxt` writes one. Mere words need a label."""
+    cells = split_cells(comment.strip(), sep) if comment.strip() else []
+    is_prose = sep == " " and not any(folded(cell) in (*LABEL_NAMES, "y") for cell in cells)
+    return len(cells) == width > 1 and not is_prose and not any(map(is_number, cells))
+
+
 def _records(
-    path: Path, sep: str, header: int | bool | None, comments: list[int]
+    path: Path, sep: str, header: int | bool | None, comments: dict[int, str]
 ) -> Iterator[tuple[int, str]]:
-    """Each row that is not empty, with its first line. The lines of comments go to `comments`."""
+    """Each row that is not empty, with its first line. Comments go to `comments`, by line."""
     lines = numbered_lines(path)
     has_content = re.compile(rf'[^\s"{re.escape(sep)}]').search
     for number, text in lines:
         if comment := COMMENT.match(text):
             if number != header:
-                comments.append(number)
+                comments[number] = text[comment.end() :]
                 continue
             text = text[comment.end() :]  # as numpy.savetxt writes a header
         if '"' in text and "\n" in "".join(_raw_cells(text + "\n", sep)):

@@ -81,7 +81,13 @@ def measures(asked: Any, student: Student, dim: int, dtype: np.dtype) -> Measure
     ready = {str(name): as_pytree(f"the measure {name!r}", f) for name, f in (asked or {}).items()}
     ready = in_precision(ready, dtype)
     for name, measure in ready.items():
-        value = _shape_of(measure, student, np.zeros(dim, dtype))
+        try:
+            value = _shape_of(measure, student, np.zeros(dim, dtype))
+        except TypeError as error:
+            cause = str(error).partition("\n")[0]
+            raise ValueError(
+                f"the measure {name!r} failed when called as f(student, w): {cause}"
+            ) from error
         if getattr(value, "shape", None) != ():
             raise ValueError(f"the measure {name!r} must return a JAX scalar, not {value}")
     return ready

@@ -36,7 +36,8 @@ _MESSAGES = {
     Status.DIVERGED: (
         "The distance grew a millionfold or stopped being finite. "
         "Widen the teacher's interval until it covers the true rates. If it does, the teacher is "
-        "wrong about the loss, or its gamma or the noise is too large."
+        "wrong about the loss, or its gamma or the noise is too large. With data, the rows are too "
+        "long for the rate: standardise them, or lower the rates."
     ),
     Status.AT_PRECISION: (
         "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol, "

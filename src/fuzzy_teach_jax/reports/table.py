@@ -102,6 +102,8 @@ def _with_interval(name: str, cell: xr.Dataset) -> str:
     half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
     if half <= 1e-7 * abs(mean):  # no more than rounding
         return f"{mean:#.4g} ± 0"
+    if not 1e-9 < half < 1e5:
+        return f"{mean:.3e} ± {half:.1e}"
     places = max(0, 1 - int(np.floor(np.log10(half))))
     return f"{mean:.{places}f} ± {half:.{places}f}"
 

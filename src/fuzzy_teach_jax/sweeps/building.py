@@ -52,7 +52,8 @@ class Builder:
                 raise ValueError(f"give either file or {array}, not both")
             given[array] = self.catalogue.vectors(table["file"], table.get("decimal"))
         if missing := [name for name in required if name not in given]:
-            raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}")
+            hint = ': a [data] table, or { kind = "ball", radius = 1 }' * (missing == ["examples"])
+            raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}{hint}")
         return given
 
     def _spelt_out(self, given: Table, where: str, maker: Any) -> Table:

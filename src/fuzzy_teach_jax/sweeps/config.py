@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import checks
+from ..data import BUNDLED
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
 
 EXAMPLE = Path(__file__).with_name("example.toml")
@@ -67,6 +68,8 @@ def is_part(key: str, where: str) -> bool:
 
 
 def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
+    if role == "data" and isinstance(written, str) and "." in written and ":" not in written:
+        written = {"file": written}
     if isinstance(written, list) and role in ("start", "target") and _only_numbers(written):
         written = {"values": written}
     if isinstance(written, list):
@@ -75,8 +78,16 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     by_plain_key = {plain(key): value for key, value in table.items()}
     kind = by_plain_key.get("kind", catalogue.default(role))
     if role == "data" and not by_plain_key.keys() & {"kind", "file"}:
+        if "name" not in by_plain_key and not by_plain_key.keys() - {
+            "test",
+            "standardise",
+            "classes",
+        }:
+            raise ValueError('[data] needs file = "..." or a name, such as name = "digits"')
         kind = by_plain_key.pop("name", kind)
         table = by_plain_key
+    elif role == "data" and "kind" not in by_plain_key and by_plain_key.get("name") in BUNDLED:
+        raise ValueError("[data] has both a file and the name of a bundled data set; give one")
     if role == "student" and "kind" not in by_plain_key and "transform" in by_plain_key:
         kind = "optax"
     if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
@@ -92,7 +103,10 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         known = [key for key in table if plain(key) != "kind"]
     if set(known) & set(ARRAY_KEYS):
         known += ["file", "decimal"]
-    table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where)
+    table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where, kind)
+    if role == "teacher" and kind == "numerical_classroom" and not catalogue.has_data:
+        examples = table.get("examples", {})
+        table["examples"] = {"kind": "ball"} | examples if isinstance(examples, dict) else examples
     if role == "teacher" and catalogue.has_data and "examples" in known:
         table.setdefault("examples", {})
     if "name" in table:
@@ -132,21 +146,21 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
     }
 
 
-def _respell(table: Table, known: list[str], where: str) -> Table:
+def _respell(table: Table, known: list[str], where: str, kind: Any = None) -> Table:
     spellings = {plain(key): key for key in known}
     place = f"in [{where}]" if where else "at the top of the config"
     respelled: Table = {}
     for key, value in table.items():
         spelling = key if key in known else spellings.get(plain(key))
         if spelling is None:
-            raise ValueError(f"unknown key {key!r} {place}; {_advice(key, known, where)}")
+            raise ValueError(f"unknown key {key!r} {place}; {_advice(key, known, where, kind)}")
         if spelling in respelled:
             raise ValueError(f"the key {spelling!r} is given twice {place}")
         respelled[spelling] = value
     return respelled
 
 
-def _advice(key: str, known: list[str], where: str) -> str:
+def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
     homes = {
         **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
@@ -159,6 +173,6 @@ def _advice(key: str, known: list[str], where: str) -> str:
     }
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
         if f"[{where}]" in homes[plain(key)]:
-            return f"it is for another kind, and this one takes {', '.join(known)}"
+            return f"the kind here is {kind!r}, and that key is for another kind"
         return f"it belongs {homes[plain(key)]}"
     return checks.suggest(key, known)

@@ -15,6 +15,7 @@ from ..rates import Rates
 from ..students import SGD, Student
 from ..teachers import Omniscient, Teacher
 from ..teachers.base import Instructor
+from ..teachers.classroom import ToFarthest
 from . import bands, config
 from .axes import Axis, cells, find_axes
 from .building import Builder, blame
@@ -159,6 +160,8 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
             checks.part("teacher", teacher, Teacher)
         inputs.probe_losses(teacher, student, dtype)
         teacher.labels_for(student)
+        if builder.students and isinstance(teacher, Teacher):
+            ToFarthest(teacher)
     # The table comes first, since a teacher may keep only the interval that covers its class.
     told = {
         key: settings["teacher"].get(key, getattr(teacher, key, None)) for key in ("low", "high")

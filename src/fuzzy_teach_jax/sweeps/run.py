@@ -25,6 +25,7 @@ def run_plan(plan: Plan, advance: Callable[[int], None] = lambda runs: None) -> 
     kept = bands.kept_steps(plan.steps)
     dataset = results.empty(plan, kept)
     for cell in plan.cells:
+        devices.make_room_to_compile()
         with jax.enable_x64(cell.dtype == np.float64):
             for name, values in _run_cell(cell, kept[kept <= cell.steps], advance).items():
                 # A cell with fewer steps than the longest fills only the start of its bands.
@@ -70,11 +71,12 @@ def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> d
     if isinstance(cell.target, Values) and len(cell.target.values) == 1:
         at_target = inputs.in_precision((cell.measures, cell.student, target[0]), cell.dtype)
         fields |= {f"target_{name}": f(*at_target[1:]) for name, f in at_target[0].items()}
-    is_bounded_by_rho = cell.student.is_plain and not cell.students
+    has_rows = hasattr(getattr(cell.teacher, "examples", None), "x")
+    can_reach_rho = cell.student.is_plain and not cell.students and not has_rows
     lowest_rate, highest_rate = cell.rates.span
     return fields | {
         "measured_rate": np.exp(log_shrink / elapsed) if elapsed else np.nan,
-        "rho": getattr(cell.teacher, "rho", np.nan) if is_bounded_by_rho else np.nan,
+        "rho": getattr(cell.teacher, "rho", np.nan) if can_reach_rho else np.nan,
         "lowest_rate": lowest_rate,
         "highest_rate": highest_rate,
         "labels": runs.labels or "",

@@ -1,7 +1,7 @@
 """What every teacher provides."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxtyping import PRNGKeyArray
 
@@ -33,6 +33,9 @@ class Instructor(Reducible):
 
 class Teacher(Instructor):
     """A teacher of one student. A subclass supplies `choose`."""
+
+    tracks_its_student: ClassVar[bool] = False
+    """Whether its state describes the student, and would be wrong for another."""
 
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
         """The state before the first example."""

@@ -1,6 +1,6 @@
 """The teacher who learns the rate by watching the student (§1.2)."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
@@ -34,6 +34,8 @@ class RateEstimating(Searching):
 
     low: Number
     high: Number
+
+    tracks_its_student: ClassVar[bool] = True
 
     def __init__(
         self,

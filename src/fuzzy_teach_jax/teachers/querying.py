@@ -3,7 +3,7 @@
 They cannot see a momentum or a decay either, so they choose for the plain gradient step.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
@@ -99,6 +99,8 @@ class Imitation(_Querying):
     """
 
     copy_rate: Number | None
+
+    tracks_its_student: ClassVar[bool] = True
 
     def __init__(
         self,

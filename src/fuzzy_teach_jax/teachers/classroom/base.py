@@ -4,7 +4,6 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
@@ -84,9 +83,17 @@ class WithIntervals(ClassroomTeacher):
 
 
 class ToFarthest(ClassroomTeacher):
-    """A teacher of one student, who at each step teaches whoever is farthest from the target."""
+    """A teacher of one student, who at each step teaches the farthest student that it can help."""
 
-    teacher: Teacher = eqx.field(converter=lambda one: checks.part("teacher", one, Teacher))
+    teacher: Teacher
+
+    def __init__(self, teacher: Teacher) -> None:
+        if teacher.tracks_its_student:
+            raise ValueError(
+                f"{type(teacher).__name__} learns about one student from step to step, so it "
+                "cannot teach a classroom; use Minimax or a classroom teacher"
+            )
+        self.teacher = teacher
 
     @property
     def shows_rows(self) -> bool:
@@ -107,11 +114,16 @@ class ToFarthest(ClassroomTeacher):
     def choose(
         self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        farthest = jnp.argmax(jax.vmap(lambda w: norm(w - target))(w))
-        known = jax.tree.map(lambda leaf: leaf[farthest], student.known_state)
-        example, state = self.teacher.choose(
-            state, student.in_state(known), w[farthest], target, key
-        )
+        def teach(seat: Array) -> tuple[Example, Any]:
+            known = jax.tree.map(lambda leaf: leaf[seat], student.known_state)
+            return self.teacher.choose(state, student.in_state(known), w[seat], target, key)
+
+        def is_stuck(place: Array) -> Array:
+            return (place < len(w) - 1) & teach(order[place])[0].stalled
+
+        order = jnp.argsort(-jax.vmap(lambda w: norm(w - target))(w))
+        seat = order[jax.lax.while_loop(is_stuck, lambda place: place + 1, jnp.int32(0))]
+        example, state = teach(seat)
         # Its promise is to that one student.
-        factor = jnp.where(jnp.arange(len(w)) == farthest, example.factor, jnp.nan)
+        factor = jnp.where(jnp.arange(len(w)) == seat, example.factor, jnp.nan)
         return example._replace(factor=factor), state

@@ -38,6 +38,10 @@ class _AlongADirection(WithIntervals):
         return self.covering.rho
 
     def labels_for(self, student: Student) -> str:
+        if student.intercept:
+            raise ValueError(
+                f"{type(self).__name__} chooses no step for an intercept; use NumericalClassroom"
+            )
         return truthful(student, labels_for(student, None))
 
     def show(self, direction: Vector, student: Student, w: Seats, target: Vector) -> Example:
@@ -75,7 +79,7 @@ class BlindClassroom(_AlongADirection):
     def choose(
         self, state: Int[Array, ""], student: Student, w: Seats, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Int[Array, ""]]:
-        axes = len(student.split(target)[0])
+        axes = len(target)
         direction = jax.nn.one_hot(state, axes, dtype=w.dtype)
         return self.show(direction, student, w, target), (state + 1) % axes
 
