@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from . import (
         data,
         examples,
+        geometry,
         losses,
         measures,
         rates,
@@ -31,6 +32,7 @@ __all__ = [
     "Teachability",
     "data",
     "examples",
+    "geometry",
     "init",
     "losses",
     "measures",

@@ -1,0 +1,35 @@
+"""ℓp norms that work at every scale and have finite derivatives at 0."""
+
+import jax
+import jax.numpy as jnp
+
+from ..checks import Number, Scalar
+from ..vectors import Vector, nonzero
+
+
+def l1_norm(v: Vector) -> Scalar:
+    return jnp.sum(jnp.sign(v) * v)
+
+
+def max_norm(v: Vector) -> Scalar:
+    return jnp.max(jnp.sign(v) * v)
+
+
+def p_norm(v: Vector, p: Number) -> Scalar:
+    scale = nonzero(jax.lax.stop_gradient(max_norm(v)))
+    return scale * _power(jnp.sum(_power(jnp.abs(v / scale), p)), 1 / p)
+
+
+def p_link(v: Vector, p: Number) -> Vector:
+    """The gradient of ‖v‖ₚ²/2, which is vᵢ·(|vᵢ|/‖v‖ₚ)^(p−2)."""
+    return v * _power(jnp.abs(v) / nonzero(p_norm(v, p)), p - 2)
+
+
+def dual_exponent(p: Number) -> Number:
+    """The q with 1/p + 1/q = 1."""
+    return p / (p - 1)
+
+
+def _power(size: Vector, exponent: Number) -> Vector:
+    """size^exponent, and at 0 it is 0, or 1 for the exponent 0."""
+    return jnp.where(size == 0, exponent == 0, nonzero(size) ** exponent)
