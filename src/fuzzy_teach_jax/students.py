@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from . import checks
 from .checks import Number, Scalar
+from .geometry import Geometry
 from .gradients import by_reverse_mode, has_forward_mode
 from .losses import Loss
 from .parts import Reducible, as_pytree, replaced
@@ -20,7 +21,7 @@ from .vectors import Vector, dot, gaussian_like, products
 if TYPE_CHECKING:
     import optax
 
-__all__ = ["ACTIVATIONS", "SGD", "Example", "Optax", "Student"]
+__all__ = ["ACTIVATIONS", "SGD", "Example", "Mirror", "Optax", "Student"]
 
 Activation = Callable[[Scalar], Scalar]
 
@@ -124,6 +125,13 @@ class Student(Reducible):
         if self.follows_gradient:
             return w - rate * self.gradient(w, example)
         return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
+
+    def coordinates(self, w: Vector) -> Vector:
+        """The form of w from which a step subtracts its gradient."""
+        return w
+
+    def require_weights(self, name: str, w: Any) -> None:
+        """Refuse a start or a target, or rows of them, that this student cannot hold."""
 
     def split(self, w: Vector) -> tuple[Vector, Number]:
         """The entries of w that multiply x, and the intercept or 0."""
@@ -284,3 +292,32 @@ class Optax(Student):
 
         update = optax.with_extra_args_support(self.transform).update
         return update(gradient, state, w, value=objective(w), grad=gradient, value_fn=objective)
+
+
+class Mirror(Student):
+    """Mirror descent: ∇F(w⁺) = ∇F(w) − η·g, and then the Bregman projection onto the set.
+
+    With Δ = ∇F(w) − ∇F(w*), the example x = γΔ leaves Δ⁺ = (1 − ηq)Δ unless the projection acts.
+    So for this student a `Ray` runs along Δ, and its factors are those of ‖Δ‖.
+    """
+
+    geometry: Geometry = eqx.field(kw_only=True)
+
+    def __init__(
+        self, loss: Loss, geometry: Geometry, activation: Activation | str | None = None
+    ) -> None:
+        super().__init__(loss, activation)
+        self.geometry = checks.part("geometry", geometry, Geometry)
+
+    def coordinates(self, w: Vector) -> Vector:
+        return self.geometry.tangent(self.geometry.to_dual(w))
+
+    def require_weights(self, name: str, w: Any) -> None:
+        self.geometry.require_inside(name, w)
+
+    def init(self, w: Vector) -> Vector:
+        """∇F(w), which is kept because it can hold what w rounds to 0."""
+        return self.geometry.to_dual(w)
+
+    def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
+        return self.geometry.step(state, -rate * self.gradient(w, example))

@@ -65,6 +65,7 @@ def conduct(
     checks.choice("record", record, RECORDS)
     if dim == student.intercept:
         raise ValueError("with an intercept, w0 needs an entry for each feature and one more")
+    inputs.require_held(student, w0, target)
     tol, key = inputs.tolerance(tol, dtype), inputs.one_key(key)
     runs = inputs.count_runs(runs, lengths)
     total, first_run = runs or 1, checks.count("first_run", first_run)

@@ -60,6 +60,12 @@ def require_finite(distance: Float[Array, "*runs"], w0: Weights, target: Weights
     raise ValueError(f"‖w0 − target‖ overflows {distance.dtype}; rescale them or use float64")
 
 
+def require_held(student: Student, w0: Weights, target: Weights) -> None:
+    """Refuse weights outside the set that the student keeps to."""
+    student.require_weights("w0", w0)
+    student.require_weights("target", target)
+
+
 def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
     """The length of the runs axis that the inputs broadcast to, or None if none has one."""
     known = {name: length for name, length in lengths.items() if length is not None}

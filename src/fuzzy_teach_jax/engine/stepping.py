@@ -53,6 +53,7 @@ def init(
     """The state of one run before its first `step`."""
     w, goal = (jnp.asarray(vector) for vector in inputs.weights(w0, target, batches=False))
     teacher, student, rates = inputs.parts(teacher, student, rates, w.dtype)
+    inputs.require_held(student, w, goal)
     state = begin(teacher, student, rates, w, goal, inputs.tolerance(tol, w.dtype))
     inputs.require_finite(state.distance, w, goal)
     return state

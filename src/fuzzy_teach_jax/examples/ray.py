@@ -1,13 +1,15 @@
 """Examples on the ray x = γ·(w − w*)."""
 
 import math
+from dataclasses import replace
 
+import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from ..checks import Number
 from ..solvers import Solver
-from ..students import Example
-from ..vectors import polar
+from ..students import SGD, Example, Mirror
+from ..vectors import dot, nonzero, polar
 from .forecast import Forecast
 from .synthetic import Memory, Synthetic
 
@@ -33,4 +35,15 @@ class Ray(Synthetic):
     def best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
-        return self.best_along(state, forecast, solver, *polar(forecast.error))
+        student = forecast.student
+        if type(student) is not Mirror:
+            return self.best_along(state, forecast, solver, *polar(forecast.error))
+        # Along Δ it has a plain student's scores, and the gains of one whose rates are rescaled.
+        size, direction = polar(
+            student.coordinates(forecast.w) - student.coordinates(forecast.target)
+        )
+        distance = dot(forecast.error, direction)
+        distance = jnp.where(distance > 0, distance, 0)
+        score = forecast.score.scaled(nonzero(distance) / nonzero(size))
+        plain = replace(forecast, student=SGD(student.loss, student.activation), score=score)
+        return self.best_along(state, plain, solver, distance, direction)

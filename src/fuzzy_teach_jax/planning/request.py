@@ -68,6 +68,7 @@ class Request:
                 f"{max_steps:,}·{dim:,}; lower max_steps"
             )
         inputs.probe_loss(student, dtype)
+        inputs.require_held(student, w0, target)
         inside = 1 - 4 * float(np.finfo(dtype).eps)
         return cls(
             student=inputs.in_precision(student, dtype),

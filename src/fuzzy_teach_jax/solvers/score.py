@@ -36,6 +36,10 @@ class Score(eqx.Module):
     def combine(self, first: Gains, second: Gains) -> Gains:
         """One change in ‖δ‖², from those at the `telling_rates`."""
 
+    @abc.abstractmethod
+    def scaled(self, by: Number) -> "Score":
+        """The score for rates that are `by` times as large."""
+
     def worst_factor(self, gain: Gains) -> Gains:
         """The largest |1 − ηq| over η in [low, high]. It is convex in η, so an end has it."""
         return jnp.maximum(jnp.abs(1 - self.low * gain), jnp.abs(1 - self.high * gain))
@@ -64,6 +68,9 @@ class WorstCase(Score):
 
     def combine(self, first: Gains, second: Gains) -> Gains:
         return jnp.maximum(first, second)
+
+    def scaled(self, by: Number) -> "WorstCase":
+        return WorstCase(self.low * by, self.high * by, None if self.cap is None else self.cap / by)
 
     def progress(self, gain: Gains) -> Gains:
         # Past the cap it falls to 0 within 0.1%: a cliff, but one that rounding cannot topple over.
@@ -94,6 +101,9 @@ class RootMeanSquare(Score):
 
     def combine(self, first: Gains, second: Gains) -> Gains:
         return (first + second) / 2
+
+    def scaled(self, by: Number) -> "RootMeanSquare":
+        return RootMeanSquare(self.low * by, self.high * by, self.mean * by, self.variance * by**2)
 
     def progress(self, gain: Gains) -> Gains:
         # 1 − f = (1 − f²)/(1 + f), which keeps a tiny progress.

@@ -19,7 +19,7 @@ from .searching import RAY, SEARCH, Searching
 
 class _Memory(NamedTuple):
     search: Any
-    w: Vector  # as last seen
+    w: Vector  # as last seen, in the student's coordinates
     gradient: Vector  # of the last example: the step per unit of rate
     estimate: Scalar  # 0 until the student has been seen to move
 
@@ -64,8 +64,8 @@ class RateEstimating(Searching):
     def teach(
         self, state: _Memory, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, _Memory]:
-        size, direction = polar(state.gradient)
-        seen = jnp.clip(dot(state.w - w, direction) / nonzero(size), self.low, self.high)
+        (size, direction), here = polar(state.gradient), student.coordinates(w)
+        seen = jnp.clip(dot(state.w - here, direction) / nonzero(size), self.low, self.high)
         estimate = jnp.where(size > 0, seen, state.estimate)
 
         score = select(estimate > 0, WorstCase(estimate, estimate, jnp.inf), self.score)
@@ -73,9 +73,9 @@ class RateEstimating(Searching):
         example, search = self.examples.best(state.search, forecast, self.solver, key)
 
         if not student.is_plain:
-            heading = (w - student.after(w, example, self.high)) / self.high
-            return example, _Memory(search, w, heading, estimate)
+            heading = (here - student.coordinates(student.after(w, example, self.high))) / self.high
+            return example, _Memory(search, here, heading, estimate)
         shown = jnp.logical_not(example.stalled)
         point = select(shown, (dot(w, example.x), example.y), (HARMLESS_SCORE, HARMLESS_LABEL))
         gradient = student.slope(*point) * example.x
-        return example, _Memory(search, w, gradient, estimate)
+        return example, _Memory(search, here, gradient, estimate)

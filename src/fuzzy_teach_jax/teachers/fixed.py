@@ -50,7 +50,9 @@ class FixedScale(Fallible):
         self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
         (weights, intercept), (goal, goal_intercept) = student.split(w), student.split(target)
-        distance, direction = polar(weights - goal)
+        distance, direction = polar(
+            student.split(student.coordinates(w) - student.coordinates(target))[0]
+        )
         length = self.gamma * distance
         score = length * dot(weights, direction) + intercept
         plus_gains_more = length * student.slope(score, 1) > length * student.slope(score, -1)
