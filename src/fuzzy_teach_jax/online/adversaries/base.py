@@ -1,0 +1,76 @@
+"""What every adversary provides."""
+
+import abc
+import math
+from typing import ClassVar
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+
+from ... import checks
+from ..learners import checked_margin
+
+Instances = Float[np.ndarray, "rounds d"]
+Labels = Float[np.ndarray, "runs rounds"]
+Separators = Float[np.ndarray, "runs d"]
+
+
+def inverse_square(margin: float) -> int:
+    """⌊1/γ²⌋, forgiving γ its last bits: plain floating point gives 99 for γ = 0.1."""
+    return math.floor(min((1 + 2**-50) / margin / margin, 2**63))
+
+
+class Adversary(eqx.Module):
+    """Instances that can be separated with a margin, however they are labelled.
+
+    A subclass supplies `norm`, `rounds`, `instances` and `separators`, in NumPy's float64.
+
+    Args:
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, so it needs
+            no sight of a random learner's prediction.
+    """
+
+    dim: int
+    margin: float
+    labels: str
+    norm: ClassVar[int]
+    """The p of ‖w*‖ₚ ≤ 1, which is 1 or 2. Instances are at most 1 in the dual norm."""
+
+    def __init__(self, dim: int, margin: float, labels: str = "opposite") -> None:
+        if checks.is_traced(margin):
+            raise ValueError("an adversary's margin sets a shape, so it cannot be traced")
+        self.dim = checks.count("dim", dim, least=1, most=2**48)
+        self.margin = float(checked_margin(margin))
+        self.labels = checks.choice("labels", labels, ("opposite", "coin"))
+
+    @property
+    def construction(self) -> str:
+        """The name for results to state."""
+        return type(self).__name__
+
+    @property
+    @abc.abstractmethod
+    def rounds(self) -> int: ...
+
+    @property
+    def forced(self) -> float:
+        """The mistakes of any learner: all the rounds, or half in expectation under a coin."""
+        return self.rounds / 2 if self.labels == "coin" else self.rounds
+
+    @abc.abstractmethod
+    def instances(self) -> Instances: ...
+
+    @abc.abstractmethod
+    def separators(self, y: Labels) -> Separators:
+        """For each row of labels, a w with ‖w‖ ≤ 1 and yₜ⟨w, xₜ⟩ ≥ `margin` in every round."""
+
+    def _require_dim(self, least: int, rule: str) -> None:
+        if self.dim < least:
+            raise ValueError(
+                f"dim = {self.dim} is too small for margin = {self.margin:g}: the "
+                f"{self.construction} construction needs dim ≥ {least}, {rule}"
+            )
+
+    def _padded(self, rows: Float[np.ndarray, "n used"]) -> Float[np.ndarray, "n d"]:
+        return np.pad(np.asarray(rows, float), [(0, 0), (0, self.dim - rows.shape[1])])

@@ -1,0 +1,146 @@
+"""Running a learner over a fixed sequence of examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from .. import checks, devices
+from ..engine import inputs
+from ..engine.draws import Index
+from ..engine.tiles import over_runs, tile_size
+from .learners import Learner
+from .rounds import MOST_ROUNDS, Progress, begin, one_round, ready, run_indices, tally
+
+
+class Fit(eqx.Module):
+    """What a learner made of a sequence. The fields lead with a runs axis if the inputs do."""
+
+    weights: Float[Array, "*runs d"]
+    mistakes: Int[Array, "*runs"]
+    updates: Int[Array, "*runs"]
+    """At least `mistakes`: a score of 0 with the label −1 is right, and still an update."""
+
+    def __str__(self) -> str:
+        if checks.is_traced(self):
+            return repr(self)
+        counts = f"mistakes: {tally(self.mistakes)}; updates: {tally(self.updates)}"
+        return f"{self.mistakes.size:,} run(s); {counts}"
+
+
+def fit(
+    learner: Learner,
+    x: Float[ArrayLike, "*runs rounds d"] | Sequence[Any],
+    y: Float[ArrayLike, "*runs rounds"] | Sequence[Any],
+    *,
+    passes: int = 1,
+    key: PRNGKeyArray | None = None,
+    runs: int | None = None,
+    first_run: int = 0,
+) -> Fit:
+    """Show `learner` the rows of x in order, each before its label.
+
+    Args:
+        x: (rounds, d) or (runs, rounds, d). Its dtype sets the precision.
+        y: −1 or +1, (rounds,) or (runs, rounds). Without a runs axis, x or y is shared.
+        passes: how often to go through the rows. The counts cover all passes.
+        key: the source of a random learner's draws; `jax.random.key(0)` if None.
+        runs: repeats one sequence this many times, with different draws.
+        first_run: the index of the first run, for splitting one batch over several calls.
+
+    Raises:
+        ValueError: for bad input. Under `jit` or `vmap`, where values cannot be checked, a run
+            with a bad label or a score that is not finite has NaN weights and the counts −1.
+    """
+    x, y = _sequences(x, y)
+    dtype = jax.dtypes.canonicalize_dtype(x.dtype if x.dtype in (np.float32, np.float64) else float)
+    learner, key = ready(learner, dtype), inputs.one_key(key)
+    rounds, dim = x.shape[-2:]
+    passes = checks.count("passes", passes, least=1, most=MOST_ROUNDS // rounds)
+    lengths = {"x": len(x) if x.ndim == 3 else None, "y": len(y) if y.ndim == 2 else None}
+    runs = inputs.count_runs(runs, lengths)
+    traced = checks.is_traced((learner, x, y, key))
+    if not traced:
+        needed = 3 * (runs or 1) * (dim + 4) * dtype.itemsize
+        devices.require_memory(needed, "split the runs over several calls with first_run=")
+
+    # A runs axis of length 1 is shared, like none.
+    shown = [a[0] if length == 1 else a for a, length in zip((x, y), lengths.values(), strict=True)]
+    axes = [None if length in (None, 1) else 0 for length in lengths.values()]
+    with np.errstate(over="ignore"):  # an entry that overflows is reported below
+        shown = [a.astype(dtype, copy=False) for a in shown]
+    run = run_indices(runs, first_run)
+    tile = None if traced or len(run) == 1 else _tile(len(run), dim, 0 in axes and rounds)
+    arguments = learner, *shown, np.asarray(passes, np.int32), key, run
+    result, sound = over_runs(
+        _fit_one, arguments, (None, *axes, None, None, 0), len(run), tile, vmap=True
+    )
+    if not checks.is_traced(sound) and not np.all(sound):
+        _explain(x, y, dtype)
+    return jax.tree.map(lambda field: jnp.asarray(field if runs else field[0]), result)
+
+
+def _sequences(x: Any, y: Any) -> tuple[Any, Any]:
+    x, y = checks.real_array("x", x), checks.real_array("y", y)
+    if x.ndim not in (2, 3) or x.size == 0:
+        raise ValueError(
+            f"x must have shape (rounds, d) or (runs, rounds, d) and not be empty, not {x.shape}"
+        )
+    rounds = x.shape[-2]
+    if y.ndim not in (1, 2) or y.size == 0 or y.shape[-1] != rounds:
+        raise ValueError(
+            f"x has {rounds} rows, so y must have shape ({rounds},) or (runs, {rounds}), "
+            f"not {y.shape}"
+        )
+    if not checks.is_traced(y):
+        checks.signs(np.atleast_2d(y)[0])  # refused early; the loop checks the other runs'
+    return x, y
+
+
+def _tile(runs: int, dim: int, own_rounds: int) -> int:
+    """Each run reads its own rows, and a CPU can follow only a few such streams at a time."""
+    tile = tile_size(runs, dim * max(own_rounds, 4))
+    return (
+        min(tile, max(16, 2**19 // (dim * own_rounds))) if own_rounds and devices.on_cpu() else tile
+    )
+
+
+def _fit_one(
+    learner: Learner,
+    x: Float[Array, "rounds d"],
+    y: Float[Array, "rounds"],
+    passes: Int[Array, ""],
+    key: PRNGKeyArray,
+    run: Index,
+) -> tuple[Fit, Bool[Array, ""]]:
+    def step(t: Index, progress: Progress) -> Progress:
+        row = jax.lax.rem(t, jnp.int32(len(x)))
+        return one_round(learner, progress, x[row], lambda _: y[row], key, run, t)[0]
+
+    start = begin(learner, jnp.zeros_like(x[0]), key, run)
+    state, mistakes, updates, sound = jax.lax.fori_loop(jnp.int32(0), passes * len(x), step, start)
+    weights = learner.weights(state)
+    for leaf in filter(eqx.is_inexact_array, jax.tree.leaves(weights)):
+        sound &= jnp.isfinite(leaf).all()
+    return Fit(
+        jax.tree.map(
+            lambda w: jnp.where(sound, w, jnp.nan) if eqx.is_inexact_array(w) else w, weights
+        ),
+        *(jnp.where(sound, count, -1) for count in (mistakes, updates)),
+    ), sound
+
+
+def _explain(x: Any, y: Any, dtype: np.dtype) -> None:
+    """Name the fault that the loop met. Looking only now saves a pass over the examples."""
+    for run, labels in enumerate(np.atleast_2d(y)):
+        if fault := checks.why_not_signs(labels):
+            raise ValueError(f"in run {run}, {fault}")
+    if len(places := np.argwhere(~np.isfinite(np.asarray(x)))):
+        raise ValueError(f"x{places[0].tolist()} is NaN or infinite")
+    raise ValueError(
+        f"the learner's score or weights are not finite in {dtype}; rescale x or use float64"
+    )

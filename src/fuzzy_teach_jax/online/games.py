@@ -1,0 +1,191 @@
+"""A learner against an adversary, with the count reported only once its proof is checked."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from .. import checks, devices
+from ..engine import inputs
+from ..engine.draws import Index, Stream, uniform
+from ..engine.tiles import over_runs, tile_size
+from .adversaries.base import Adversary, Instances, Labels, Separators
+from .learners import Learner
+from .rounds import Progress, begin, one_round, ready, run_indices, tally
+
+MOST_ENTRIES = 2**28
+"""The largest rounds × dim that is played. The instances are held dense."""
+ROUNDING = 1e-11
+"""The relative error allowed in the check, since most constructions meet a limit exactly."""
+
+
+class SeparatorError(RuntimeError):
+    """An adversary's instances or separator break its promise, so its count proves nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """The rounds played, and the proof that they were separable. Floats are NumPy's float64."""
+
+    x: Float[np.ndarray, "rounds d"] = field(repr=False)
+    """The same in every run."""
+    y: Float[np.ndarray, "*runs rounds"] = field(repr=False)
+    separator: Float[np.ndarray, "*runs d"] = field(repr=False)
+    mistakes: Int[np.ndarray, "*runs"]
+    margin: Float[np.ndarray, "*runs"]
+    """The least y⟨separator, x⟩, as checked."""
+    forced: float
+    """What the construction forces on any learner; an expectation under coin labels."""
+    bound: float
+    """The learner's mistake bound, or NaN if it has none in the adversary's norm."""
+    construction: str
+    labels: str
+    norm: int
+
+    def __str__(self) -> str:
+        rounds, dim = self.x.shape
+        expected = " in expectation" if self.labels == "coin" else ""
+        bound = f"none in ℓ{self.norm}" if math.isnan(self.bound) else f"{self.bound:.6g}"
+        return (
+            f"{np.size(self.mistakes):,} run(s) of {rounds:,} round(s) in d = {dim:,}: "
+            f"{self.construction} construction, {self.labels} labels\n"
+            f"mistakes: {tally(self.mistakes)}; forced: {self.forced:,}{expected}; "
+            f"the learner's bound: {bound}\n"
+            f"checked: a separator with ‖w‖{'₁₂'[self.norm - 1]} ≤ 1 has margin "
+            f"{np.min(self.margin):.6g}"
+        )
+
+
+def play(
+    learner: Learner,
+    adversary: Adversary,
+    *,
+    runs: int | None = None,
+    key: PRNGKeyArray | None = None,
+    first_run: int = 0,
+) -> Game:
+    """Let `adversary` label each of its instances once `learner` has predicted.
+
+    The learner works in JAX's default precision. The proof is checked in float64 on the host.
+
+    Args:
+        runs: repeats the game with different draws, and gives the results a runs axis.
+        key: the source of the coins and of a random learner's draws; `jax.random.key(0)` if None.
+        first_run: the index of the first run, for splitting one batch over several calls.
+
+    Raises:
+        ValueError: for bad input or a game that is too large, before any round.
+        SeparatorError: if the adversary fails the check.
+    """
+    checks.part("adversary", adversary, Adversary)
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    player, key = ready(learner, dtype), inputs.one_key(key)
+    if checks.is_traced((player, key)):
+        raise ValueError("play checks its proof on the host, so it cannot be traced; use runs=")
+    runs = inputs.count_runs(runs, {})
+    require_playable(adversary, runs or 1)
+    run = run_indices(runs, first_run)
+
+    x = np.asarray(adversary.instances(), float)
+    _check_instances(adversary, x)
+    y, mistakes = _played(player, x, adversary.labels == "coin", key, run, dtype)
+    separator = np.asarray(adversary.separators(y.copy()), float)
+    margin = _checked_margin(adversary, x, y, separator)
+
+    applies = learner.norm == adversary.norm
+    each = slice(None) if runs else 0
+    return Game(
+        x, y[each], separator[each], mistakes[each], margin[each], adversary.forced,
+        learner.mistake_bound(adversary.dim, adversary.margin) if applies else math.nan,
+        adversary.construction, adversary.labels, adversary.norm,
+    )  # fmt: skip
+
+
+def require_playable(adversary: Adversary, runs: int) -> None:
+    """Refuse a game that is past the limit or the free memory, without building any of it."""
+    rounds, dim = adversary.rounds, adversary.dim
+    if rounds * dim > MOST_ENTRIES:
+        raise ValueError(
+            f"{rounds:,} rounds in dim = {dim:,} are too many to play: rounds × dim must be at "
+            f"most {MOST_ENTRIES:,}. The adversary's `forced` gives the count without playing"
+        )
+    devices.require_memory(
+        32 * (rounds * dim + runs * (dim + _capacity(rounds, dim))),
+        "lower dim, raise margin, or split the runs over several calls with first_run=",
+        host=True,
+    )
+
+
+def _capacity(rounds: int, dim: int) -> int:
+    """The rounds to make room for, so that the games of one dim share their compiled code.
+
+    Instances that can be given any labels are independent, so there are at most dim of them.
+    """
+    return max(rounds, min(dim, max(2**22 // dim, 1 << (rounds - 1).bit_length())))
+
+
+def _played(
+    learner: Learner, x: Instances, coin: bool, key: PRNGKeyArray, run: np.ndarray, dtype: np.dtype
+) -> tuple[Labels, Int[np.ndarray, "runs"]]:
+    rounds, dim = x.shape
+    padded = np.zeros((_capacity(rounds, dim), dim), dtype)
+    padded[:rounds] = x
+    arguments = learner, padded, np.asarray(rounds, np.int32), np.asarray(coin), key, run
+    tile = tile_size(len(run), 4 * dim)
+    answer = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile, vmap=True)
+    y, mistakes, sound = map(np.asarray, answer)
+    if not sound.all():
+        raise ValueError(f"the learner's score is NaN or infinite in {dtype}")
+    return y[:, :rounds].astype(float), mistakes
+
+
+def _play_one(
+    learner: Learner,
+    x: Float[Array, "capacity d"],
+    rounds: Int[Array, ""],
+    coin: Bool[Array, ""],
+    key: PRNGKeyArray,
+    run: Index,
+) -> tuple[Float[Array, "capacity"], Int[Array, ""], Bool[Array, ""]]:
+    def step(t: Index, carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
+        progress, labels = carry
+        toss = jnp.where(uniform(key, Stream.TEACHER, run, t) < 0.5, 1, -1)
+        progress, y = one_round(
+            learner, progress, x[t], lambda guess: jnp.where(coin, toss, -guess), key, run, t
+        )
+        return progress, labels.at[t].set(y)
+
+    start = begin(learner, jnp.zeros_like(x[0]), key, run), jnp.zeros_like(x[:, 0])
+    progress, labels = jax.lax.fori_loop(jnp.int32(0), rounds, step, start)
+    return labels, progress.mistakes, progress.sound
+
+
+def _check_instances(adversary: Adversary, x: Instances) -> None:
+    if adversary.norm not in (1, 2):
+        raise ValueError(f"an adversary's norm must be 1 or 2, not {adversary.norm!r}")
+    shape = adversary.rounds, adversary.dim
+    _require(adversary, x.shape == shape, f"its instances have shape {x.shape}, not {shape}")
+    longest = np.linalg.norm(x, np.inf if adversary.norm == 1 else 2, axis=1).max()
+    _require(adversary, longest <= 1 + ROUNDING, f"an instance has norm {longest}, above 1")
+
+
+def _checked_margin(
+    adversary: Adversary, x: Instances, y: Labels, w: Separators
+) -> Float[np.ndarray, "runs"]:
+    shape = len(y), adversary.dim
+    _require(adversary, w.shape == shape, f"its separators have shape {w.shape}, not {shape}")
+    longest = np.linalg.norm(w, adversary.norm, axis=1).max()
+    _require(adversary, longest <= 1 + ROUNDING, f"its separator has norm {longest}, above 1")
+    margin = np.min(y * (w @ x.T), axis=1)
+    fault = f"its separator has margin {margin.min()}, below {adversary.margin}"
+    _require(adversary, margin.min() >= adversary.margin * (1 - ROUNDING), fault)
+    return margin
+
+
+def _require(adversary: Adversary, holds: Any, fault: str) -> None:
+    if not holds:
+        raise SeparatorError(f"the {adversary.construction} adversary proves nothing: {fault}")

@@ -1,0 +1,83 @@
+"""The round that `fit` and `play` share: predict, see the label, update."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+
+from .. import checks
+from ..checks import Scalar
+from ..engine import inputs
+from ..engine.draws import Index, Stream, subkey
+from ..vectors import Vector
+from .learners import Learner
+
+MOST_ROUNDS = 2**31 - 1
+"""The counts are int32."""
+_SCORE, _UPDATE, _INIT = range(3)  # seats in the learner's stream, so that its keys all differ
+
+
+class Progress(NamedTuple):
+    state: Any
+    mistakes: Int[Array, ""]
+    updates: Int[Array, ""]
+    sound: Bool[Array, ""]
+    """Whether every score so far was finite and every label ±1."""
+
+
+def begin(learner: Learner, zeros: Vector, key: PRNGKeyArray, run: Index) -> Progress:
+    state = learner.init(zeros, subkey(key, Stream.STUDENT, run, 0, _INIT))
+    return Progress(state, jnp.int32(0), jnp.int32(0), jnp.bool_(True))
+
+
+def one_round(
+    learner: Learner,
+    progress: Progress,
+    x: Vector,
+    label: Callable[[Scalar], Scalar],
+    key: PRNGKeyArray,
+    run: Index,
+    t: Index,
+) -> tuple[Progress, Scalar]:
+    """Round t, and its label, which is `label(prediction)`."""
+    state = progress.state
+    score = jnp.asarray(learner.score(state, x, subkey(key, Stream.STUDENT, run, t, _SCORE)))
+    if score.shape:
+        raise ValueError(f"the learner's score must be one number, but has shape {score.shape}")
+    prediction = jnp.where(score > 0, 1, -1).astype(x.dtype)
+    y = label(prediction)
+    updates = learner.updates_on(score, y)
+    updated = learner.update(state, x, y, subkey(key, Stream.STUDENT, run, t, _UPDATE))
+    if (before := jax.tree.map(jnp.shape, state)) != (after := jax.tree.map(jnp.shape, updated)):
+        raise ValueError(f"the learner's update must keep the state's shapes {before}, not {after}")
+    return Progress(
+        jax.tree.map(lambda new, old: jnp.where(updates, new, old), updated, state),
+        progress.mistakes + (prediction != y),
+        progress.updates + updates,
+        progress.sound & jnp.isfinite(score) & (jnp.abs(y) == 1),
+    ), y
+
+
+def ready(learner: Any, dtype: np.dtype) -> Learner:
+    """The learner, checked, with its numbers as arrays of `dtype`."""
+    for path, leaf in jax.tree.leaves_with_path(checks.part("learner", learner, Learner)):
+        if isinstance(leaf, float):
+            inputs.require_in_range("learner" + jax.tree_util.keystr(path), leaf, dtype)
+    return inputs.in_precision(learner, dtype)
+
+
+def run_indices(runs: int | None, first_run: Any) -> UInt32[np.ndarray, "runs"]:
+    first_run = checks.count("first_run", first_run)
+    end = checks.count("first_run + runs", first_run + (runs or 1), most=2**32)
+    return np.arange(first_run, end, dtype=np.uint32)
+
+
+def tally(counts: Any) -> str:
+    """One run's count, or the mean and range of several."""
+    least, most = np.min(np.asarray(counts)), np.max(np.asarray(counts))
+    if least == most:
+        return f"{least:,}"
+    return f"{np.mean(np.asarray(counts)):,.2f} on average ({least:,} to {most:,})"
