@@ -137,6 +137,7 @@ def test_the_strongest_says_which_it_is(dim, margin, name, forced):
 def test_the_floor_forgives_rounding_and_nothing_more():
     for k in range(1, 2000):
         assert L2Adversary(k, 1 / math.sqrt(k)).forced == L2Adversary(k, k**-0.5).forced == k
+        assert Perceptron().mistake_bound(k, k**-0.5) >= k
     assert L2Adversary(100, jnp.float32(0.1)).forced == 100
     assert L2Adversary(100, 0.1 + 1e-13).forced == 99
 

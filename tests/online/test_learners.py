@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import chex
 import jax
@@ -123,6 +124,11 @@ def test_batches_jit_and_vmap_agree_with_single_runs(learner):
         chex.assert_trees_all_close(run(learner, x, y), expected, rtol=1e-5)
 
 
+def test_jit_may_close_over_every_argument():
+    call = partial(fit, Perceptron(), *noisy(3, 300, 7), key=jax.random.key(0))
+    chex.assert_trees_all_equal(jax.jit(call)(), call())
+
+
 def test_rows_or_labels_without_a_runs_axis_are_shared():
     x, y = noisy(300, 7)
     w = fit(Perceptron(), x, y).weights
@@ -187,6 +193,7 @@ ROWS = [[1.0, 2], [3, 4]]
         (lambda: fit(Perceptron(), ROWS, [1, -1], passes=0), "passes must be at least 1"),
         (lambda: fit(Perceptron(), ROWS, [1, -1], passes=2**30), "passes must be at most"),
         (lambda: fit(Perceptron(), ROWS, [1, -1], runs=10**12), "GB of memory"),
+        (lambda: fit(Guesser(), [[1, 2], [np.nan, 4]], [1, -1]), r"x\[1, 0\] is NaN or inf"),
         (lambda: fit(Growing(), ROWS, [1, -1]), "must keep the state's shapes"),
     ],
 )

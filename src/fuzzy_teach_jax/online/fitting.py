@@ -7,14 +7,23 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from .. import checks, devices
 from ..engine import inputs
 from ..engine.draws import Index
 from ..engine.tiles import over_runs, tile_size
-from .learners import Learner
-from .rounds import MOST_ROUNDS, Progress, begin, one_round, ready, run_indices, tally
+from .learners import Learner, Perceptron, Winnow
+from .rounds import (
+    MOST_ROUNDS,
+    Progress,
+    begin,
+    one_round,
+    ready,
+    run_indices,
+    tally,
+    under_a_trace,
+)
 
 
 class Fit(eqx.Module):
@@ -63,10 +72,13 @@ def fit(
     passes = checks.count("passes", passes, least=1, most=MOST_ROUNDS // rounds)
     lengths = {"x": len(x) if x.ndim == 3 else None, "y": len(y) if y.ndim == 2 else None}
     runs = inputs.count_runs(runs, lengths)
-    traced = checks.is_traced((learner, x, y, key))
+    traced = under_a_trace(key, learner, x, y)
     if not traced:
         needed = 3 * (runs or 1) * (dim + 4) * dtype.itemsize
         devices.require_memory(needed, "split the runs over several calls with first_run=")
+        # The built-in scores show a bad entry of x, which saves a pass over the examples.
+        if type(learner) not in (Perceptron, Winnow):
+            _require_finite(x)
 
     # A runs axis of length 1 is shared, like none.
     shown = [a[0] if length == 1 else a for a, length in zip((x, y), lengths.values(), strict=True)]
@@ -74,13 +86,13 @@ def fit(
     with np.errstate(over="ignore"):  # an entry that overflows is reported below
         shown = [a.astype(dtype, copy=False) for a in shown]
     run = run_indices(runs, first_run)
-    tile = None if traced or len(run) == 1 else _tile(len(run), dim, 0 in axes and rounds)
+    tile = None if traced or len(run) == 1 else _tile(len(run), dim, rounds if axes[0] == 0 else 0)
     arguments = learner, *shown, np.asarray(passes, np.int32), key, run
-    result, sound = over_runs(
-        _fit_one, arguments, (None, *axes, None, None, 0), len(run), tile, vmap=True
-    )
-    if not checks.is_traced(sound) and not np.all(sound):
-        _explain(x, y, dtype)
+    result = over_runs(_fit_one, arguments, (None, *axes, None, None, 0), len(run), tile, vmap=True)
+    if not checks.is_traced(result) and np.min(result.mistakes) < 0:
+        _require_signs(y)
+        _require_finite(x)
+        raise ValueError(f"the learner's score is not finite in {dtype}; rescale x or use float64")
     return jax.tree.map(lambda field: jnp.asarray(field if runs else field[0]), result)
 
 
@@ -97,16 +109,14 @@ def _sequences(x: Any, y: Any) -> tuple[Any, Any]:
             f"not {y.shape}"
         )
     if not checks.is_traced(y):
-        checks.signs(np.atleast_2d(y)[0])  # refused early; the loop checks the other runs'
+        checks.signs(np.atleast_2d(y)[0])  # the loop checks those of the other runs
     return x, y
 
 
-def _tile(runs: int, dim: int, own_rounds: int) -> int:
-    """Each run reads its own rows, and a CPU can follow only a few such streams at a time."""
-    tile = tile_size(runs, dim * max(own_rounds, 4))
-    return (
-        min(tile, max(16, 2**19 // (dim * own_rounds))) if own_rounds and devices.on_cpu() else tile
-    )
+def _tile(runs: int, dim: int, own_rows: int) -> int:
+    tile = tile_size(runs, dim * max(own_rows, 4))
+    # Each run streams its own rows from memory, and a CPU fetches ahead for only so many streams.
+    return min(tile, 16) if dim * own_rows > 2**12 and devices.on_cpu() else tile
 
 
 def _fit_one(
@@ -116,31 +126,32 @@ def _fit_one(
     passes: Int[Array, ""],
     key: PRNGKeyArray,
     run: Index,
-) -> tuple[Fit, Bool[Array, ""]]:
+) -> Fit:
     def step(t: Index, progress: Progress) -> Progress:
         row = jax.lax.rem(t, jnp.int32(len(x)))
         return one_round(learner, progress, x[row], lambda _: y[row], key, run, t)[0]
 
     start = begin(learner, jnp.zeros_like(x[0]), key, run)
-    state, mistakes, updates, sound = jax.lax.fori_loop(jnp.int32(0), passes * len(x), step, start)
-    weights = learner.weights(state)
-    for leaf in filter(eqx.is_inexact_array, jax.tree.leaves(weights)):
-        sound &= jnp.isfinite(leaf).all()
-    return Fit(
-        jax.tree.map(
-            lambda w: jnp.where(sound, w, jnp.nan) if eqx.is_inexact_array(w) else w, weights
-        ),
-        *(jnp.where(sound, count, -1) for count in (mistakes, updates)),
-    ), sound
+    state, (mistakes, updates, faults) = jax.lax.fori_loop(
+        jnp.int32(0), passes * len(x), step, start
+    )
+
+    def unless_faulty(field: Array, otherwise: float) -> Array:
+        return jnp.where(faults == 0, field, otherwise)
+
+    weights = jax.tree.map(
+        lambda w: unless_faulty(w, jnp.nan) if eqx.is_inexact_array(w) else w,
+        learner.weights(state),
+    )
+    return Fit(weights, unless_faulty(mistakes, -1), unless_faulty(updates, -1))
 
 
-def _explain(x: Any, y: Any, dtype: np.dtype) -> None:
-    """Name the fault that the loop met. Looking only now saves a pass over the examples."""
+def _require_signs(y: Any) -> None:
     for run, labels in enumerate(np.atleast_2d(y)):
         if fault := checks.why_not_signs(labels):
             raise ValueError(f"in run {run}, {fault}")
-    if len(places := np.argwhere(~np.isfinite(np.asarray(x)))):
-        raise ValueError(f"x{places[0].tolist()} is NaN or infinite")
-    raise ValueError(
-        f"the learner's score or weights are not finite in {dtype}; rescale x or use float64"
-    )
+
+
+def _require_finite(x: Any) -> None:
+    if not np.isfinite([x.min(), x.max()]).all():
+        raise ValueError(f"x{np.argwhere(~np.isfinite(x))[0].tolist()} is NaN or infinite")

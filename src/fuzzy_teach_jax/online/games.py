@@ -15,7 +15,7 @@ from ..engine.draws import Index, Stream, uniform
 from ..engine.tiles import over_runs, tile_size
 from .adversaries.base import Adversary, Instances, Labels, Separators
 from .learners import Learner
-from .rounds import Progress, begin, one_round, ready, run_indices, tally
+from .rounds import Progress, begin, one_round, ready, run_indices, tally, under_a_trace
 
 MOST_ENTRIES = 2**28
 """The largest rounds × dim that is played. The instances are held dense."""
@@ -84,7 +84,7 @@ def play(
     checks.part("adversary", adversary, Adversary)
     dtype = jax.dtypes.canonicalize_dtype(float)
     player, key = ready(learner, dtype), inputs.one_key(key)
-    if checks.is_traced((player, key)):
+    if under_a_trace(key, player):
         raise ValueError("play checks its proof on the host, so it cannot be traced; use runs=")
     runs = inputs.count_runs(runs, {})
     require_playable(adversary, runs or 1)
@@ -136,11 +136,11 @@ def _played(
     padded[:rounds] = x
     arguments = learner, padded, np.asarray(rounds, np.int32), np.asarray(coin), key, run
     tile = tile_size(len(run), 4 * dim)
-    answer = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile, vmap=True)
-    y, mistakes, sound = map(np.asarray, answer)
-    if not sound.all():
+    y, counts = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile, vmap=True)
+    mistakes, _, faults = np.asarray(counts, np.int64).T
+    if faults.any():
         raise ValueError(f"the learner's score is NaN or infinite in {dtype}")
-    return y[:, :rounds].astype(float), mistakes
+    return np.asarray(y)[:, :rounds].astype(float), mistakes
 
 
 def _play_one(
@@ -150,7 +150,7 @@ def _play_one(
     coin: Bool[Array, ""],
     key: PRNGKeyArray,
     run: Index,
-) -> tuple[Float[Array, "capacity"], Int[Array, ""], Bool[Array, ""]]:
+) -> tuple[Float[Array, "capacity"], Int[Array, "3"]]:
     def step(t: Index, carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
         progress, labels = carry
         toss = jnp.where(uniform(key, Stream.TEACHER, run, t) < 0.5, 1, -1)
@@ -161,7 +161,7 @@ def _play_one(
 
     start = begin(learner, jnp.zeros_like(x[0]), key, run), jnp.zeros_like(x[:, 0])
     progress, labels = jax.lax.fori_loop(jnp.int32(0), rounds, step, start)
-    return labels, progress.mistakes, progress.sound
+    return labels, progress.counts
 
 
 def _check_instances(adversary: Adversary, x: Instances) -> None:

@@ -6,22 +6,12 @@ from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from .. import checks
 from ..checks import Number, Scalar
 from ..vectors import Vector, dot, epsilon
-
-
-def checked_margin(margin: Any) -> Number:
-    """A margin in (0, 1]. A float32 stands for the decimal it prints as, so 0.1 stays 0.1."""
-    value = checks.number("margin", margin)
-    if checks.is_traced(value):
-        return value
-    if value > 1:
-        raise ValueError(f"margin must lie in (0, 1], since all norms are at most 1, not {value}")
-    return float(str(np.float32(value))) if np.asarray(margin).dtype == np.float32 else value
+from .margins import checked_margin, inverse_square
 
 
 class Learner(eqx.Module):
@@ -65,8 +55,8 @@ class Perceptron(Learner):
         return state + y * x
 
     def mistake_bound(self, dim: int, margin: float) -> float:
-        inverse = 1 / float(checked_margin(margin))
-        return inverse * inverse
+        gamma = float(checked_margin(margin))
+        return max(1 / gamma / gamma, float(inverse_square(gamma)))  # never rounded below ⌊1/γ²⌋
 
 
 class Winnow(Learner):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
 from .. import checks
 from ..checks import Scalar
@@ -22,15 +22,14 @@ _SCORE, _UPDATE, _INIT = range(3)  # seats in the learner's stream, so that its 
 
 class Progress(NamedTuple):
     state: Any
-    mistakes: Int[Array, ""]
-    updates: Int[Array, ""]
-    sound: Bool[Array, ""]
-    """Whether every score so far was finite and every label ±1."""
+    counts: Int[Array, "3"]
+    """Mistakes, updates and faults: scores that are not finite, and labels other than ±1. One
+    array, because on a CPU each of a loop's arrays costs a call in every round."""
 
 
 def begin(learner: Learner, zeros: Vector, key: PRNGKeyArray, run: Index) -> Progress:
     state = learner.init(zeros, subkey(key, Stream.STUDENT, run, 0, _INIT))
-    return Progress(state, jnp.int32(0), jnp.int32(0), jnp.bool_(True))
+    return Progress(state, jnp.zeros(3, jnp.int32))
 
 
 def one_round(
@@ -53,12 +52,9 @@ def one_round(
     updated = learner.update(state, x, y, subkey(key, Stream.STUDENT, run, t, _UPDATE))
     if (before := jax.tree.map(jnp.shape, state)) != (after := jax.tree.map(jnp.shape, updated)):
         raise ValueError(f"the learner's update must keep the state's shapes {before}, not {after}")
-    return Progress(
-        jax.tree.map(lambda new, old: jnp.where(updates, new, old), updated, state),
-        progress.mistakes + (prediction != y),
-        progress.updates + updates,
-        progress.sound & jnp.isfinite(score) & (jnp.abs(y) == 1),
-    ), y
+    state = jax.tree.map(lambda new, old: jnp.where(updates, new, old), updated, state)
+    fault = ~jnp.isfinite(score) | (jnp.abs(y) != 1)
+    return Progress(state, progress.counts + jnp.stack([prediction != y, updates, fault])), y
 
 
 def ready(learner: Any, dtype: np.dtype) -> Learner:
@@ -73,6 +69,11 @@ def run_indices(runs: int | None, first_run: Any) -> UInt32[np.ndarray, "runs"]:
     first_run = checks.count("first_run", first_run)
     end = checks.count("first_run + runs", first_run + (runs or 1), most=2**32)
     return np.arange(first_run, end, dtype=np.uint32)
+
+
+def under_a_trace(key: PRNGKeyArray, *arguments: Any) -> bool:
+    """An outer `jit` traces the key's data even if it closes over every argument."""
+    return checks.is_traced((jax.random.key_data(key), arguments))
 
 
 def tally(counts: Any) -> str:

@@ -1,7 +1,6 @@
 """What every adversary provides."""
 
 import abc
-import math
 from typing import ClassVar
 
 import equinox as eqx
@@ -9,16 +8,11 @@ import numpy as np
 from jaxtyping import Float
 
 from ... import checks
-from ..learners import checked_margin
+from ..margins import checked_margin
 
 Instances = Float[np.ndarray, "rounds d"]
 Labels = Float[np.ndarray, "runs rounds"]
 Separators = Float[np.ndarray, "runs d"]
-
-
-def inverse_square(margin: float) -> int:
-    """⌊1/γ²⌋, forgiving γ its last bits: plain floating point gives 99 for γ = 0.1."""
-    return math.floor(min((1 + 2**-50) / margin / margin, 2**63))
 
 
 class Adversary(eqx.Module):

@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 from jaxtyping import Float
 
-from .base import Adversary, Instances, Labels, Separators, inverse_square
+from ..margins import inverse_square
+from .base import Adversary, Instances, Labels, Separators
 
 
 def hadamard_rows(indices: Sequence[int]) -> Float[np.ndarray, "rows n"]:

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.optimize import linprog
 
-from .base import Adversary, Instances, Labels, Separators, inverse_square
+from ..margins import inverse_square
+from .base import Adversary, Instances, Labels, Separators
 from .halving import bit_rows, with_products
 from .orthogonal import hadamard_rows
 
