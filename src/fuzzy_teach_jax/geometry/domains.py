@@ -62,11 +62,8 @@ class Space(Domain):
 class _NormBall(Domain):
     """‖w‖ₚ ≤ radius, for some p in [1, 2]."""
 
-    p: eqx.AbstractVar[Number]
     radius: Number
-
-    def __init__(self, radius: Number = 1.0) -> None:
-        self.radius = checks.number("radius", radius, infinite=True)
+    p: eqx.AbstractVar[Number]
 
     def reach(self, dim: int) -> Number:
         return self.radius
@@ -90,6 +87,9 @@ class Ball(_NormBall):
 
     p = 2.0
 
+    def __init__(self, radius: Number = 1.0) -> None:
+        self.radius = checks.number("radius", radius, infinite=True)
+
     def nearest(self, w: Vector) -> Vector:
         return self.shortened(w, polar(w)[0])  # optax's squares overflow and underflow
 
@@ -102,9 +102,12 @@ class L1Ball(_NormBall):
 
     p = 1.0
 
+    def __init__(self, radius: Number = 1.0) -> None:
+        self.radius = checks.number("radius", radius)
+
     def nearest(self, w: Vector) -> Vector:
         inside = l1_norm(w) <= self.radius
-        sizes = _onto_simplex(jnp.abs(w), jnp.where(inside, 1, self.radius))
+        sizes = _onto_simplex(jnp.abs(w), self.radius)
         return jnp.where(inside, w, jnp.sign(w) * sizes)
 
     def extreme(self, v: Vector) -> Vector:
@@ -117,7 +120,7 @@ class LpBall(_NormBall):
     p: Number
 
     def __init__(self, p: Number, radius: Number) -> None:
-        super().__init__(radius)
+        self.radius = checks.number("radius", radius, infinite=True)
         self.p = checks.number("p", p, zero=True, negative=True, infinite=True)
         if not checks.is_traced(self.p) and not 1 < self.p <= 2:
             raise ValueError(f"p must be in (1, 2], not {self.p:g}")
@@ -149,7 +152,8 @@ class Box(Domain):
         return jnp.where(v > 0, self.high, self.low).astype(v.dtype)
 
     def reach(self, dim: int) -> Number:
-        return (abs(self.low + self.high) + self.high - self.low) / 2 * math.sqrt(dim)
+        larger: Any = jnp.maximum if checks.is_traced(self) else max
+        return larger(-self.low, self.high) * dim**0.5
 
     def why_outside(self, w: np.ndarray, slack: float) -> str | None:
         low, high, margin = float(self.low), float(self.high), slack * float(self.reach(1))

@@ -8,12 +8,22 @@ from .adversaries import (
     LogarithmicAdversary,
     ProductAdversary,
 )
+from .convex.descent import mirror_descent, regret_experiment
+from .convex.erm import erm_experiment, regularised_erm
+from .convex.objectives import OnRows
+from .convex.problems import PROBLEMS, SEQUENCES, LossSequence, Problem
+from .convex.results import ERM, ExcessRisk, Regret, Separation
+from .convex.separation import separation_experiment
 from .fitting import Fit, fit
 from .games import Game, SeparatorError, play
 from .learners import Learner, Perceptron, Winnow
 
 __all__ = [
+    "ERM",
+    "PROBLEMS",
+    "SEQUENCES",
     "Adversary",
+    "ExcessRisk",
     "Fit",
     "Game",
     "HadamardAdversary",
@@ -21,10 +31,20 @@ __all__ = [
     "L2Adversary",
     "Learner",
     "LogarithmicAdversary",
+    "LossSequence",
+    "OnRows",
     "Perceptron",
+    "Problem",
     "ProductAdversary",
+    "Regret",
+    "Separation",
     "SeparatorError",
     "Winnow",
+    "erm_experiment",
     "fit",
+    "mirror_descent",
     "play",
+    "regret_experiment",
+    "regularised_erm",
+    "separation_experiment",
 ]

@@ -1,0 +1,70 @@
+"""Mirror descent and regularised ERM, from the assignment on online learning."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import fuzzy_teach_jax as ft
+
+from .claim import Claim
+from .setup import EXACT
+
+claim = Claim.worst_of
+
+_RUNS = 256
+
+
+def _standard_errors(values: np.ndarray, count: float = 4) -> float:
+    return float(count * np.std(values, ddof=1) / len(values) ** 0.5)
+
+
+def _linear(w: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return (w * x).sum()
+
+
+def mirror_descent() -> Iterator[Claim]:
+    source, rounds, dim = "mirror descent", 256, 16
+    bound = (2 * np.log(dim) / rounds) ** 0.5
+
+    def regret(x: np.ndarray, start: np.ndarray, rate: float) -> np.ndarray:
+        parts = ft.geometry.Entropy(), _linear, x
+        runs = ft.online.mirror_descent(*parts, lipschitz=1, batched=True, start=start, rate=rate)
+        return np.asarray(runs.regret)
+
+    # With G = σ = 1, the tuned η equals the bound.
+    coins = np.random.default_rng(5).choice([-1.0, 1.0], (_RUNS // 4, rounds, dim))
+    fair = regret(coins, np.full(dim, 1 / dim), bound)
+    statement = "from argmin F, average regret ≤ √(2G²B²/(σm)), half the printed bound"
+    yield claim(source, statement, bound, fair, EXACT, "≤")
+    statement = "… and fair coins force at least half of that, in the mean"
+    yield claim(source, statement, bound / 2, fair.mean(), 0, "≥")
+
+    # The first expert is always right, and starts with next to no weight.
+    first = np.arange(dim) == 0
+    x = np.broadcast_to(np.where(first, -1.0, 1.0), coins.shape)
+    late = regret(x, np.where(first, 1e-30, 1 / (dim - 1)), bound)
+    statement = "from another start, the same η has regret above the printed bound"
+    printed = "the bound √(8G²B²/(σm)), with no condition on the start"
+    yield claim(source, statement, 2 * bound, late, 0, "≥", printed, "start at argmin F")
+
+
+def regularised_erm() -> Iterator[Claim]:
+    runs = ft.online.erm_experiment(ft.geometry.Euclidean(1.0), "biased_coins", 4, 2048, runs=16)
+    risk = np.asarray(runs.excess_risk)
+    statement = "the expected excess risk, plus 4 standard errors, is at most √(8G²B²/(σm))"
+    yield claim("ERM", statement, runs.bound, risk.mean() + _standard_errors(risk), 0, "≤")
+
+
+def separation() -> Iterator[Claim]:
+    size = 6
+    runs = ft.online.separation_experiment(size, runs=_RUNS)
+    bad = np.asarray(runs.bad_risk)
+    expected = 3**0.5 / 4 * (1 - (1 - 2.0**-size) ** (2**size - 1))
+    statement = "in d = 2ᵐ, an ERM has the risk √3/4 whenever a coordinate goes unseen"
+    yield claim("ERM", statement, expected, bad.mean(), _standard_errors(bad))
+    yield claim("ERM", "… though its empirical risk is 0", 0, runs.bad_empirical_risk, EXACT)
+    statement = "regularised ERM, solved on the same samples, is at min(½, p̂/β)·e₁"
+    yield claim("ERM", statement, 0, runs.closed_form_error, EXACT)
+
+
+EXPERIMENTS = (mirror_descent, regularised_erm, separation)

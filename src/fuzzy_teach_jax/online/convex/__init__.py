@@ -1,0 +1,1 @@
+"""Mirror descent and regularised ERM on convex losses."""

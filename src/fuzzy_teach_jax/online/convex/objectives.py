@@ -1,0 +1,82 @@
+"""One run's losses ℓ₀(w), ℓ₁(w), …, from stored data or drawn on demand."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ...checks import Scalar
+from ...engine.draws import Index, Stream, subkey
+from ...engine.inputs import in_precision
+from ...geometry import Geometry
+from ...losses import Loss
+from ...parts import as_pytree
+from ...vectors import Vector, dot
+from .problems import LossSequence
+
+ConvexLoss = Callable[[Vector, Any], Scalar]
+
+
+class OnRows(eqx.Module):
+    """A convex loss of (prediction, label) as a loss of w on the datum (x, y)."""
+
+    loss: Loss
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss = as_pytree("loss", loss)
+
+    def __call__(self, w: Vector, datum: tuple[Vector, Scalar]) -> Scalar:
+        x, y = datum
+        return self.loss(dot(w, x), y)
+
+    def lipschitz(self, geometry: Geometry, x: Float[Array, "m d"], y: Float[Array, "m"]) -> Scalar:
+        """G on these rows. A convex loss is steepest at an end of the predictions that W allows."""
+
+        def steepest(x: Vector, y: Scalar) -> Scalar:
+            ends = jnp.stack([-geometry.domain.support(-x), geometry.domain.support(x)])
+            slopes = jax.vmap(jax.grad(self.loss), (0, None))(ends, y)
+            return jnp.max(jnp.abs(slopes)) * geometry.dual_norm(x)
+
+        return jnp.max(jax.vmap(steepest)(x, y))
+
+
+class Stored(eqx.Module):
+    """Losses on data whose leaves lead with the rounds."""
+
+    loss: ConvexLoss
+    data: Any
+
+    @property
+    def count(self) -> int:
+        return len(jax.tree.leaves(self.data)[0])
+
+    def __call__(self, w: Vector, t: Index) -> Scalar:
+        return self.loss(w, jax.tree.map(lambda leaf: leaf[t], self.data))
+
+
+class Drawn(eqx.Module):
+    """Losses whose data are drawn again whenever they are needed, so that none are held."""
+
+    sequence: LossSequence
+    geometry: Geometry
+    centre: Vector
+    key: PRNGKeyArray
+    run: Index
+    count: int = eqx.field(static=True)
+
+    def __call__(self, w: Vector, t: Index) -> Scalar:
+        return self.sequence.loss(w, self._datum(t))
+
+    def stored(self) -> Stored:
+        return Stored(self.sequence.loss, jax.vmap(self._datum)(jnp.arange(self.count)))
+
+    def _datum(self, t: Index) -> Any:
+        key = subkey(self.key, Stream.TEACHER, self.run, t)
+        datum = self.sequence.draw(self.geometry, self.centre, key, t)
+        return in_precision(datum, self.centre.dtype)
+
+
+Losses = Stored | Drawn

@@ -1,0 +1,194 @@
+"""Checking a request, and running it over its batch."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from ... import checks, devices
+from ...checks import Number, Scalar
+from ...engine.inputs import in_precision, one_key, require_in_range
+from ...engine.tiles import over_runs, tile_size
+from ...geometry import Geometry
+from ...parts import as_pytree
+from ...vectors import nonzero
+from .minimising import MOST_CUTS, Accuracy
+from .objectives import OnRows, Stored
+
+MOST_ROUNDS = 2**30
+PASSES = 5000
+_Part = TypeVar("_Part")
+
+
+class Table(NamedTuple):
+    """A user's loss and data, with a leading runs axis on each leaf of the data."""
+
+    loss: Any
+    data: Any
+    runs: int
+    count: int
+    dim: int
+    dtype: np.dtype
+
+
+def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
+    loss, axes = as_pytree("loss", loss), 1 + checks.flag("batched", batched)
+    data = jax.tree.map(
+        lambda leaf: checks.real_array("data", leaf), data, is_leaf=lambda a: isinstance(a, list)
+    )
+    leaves = jax.tree.leaves(data)
+    shapes = [leaf.shape for leaf in leaves]
+    if len({s[:axes] for s in shapes}) != 1 or any(len(s) < axes or 0 in s for s in shapes):
+        wanted = "(runs, rounds)" if batched else "(rounds,)"
+        raise ValueError(f"the arrays of data must all lead with {wanted}, not be {shapes}")
+    floats = [leaf.dtype for leaf in leaves if leaf.dtype.kind == "f"]
+    dtype = precision(floats[0] if floats else None)
+    if isinstance(loss, OnRows):
+        data = _rows(loss, data, axes, dim)
+        dim = data[0].shape[-1]
+    elif dim is None:
+        raise ValueError("give dim, the length of w; or wrap a loss on rows in ft.online.OnRows")
+    dim = checks.count("dim", dim, least=1)
+    loss, data = in_precision((loss, data), dtype)
+    if not checks.is_traced(data) and not all(np.isfinite(a).all() for a in jax.tree.leaves(data)):
+        raise ValueError(f"data has an entry that is NaN or infinite in {dtype}")
+    data = data if batched else jax.tree.map(lambda leaf: leaf[None], data)
+    _require_scalar(loss, jax.tree.map(lambda leaf: leaf[0, 0], data), dim, dtype)
+    runs, count = jax.tree.leaves(data)[0].shape[:2]
+    return Table(loss, data, runs, count, dim, dtype)
+
+
+def _rows(loss: OnRows, data: Any, axes: int, dim: Any) -> tuple[Any, Any]:
+    if not isinstance(data, tuple) or [np.ndim(a) for a in data] != [axes + 1, axes]:
+        raise ValueError(
+            "OnRows takes the data (x, y), of shapes (rounds, d) and (rounds,); "
+            "batched=True adds a leading runs axis to both"
+        )
+    x, y = (a if a.dtype.kind == "f" else a.astype(float) for a in data)
+    if dim not in (None, x.shape[-1]):
+        raise ValueError(f"w has {dim} entries, but the rows of x have {x.shape[-1]}")
+    if getattr(loss.loss, "default_labels", None) == "sign":
+        checks.signs(y.reshape(-1))
+    return x, y
+
+
+def _require_scalar(loss: Any, datum: Any, dim: int, dtype: np.dtype) -> None:
+    try:
+        value = eqx.filter_eval_shape(lambda f, *rest: f(*rest), loss, np.zeros(dim, dtype), datum)
+    except Exception as error:  # the user's own code, which may raise anything
+        cause = str(error).partition("\n")[0]
+        raise ValueError(
+            "the loss failed when called as f(w, datum) on traced arrays; a loss of (prediction, "
+            f"label) goes in ft.online.OnRows. {type(error).__name__}: {cause}"
+        ) from error
+    if getattr(value, "shape", None) != () or value.dtype != dtype:
+        raise ValueError(
+            f"the loss must return a {dtype} scalar, not {value}; a loss of (prediction, label) "
+            "goes in ft.online.OnRows"
+        )
+
+
+def precision(dtype: Any) -> np.dtype:
+    """None is JAX's default float."""
+    try:
+        chosen = np.dtype(jax.dtypes.canonicalize_dtype(float if dtype is None else dtype))
+    except (TypeError, ValueError):
+        chosen = None
+    if chosen is None or chosen not in (np.float32, np.float64):
+        raise ValueError(f"the precision must be float32 or float64, not {dtype}")
+    return chosen
+
+
+def geometry(given: Any, dim: int, dtype: np.dtype, *, unbounded: bool = False) -> Geometry:
+    """The geometry in that precision, if its bounds mean something."""
+    checked = checks.part("geometry", given, Geometry)
+    sigma, b_squared = checked.sigma, checked.b_squared(dim)
+    if not checks.is_traced((sigma, b_squared)):
+        checks.number("sigma", sigma)
+        if b_squared == 0:
+            raise ValueError(f"B² is 0: with dim = {dim} the geometry's set is a single point")
+        if not unbounded and math.inf in (b_squared, checked.domain.reach(dim)):
+            raise ValueError(
+                "the geometry's set is unbounded, so nothing can be tuned or guaranteed; "
+                "give it a finite radius or a domain"
+            )
+        require_in_range("B²", checks.number("B²", b_squared, infinite=True), dtype)
+    return in_precision(checked, dtype)
+
+
+def named(name: str, given: Any, options: Mapping[str, _Part], kind: type[_Part]) -> _Part:
+    if isinstance(given, str):
+        return options[checks.choice(name, given, options)]
+    return checks.part(name, given, kind)
+
+
+def optional(name: str, value: Number | None, dtype: np.dtype) -> Scalar | None:
+    """A positive number in that precision, or None."""
+    if value is None:
+        return None
+    value = checks.number(name, value)
+    if isinstance(value, float):
+        require_in_range(name, value, dtype)
+    return in_precision(value, dtype)  # type: ignore[return-value]
+
+
+def accuracy(tol: Number | None, passes: int, dtype: np.dtype) -> Accuracy:
+    tol = (2e-6 if dtype == np.float32 else 1e-9) if tol is None else tol
+    most: Any = np.asarray(checks.count("passes", passes, least=2, most=MOST_ROUNDS), np.int32)
+    return Accuracy(in_precision(checks.number("tol", tol), dtype), most)  # type: ignore[arg-type]
+
+
+def seeds(runs: Any, key: Any, first_run: Any) -> tuple[np.ndarray, Any]:
+    """The runs' indices, and their one key."""
+    runs = checks.count("runs", runs, least=1, most=2**32)
+    first = checks.count("first_run", first_run, most=2**32 - runs)
+    devices.require_memory(64 * runs, "ask for fewer runs", host=True)
+    return np.arange(first, first + runs, dtype=np.uint32), one_key(key)
+
+
+def lipschitz(geometry: Geometry, losses: Stored, stated: Scalar | None) -> Scalar:
+    """G as stated, or that of the rows. Any G bounds gradients that are all 0."""
+    if stated is not None:
+        return stated
+    if not isinstance(losses.loss, OnRows):
+        raise ValueError("give lipschitz: a bound on the dual norm of the loss's gradients")
+    return nonzero(losses.loss.lipschitz(geometry, *losses.data))
+
+
+def each_run(
+    work: Callable[..., dict[str, Any]],
+    own: Any,
+    shared: tuple[Any, ...],
+    *,
+    runs: int,
+    count: int,
+    dim: int,
+    held: int = 0,
+    kept: int = 0,
+) -> dict[str, Any]:
+    """`work(own[run], *shared)` for each run, which holds and keeps that many floats besides."""
+    floats = 4 * min(count, MOST_CUTS) * (dim + 2) + held + kept
+    tile = None if checks.is_traced((own, shared)) else tile_size(runs, floats)
+    at_once = min(runs, (tile or runs) * devices.cores())
+    needed = 8 * (floats * at_once + 2 * (kept + 2 * dim) * runs)
+    devices.require_memory(needed, "ask for fewer runs, rounds or dimensions, or record less")
+    return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile, vmap=True)
+
+
+def require_sound(fields: dict[str, Any]) -> None:
+    """Refuse to report a bound whose premises the run itself has refuted."""
+    if checks.is_traced(fields):
+        return
+    steepest, stated, gap = (np.asarray(fields[name]) for name in ("steepest", "lipschitz", "gap"))
+    if not np.isfinite(steepest).all() or np.isnan(gap).any():
+        raise ValueError("the loss or its gradient is NaN or infinite at a point of the set")
+    if ((gap < 0) & ~np.asarray(fields["converged"])).any():
+        raise ValueError("the loss is not convex in w: it goes below one of its tangents")
+    if (broken := steepest > stated * (1 + np.finfo(gap.dtype).eps ** 0.5)).any():
+        raise ValueError(
+            f"lipschitz is {stated[broken][0]:g}, but a gradient has the dual norm "
+            f"{steepest[broken].max():g} or more"
+        )
