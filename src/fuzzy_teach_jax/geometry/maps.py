@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import checks
 from ..checks import Number, Scalar
-from ..vectors import Vector, dot, nonzero
+from ..vectors import Vector, dot, epsilon, nonzero
 from .base import Geometry
 from .domains import Ball, Box, Domain, LpBall, Simplex
 from .norms import dual_exponent, l1_norm, max_norm, p_link, p_norm
@@ -162,5 +162,7 @@ class PNorm(Geometry):
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:
         """Reweighted least squares: the step for the quadratic that lies above F and meets it."""
-        shares = jnp.maximum(jnp.abs(w) / nonzero(self.norm(w)), jnp.finfo(w.dtype).tiny)
+        # An entry at 0 would never move. Below this floor, its part of ∇F is lost in rounding.
+        floor = jnp.maximum(epsilon(w) ** (1 / (self.p - 1)), jnp.finfo(w.dtype).tiny)
+        shares = jnp.maximum(jnp.abs(w) / nonzero(self.norm(w)), floor)
         return self.project(w - jnp.where(jnp.any(w != 0), shares ** (2 - self.p), 1) * slope)

@@ -90,7 +90,7 @@ def minimise(
             penalty = beta * geometry.potential(w)
             lower = offset + dot(slope, w) + penalty - _miss(geometry, beta, slope, w, theta)
 
-        def improve(slope: Vector, cut: _Cuts) -> tuple[Vector, tuple[_Cuts, Array]]:
+        def improve(slope: Vector, cut: _Cuts) -> tuple[Vector, tuple[_Cuts, Vector]]:
             w = jnp.where(first, centre, geometry.step(anchor, -slope / weight)[0])
             value, gradient = jax.value_and_grad(group_loss)(w, cut.group)
             turn, shortfall = gradient - cut.slope, value - cut.offset - dot(cut.slope, w)
@@ -102,8 +102,8 @@ def minimise(
             values = jax.vmap(group_loss, (0, None))(points, cut.group)
             return slope + share * turn / groups, (mixed, values)
 
-        _, (cuts, values) = jax.lax.scan(improve, slope, jax.tree.map(lambda a: a[shuffle], cuts))
-        values = jnp.mean(values, axis=0) + penalty
+        _, swept = jax.lax.scan(improve, slope, jax.tree.map(lambda a: a[shuffle], cuts))
+        cuts, values = swept[0], jnp.mean(swept[1], axis=0) + penalty
         found = select(values[-1] < values[0], (points[-1], values[-1]), (points[0], values[0]))
         lower = jnp.where(first, -jnp.inf, lower)  # there were no cuts yet
         if beta is None:

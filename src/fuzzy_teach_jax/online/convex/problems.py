@@ -66,7 +66,7 @@ class Alternating(_Linear):
     """w₁, −w₁, w₁, …: the sequence on which following the leader fails."""
 
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Vector:
-        return jnp.where(t % 2 == 0, 1, -1) * _axis(geometry, 0, centre)
+        return jnp.where(jnp.mod(t, 2) == 0, 1, -1) * _axis(geometry, 0, centre)
 
 
 class BiasedCoins(_Linear, Problem):

@@ -29,7 +29,7 @@ class Table(NamedTuple):
     loss: Any
     data: Any
     runs: int
-    count: int
+    rounds: int
     dim: int
     dtype: np.dtype
 
@@ -115,7 +115,7 @@ def geometry(given: Any, dim: int, dtype: np.dtype, *, unbounded: bool = False) 
                 "the geometry's set is unbounded, so nothing can be tuned or guaranteed; "
                 "give it a finite radius or a domain"
             )
-        require_in_range("B²", checks.number("B²", b_squared, infinite=True), dtype)
+        require_in_range("B²", float(checks.number("B²", b_squared, infinite=True)), dtype)
     return in_precision(checked, dtype)
 
 

@@ -51,6 +51,8 @@ class Regret(_Solved):
         line = f"average regret {regret[closest]:.4g}, bound {bound[closest]:.4g}"
         if len(regret) > 1:
             line += f" in the run closest to it; mean {regret.mean():.4g}"
+        if self.step_gap is not None:
+            line += f"\neach step is within {max(np.max(self.step_gap), 0):.1e} of its minimum"
         return f"{line}\nbest fixed point {self._solver_line()}"
 
 
@@ -120,5 +122,7 @@ def mean_interval(values: Float[ArrayLike, "runs"], level: float = 0.95) -> tupl
 
 
 def _estimate(values: PerRun) -> str:
+    if np.ptp(np.asarray(values)) == 0:
+        return f"{np.mean(values):.3g} (no interval: the runs do not vary)"
     low, high = mean_interval(values)
     return f"{np.mean(values):.3g} (95% interval {low:.3g} to {high:.3g})"
