@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import online
 import peers
 import pools
 import searches
@@ -122,5 +123,7 @@ if __name__ == "__main__":
     vary_dimension(runs // 4)
     pools.measure_a_large_pool()
     pools.vary_the_class()
+    online.compare_with_peers()
     searches.compare_solvers(runs // 128)
     searches.price_the_extras(runs // 128)
+    searches.time_the_plans()

@@ -1,5 +1,6 @@
 """The solvers against each other, and what the ball and a gradient cost."""
 
+import time
 from functools import partial
 
 import jax
@@ -72,3 +73,15 @@ def price_the_extras(runs):
             ]
         )[1]
         print(f"| {name} | {ball / ray:.1f}× | {gradient / value:.1f}× |", flush=True)
+
+
+def time_the_plans():
+    """The two plans of the manual's table. The first call includes compiling."""
+    student = ft.students.SGD(ft.losses.squared)
+    ball = ft.examples.Ball(radius=1.0, labels="free", label_bound=1.0)
+    print("\n| plan | steps | seconds |\n|---|---|---|")
+    with jax.enable_x64(True):
+        for w0, target in (((0, 2), (1, 0)), ((0, 4), (2, 0))):
+            began = time.perf_counter()
+            steps = ft.plan(student, 0.01, w0, target, ball, tol=1e-6).steps
+            print(f"| {w0} → {target} | {steps} | {time.perf_counter() - began:.1f} |")

@@ -82,17 +82,25 @@ STUDENTS = {
     "noisy perceptron": lambda: make(students.SGD, activation="tanh", noise=NOISE),
     "optax": lambda: make(students.Optax),
 }
+MIRROR = {"mirror": lambda: make(students.Mirror, geometry=ft.geometry.Euclidean())}
 
 
 def cases():
     """Each case compiles anew, so a teacher or a set meets each other student once, not always."""
-    met = set()
-    for teacher, example_set in pairs():
-        for student in STUDENTS:
-            meetings = {(teacher, student), (example_set, student)}
-            if student == "linear" or meetings - met:
-                met |= meetings
-                yield teacher, example_set, student
+    yield from ((*pair, "linear") for pair in pairs())
+    for student in list(STUDENTS)[1:]:
+        met = set()
+        for least_new in (2, 1):
+            for pair in pairs():
+                if len(set(pair) - met) >= least_new:
+                    met |= set(pair)
+                    yield *pair, student
+    yield teachers.Minimax, examples.Ray, "mirror"
+
+
+def test_every_kind_of_student_is_tried():
+    tried = {type(make()) for make in (STUDENTS | MIRROR).values()}
+    assert tried == set(built_in(students, students.Student))
 
 
 def test_only_the_pairs_that_cannot_work_are_refused():
@@ -111,7 +119,7 @@ def test_the_contract(teacher_kind, example_set, variant):
     predict = (lambda z: z) if is_linear else np.tanh
     labelled = {"y": predict(ARGUMENTS["y"])} if example_set is examples.Pool else {}
     shown = {"examples": make(example_set, **labelled)} if example_set else {}
-    teacher, student = make(teacher_kind, loss=None, **shown), STUDENTS[variant]()
+    teacher, student = make(teacher_kind, loss=None, **shown), (STUDENTS | MIRROR)[variant]()
     w0, target = gaussian(16, 3)[0], np.tile(TARGET, (16, 1))
     w0[0] = target[0]
     runs = ft.simulate(

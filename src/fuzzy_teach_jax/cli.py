@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from .sweeps.plan import Plan
 
-RESULTS, FIGURE = "results.nc", "convergence.png"
+RESULTS = "results.nc"
 _WAYS_OUT = "choose another folder with --out, or replace it with --overwrite"
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -41,7 +41,7 @@ def run(
         bool, typer.Option("--overwrite", help="Replace the results already in DIR.")
     ] = False,
 ) -> None:
-    """Run a sweep, print a row per cell, and save results.nc and convergence.png."""
+    """Run a sweep, print a row per cell, and save results.nc and a figure."""
     from .sweeps.config import EXAMPLE
     from .sweeps.plan import make_plan
 
@@ -54,8 +54,8 @@ def run(
             results = _sweep(plan, out)
         else:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
-        _draw(results, out / FIGURE)
-    _print(results, out)
+        _draw(results, _figure(plan, out))
+    _print(results, out / RESULTS, _figure(plan, out))
 
 
 @app.command()
@@ -191,6 +191,10 @@ def _unused(path: Path) -> Path:
     return next(one for one in itertools.chain([path], numbered) if not one.exists())
 
 
+def _figure(plan: "Plan", out: Path) -> Path:
+    return out / ("convergence.png" if plan.experiment == "teaching" else f"{plan.experiment}.png")
+
+
 def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
     """This sweep's results if `out` holds them, and None if nothing is in the way."""
     from .sweeps.results import load_finished
@@ -200,8 +204,8 @@ def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
             return load_finished(plan, out / RESULTS)
         except ValueError as error:
             raise ValueError(f"{error}; {_WAYS_OUT}") from None
-    if (out / FIGURE).exists():
-        raise ValueError(f"{out / FIGURE} already exists; {_WAYS_OUT}")
+    if (figure := _figure(plan, out)).exists():
+        raise ValueError(f"{figure} already exists; {_WAYS_OUT}")
     return None
 
 
@@ -210,18 +214,20 @@ def _sweep(plan: "Plan", out: Path) -> "xr.Dataset":
     from .sweeps.run import run_plan
 
     _writable(out)
-    with _progress("Teaching", len(plan.cells) * plan.runs) as advance:
+    with _progress("Running", len(plan.cells) * plan.runs) as advance:
         results = run_plan(plan, advance)
     save(results, out / RESULTS)
-    (out / FIGURE).unlink(missing_ok=True)  # it shows the results that were just replaced
+    _figure(plan, out).unlink(missing_ok=True)  # it shows the results that were just replaced
     return results
 
 
 def _draw(results: "xr.Dataset", path: Path) -> None:
+    from .reports.experiments import experiment_figure
     from .reports.figures import convergence_figure
 
     if not path.exists():
-        convergence_figure(results).savefig(path, dpi=150)
+        draw = convergence_figure if "status" in results else experiment_figure
+        draw(results).savefig(path, dpi=150)
 
 
 def _print_table(table: "Table") -> None:
@@ -231,10 +237,13 @@ def _print_table(table: "Table") -> None:
     Console(width=10_000).print(table)
 
 
-def _print(results: "xr.Dataset", out: Path) -> None:
+def _print(results: "xr.Dataset", stored: Path, figure: Path) -> None:
+    from .reports.experiments import experiment_notes, experiment_table
     from .reports.table import notes, summary_table
 
-    _print_table(summary_table(results))
-    for line in notes(results):
+    is_teaching = "status" in results
+    _print_table((summary_table if is_teaching else experiment_table)(results))
+    for line in (notes if is_teaching else experiment_notes)(results):
         print(f"\n{line}")
-    print(f"\n{results.sizes['run']:,} runs per cell. Saved: {out / RESULTS} and {out / FIGURE}")
+    runs = results.sizes["run"]
+    print(f"\n{runs:,} run{'s' * (runs > 1)} per cell. Saved: {stored} and {figure}")

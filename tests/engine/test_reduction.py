@@ -87,8 +87,8 @@ def test_a_subclass_does_not_inherit_the_reduction():
             return w.at[0].set(0), state
 
     class Sideways(ft.examples.Ray):
-        def best(self, state, student, w, target, score, solver):
-            return Example(jnp.zeros_like(w).at[0].set(1), 0.0), state
+        def best(self, state, forecast, solver, key):
+            return Example(jnp.zeros_like(forecast.w).at[0].set(1), 0.0), state
 
     one = ft.rates.Constant(1)
     for teacher, student in [

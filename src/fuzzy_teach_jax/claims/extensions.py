@@ -97,4 +97,25 @@ def nothing_beats_rho() -> Iterator[Claim]:
     yield claim("Eq. 6", statement, theory.rho(LOW, HIGH), np.maximum(slow, fast), 0, "≥")
 
 
-EXPERIMENTS = (guesses, uniform_rates, mean_square, one_dimension, off_the_ray, nothing_beats_rho)
+def mirror_student() -> Iterator[Claim]:
+    w0, target = np.random.default_rng(5).dirichlet(np.ones(4), (2, 16))
+    student = ft.students.Mirror(losses.squared, ft.geometry.Entropy())
+    runs = ft.simulate(
+        minimax(), student, ft.rates.Worst(LOW, HIGH), w0, target, steps=8, record="full"
+    )
+    dual = np.std(np.log(np.asarray(runs.weights) / target[:, None]), axis=-1)  # ‖Δ‖/√d
+    statement = "an entropic student's Δ = ∇F(w) − ∇F(w*) shrinks by ρ"
+    yield claim(
+        "mirror student", statement, theory.rho(LOW, HIGH), dual[:, 1:] / dual[:, :-1], EXACT
+    )
+
+
+EXPERIMENTS = (
+    guesses,
+    uniform_rates,
+    mean_square,
+    one_dimension,
+    off_the_ray,
+    nothing_beats_rho,
+    mirror_student,
+)

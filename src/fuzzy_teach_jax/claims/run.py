@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 
 from .. import devices
-from . import corrections, extensions, lookahead, paper, pools
+from . import convex, corrections, extensions, lookahead, mistakes, paper, pools
 from .claim import Claim
 
 Experiment = Callable[[], Iterable[Claim]]
@@ -17,6 +17,8 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     *extensions.EXPERIMENTS,
     *pools.EXPERIMENTS,
     *lookahead.EXPERIMENTS,
+    *convex.EXPERIMENTS,
+    *mistakes.EXPERIMENTS,
 )
 
 

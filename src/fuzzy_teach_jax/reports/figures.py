@@ -49,8 +49,7 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         cells = {i: panel.isel({first: i}) if first else panel for i in shown}
         curves = [(cell, colours[i]) for i, cell in cells.items() if cell["valid"]]
         (_draw_measure if quantity in MEASURES else _draw_distance)(axes, curves, quantity)
-        title = "\n".join(textwrap.fill(f"{dim} = {panel[dim].item()}", 48) for dim in others)
-        axes.set_title(literal(title), fontsize=10)
+        axes.set_title(panel_title(panel, others), fontsize=10)
         plotted += len(curves) * (quantity == quantities[0])
 
     keys = {
@@ -63,14 +62,7 @@ def convergence_figure(results: xr.Dataset) -> Figure:
     measured = [name for name in MEASURES if name in results]
     if any(results[f"target_{name}"].notnull().any() for name in measured):
         keys["dotted: the target's own value"] = Line2D([], [], color="black", linestyle=":")
-    if keys:
-        figure.legend(
-            keys.values(),
-            keys,
-            loc="outside lower center",
-            ncols=max(1, int(figure.get_figwidth() * 12 / (max(map(len, keys)) + 8))),
-            frameon=False,
-        )
+    add_legend(figure, keys)
     total = int(results["valid"].sum())
     figure.suptitle(
         f"Median of {results.sizes['run']:,} runs, with 25–75% and 5–95% bands"
@@ -80,6 +72,16 @@ def convergence_figure(results: xr.Dataset) -> Figure:
         fontsize=11,
     )
     return figure
+
+
+def panel_title(panel: xr.Dataset, dims: list[str]) -> str:
+    return literal("\n".join(textwrap.fill(f"{dim} = {panel[dim].item()}", 48) for dim in dims))
+
+
+def add_legend(figure: Figure, keys: dict[str, Line2D]) -> None:
+    if keys:
+        columns = max(1, int(figure.get_figwidth() * 12 / (max(map(len, keys)) + 8)))
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def _draw_distance(axes: Axes, curves: Curves, name: str) -> None:

@@ -1,6 +1,6 @@
 """One row per cell, and advice on the runs that did not converge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -8,10 +8,12 @@ import xarray as xr
 from rich import box
 from rich.table import Table
 from rich.text import Text
-from scipy.special import stdtrit
 
 from ..engine import Status
+from ..intervals import mean_interval
 from ..sweeps.recording import MEASURES
+
+INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
 
 _SHARES = {
     Status.CONVERGED: "converged",
@@ -22,6 +24,21 @@ _SHARES = {
 }
 
 
+def new_table(words: list[str], numbers: list[str]) -> Table:
+    """An empty table with these headings, whose numbers are aligned to the right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for heading in words:
+        table.add_column(Text(heading))
+    for heading in numbers:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def data_notes(results: xr.Dataset) -> list[str]:
+    described: Iterable[str] = results["rows_used"].values.flat if "rows_used" in results else []
+    return [f"Data: {words}." for words in dict.fromkeys(described) if words]
+
+
 def summary_table(results: xr.Dataset) -> Table:
     """Each cell's share of runs by status, its steps to converge, and its rate beside ρ."""
     axes = [str(dim) for dim in results["valid"].dims]
@@ -29,18 +46,14 @@ def summary_table(results: xr.Dataset) -> Table:
         kind for kind in _SHARES if kind == Status.CONVERGED or (results["status"] == kind).any()
     ]
     extras = _extra_columns(results)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for heading in (*axes, "true\nrates", "labels"):
-        table.add_column(Text(heading))
-    for heading in (
-        *map(_SHARES.__getitem__, seen),
-        "median\nsteps",
-        "95%\nsteps",
-        "measured\nrate",
-        "ρ",
-        *(heading for heading, _ in extras),
-    ):
-        table.add_column(heading, justify="right")
+    table = new_table(
+        [*axes, "true\nrates", "labels"],
+        [
+            *map(_SHARES.__getitem__, seen),
+            *("median\nsteps", "95%\nsteps", "measured\nrate", "ρ"),
+            *(heading for heading, _ in extras),
+        ],
+    )
 
     for index in np.argwhere(results["valid"].values):
         cell = results.isel(dict(zip(axes, index, strict=True)))
@@ -60,13 +73,7 @@ def summary_table(results: xr.Dataset) -> Table:
 
 def notes(results: xr.Dataset) -> list[str]:
     """What the table leaves out, and what to change where runs did not converge."""
-    lines = []
-    if "rows_used" in results:
-        lines += [
-            f"Data: {words}." for words in dict.fromkeys(results["rows_used"].values.flat) if words
-        ]
-    if any(name in results for name in MEASURES):
-        lines.append("± is half the 95% confidence interval of the mean over the runs.")
+    lines = data_notes(results) + [INTERVAL_NOTE] * any(name in results for name in MEASURES)
     if masked := int((~results["valid"]).sum()):
         lines.append(f"{masked} of {results['valid'].size} cells have low > high and are masked.")
     for kind in _SHARES:
@@ -90,18 +97,19 @@ def _extra_columns(results: xr.Dataset) -> list[tuple[str, Callable[[xr.Dataset]
         columns += [("final\ndistance", median("final_distance"))]
     for name, meaning in MEASURES.items():
         if name in results:
-            columns += [(meaning.replace(" ", "\n"), partial(_with_interval, f"final_{name}"))]
+            columns += [(meaning.replace(" ", "\n"), partial(with_interval, f"final_{name}"))]
     return columns
 
 
-def _with_interval(name: str, cell: xr.Dataset) -> str:
+def with_interval(name: str, cell: xr.Dataset) -> str:
     values = cell[name].values.astype(float)
     mean = values.mean()
+    shown = f"{mean:.0f}" if cell[name].dtype.kind == "i" else f"{mean:#.4g}"
     if len(values) < 2 or not np.isfinite(values).all():
-        return f"{mean:#.4g}"
-    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
+        return shown
+    half = mean_interval(values)[1] - mean
     if half <= 1e-7 * abs(mean):  # no more than rounding
-        return f"{mean:#.4g} ± 0"
+        return f"{shown} ± 0"
     if not 1e-9 < half < 1e5:
         return f"{mean:.3e} ± {half:.1e}"
     places = max(0, 1 - int(np.floor(np.log10(half))))

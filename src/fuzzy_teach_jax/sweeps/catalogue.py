@@ -13,7 +13,7 @@ from typing import Any
 
 import optax
 
-from .. import checks, data, examples, losses, rates, solvers, students, teachers
+from .. import checks, data, examples, geometry, losses, online, rates, solvers, students, teachers
 from . import datasets, points
 from .recording import Record
 
@@ -30,7 +30,7 @@ class Role:
     """Values for required keys that a config leaves out."""
 
 
-_POINTS = {"normal": points.Normal, "values": points.Values}
+_POINTS = {"normal": points.Normal, "values": points.Values, "simplex": points.OnSimplex}
 _RATES = Role(
     {
         "constant": rates.Constant,
@@ -75,7 +75,9 @@ ROLES = {
     ),
     "solver": Role({"search": solvers.Search, "gradient": solvers.Gradient}, "search"),
     "optimiser": Role({name: getattr(optax, name) for name in _OPTIMISERS}, "adam"),
-    "student": Role({"sgd": students.SGD, "optax": students.Optax}, "sgd"),
+    "student": Role(
+        {"sgd": students.SGD, "optax": students.Optax, "mirror": students.Mirror}, "sgd"
+    ),
     "transform": Role(
         {name: getattr(optax, name) for name in _TRANSFORMS}
         | {"momentum": partial(optax.sgd, momentum=0.9)},
@@ -102,6 +104,26 @@ ROLES = {
         {"file": data.load, "clouds": data.clouds}
         | {name: partial(data.bundled, name) for name in data.BUNDLED},
         "file",
+    ),
+    "geometry": Role(
+        {"euclidean": geometry.Euclidean, "entropy": geometry.Entropy, "p_norm": geometry.PNorm},
+        "euclidean",
+    ),
+    "domain": Role(
+        {"box": geometry.Box, "l1_ball": geometry.L1Ball, "simplex": geometry.Simplex}, "box"
+    ),
+    "sequence": Role(dict(online.SEQUENCES), "coins"),
+    "problem": Role(dict(online.PROBLEMS), "absolute"),
+    "learner": Role({"perceptron": online.Perceptron, "winnow": online.Winnow}, "perceptron"),
+    "adversary": Role(
+        {
+            "l1": online.L1Adversary,
+            "l2": online.L2Adversary,
+            "hadamard": online.HadamardAdversary,
+            "logarithmic": online.LogarithmicAdversary,
+            "product": online.ProductAdversary,
+        },
+        "l1",
     ),
     "record": Role({"record": Record}, "record"),
 }

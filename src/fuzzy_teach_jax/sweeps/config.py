@@ -28,6 +28,19 @@ DEFAULTS: dict[str, Any] = {
 }
 DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
 
+_SEEDED = {"runs": 100, "seed": 0, "precision": "float32"}
+_CONVEX = _SEEDED | {"dim": 16, "geometry": {"radius": 1}}
+_LEARNING = _SEEDED | {"runs": 1, "learner": {}, "margin": 0.25}
+KEYS: dict[str, dict[str, Any]] = {
+    "teaching": DEFAULTS,
+    "regret": _CONVEX | {"rounds": 1000, "sequence": {}, "rate": None, "form": "two-step"},
+    "erm": _CONVEX | {"sample_size": 1000, "problem": {}, "beta": None},
+    "worst_erm": _SEEDED | {"sample_size": 8},
+    "mistakes": _LEARNING | {"dim": 256, "adversary": {}},
+    "fit": _LEARNING | {"data": None, "passes": 1},
+}
+"""Each experiment's keys, with their defaults."""
+
 Table = dict[str, Any]
 
 
@@ -41,9 +54,16 @@ def read(path: Path, catalogue: Catalogue) -> Table:
         raise ValueError(f"{path} is not UTF-8 text, which TOML requires") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
-    table = DEFAULTS | _respell(written, list(DEFAULTS), "")
-    catalogue.has_data = table["data"] is not None
-    if isinstance(table["students"], dict):
+    named = next(
+        (value for key, value in written.items() if plain(key) == "experiment"), "teaching"
+    )
+    experiment = checks.choice(
+        "experiment", plain(named) if isinstance(named, str) else named, KEYS
+    )
+    keys = {"experiment": experiment} | KEYS[experiment]
+    table = keys | _respell(written, list(keys), "") | {"experiment": experiment}
+    catalogue.has_data = table.get("data") is not None
+    if isinstance(table.get("students"), dict):
         raise ValueError("students is the size of a classroom; the table is spelt [student]")
     return _with_parts(table, "", catalogue)
 
@@ -88,8 +108,14 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         table = by_plain_key
     elif role == "data" and "kind" not in by_plain_key and by_plain_key.get("name") in BUNDLED:
         raise ValueError("[data] has both a file and the name of a bundled data set; give one")
-    if role == "student" and "kind" not in by_plain_key and "transform" in by_plain_key:
-        kind = "optax"
+    if role == "student" and "kind" not in by_plain_key:
+        kind = (
+            "optax"
+            if "transform" in by_plain_key
+            else "mirror"
+            if "geometry" in by_plain_key
+            else kind
+        )
     if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
         if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
             kind = "values" if role in ("start", "target") else "given"
@@ -171,6 +197,8 @@ def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
         "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }
+    if not where and (takers := [name for name, keys in KEYS.items() if plain(key) in keys]):
+        return f'it is for experiment = "{takers[0]}", and this one takes {", ".join(known)}'
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
         if f"[{where}]" in homes[plain(key)]:
             return f"the kind here is {kind!r}, and that key is for another kind"

@@ -45,6 +45,19 @@ class Normal:
         return self.mean + (usual if self.scale is None else self.scale) * normal
 
 
+class OnSimplex(Normal):
+    """The softmax of a `Normal` vector, whose scale defaults to 1: a point inside the simplex."""
+
+    def rows(
+        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[np.ndarray, "runs *students d"]:
+        logs = Normal(1.0 if self.scale is None else self.scale).rows(
+            key, stream, runs, shape, dtype
+        )
+        weights = np.exp(logs - logs.max(axis=-1, keepdims=True), dtype=float)
+        return (weights / weights.sum(axis=-1, keepdims=True)).astype(dtype)
+
+
 @partial(jax.jit, static_argnames=("stream", "shape"))
 def _standard_normal(
     key: PRNGKeyArray, stream: Stream, runs: UInt32[Array, "runs"], shape: Shape

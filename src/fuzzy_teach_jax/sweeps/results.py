@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Final
 
@@ -12,7 +12,8 @@ import xarray as xr
 
 from .. import __version__, devices
 from ..engine import Status
-from .bands import QUANTILES
+from .bands import QUANTILES, kept_steps
+from .experiments import EXPERIMENTS
 from .plan import Plan
 from .recording import MEASURES
 
@@ -21,20 +22,36 @@ MASKED = -1
 """The status of the runs of a cell with low > high."""
 
 _ENGINE: Final = "h5netcdf"
+_UNSET = {"f": np.nan, "i": -1, "b": False, "O": ""}
 
 
-def empty(plan: Plan, kept_steps: np.ndarray) -> xr.Dataset:
+def empty(plan: Plan) -> xr.Dataset:
     """A dataset for `plan` in which every cell is still masked."""
     coords: dict[str, Any] = {axis.name: axis.labels for axis in plan.axes}
     grid = tuple(coords)
-    coords |= {"run": np.arange(plan.runs), "quantile": list(QUANTILES), "step": kept_steps}
-    real = np.result_type(*{cell.dtype for cell in plan.cells})
+    coords["run"] = np.arange(plan.runs)
 
     def variable(dims: tuple[str, ...], fill: Any, dtype: Any, meaning: str) -> xr.Variable:
         shape = [len(coords[dim]) for dim in grid + dims]
         return xr.Variable(grid + dims, np.full(shape, fill, dtype), {"long_name": meaning})
 
-    run = ("run",)
+    if plan.experiment == "teaching":
+        variables = _of_teaching(plan, coords, variable)
+    else:
+        variables = {
+            name: variable(("run",) * per_run, _UNSET[np.dtype(dtype).kind], dtype, meaning)
+            for name, (meaning, dtype, per_run) in EXPERIMENTS[plan.experiment].variables.items()
+        }
+    variables["valid"] = variable((), False, bool, "false where low > high")
+    return xr.Dataset(variables, coords, _attributes(plan))
+
+
+def _of_teaching(
+    plan: Plan, coords: dict[str, Any], variable: Callable[..., xr.Variable]
+) -> dict[str, xr.Variable]:
+    """Adds the coordinates that they need to `coords`."""
+    coords |= {"quantile": list(QUANTILES), "step": kept_steps(plan.steps)}
+    real, run = np.result_type(*{cell.dtype for cell in plan.cells}), ("run",)
     variables = {
         "status": variable(run, MASKED, np.int8, "why the run stopped"),
         "final_distance": variable(run, np.nan, real, "last distance to the target"),
@@ -49,7 +66,6 @@ def empty(plan: Plan, kept_steps: np.ndarray) -> xr.Dataset:
         "lowest_rate": variable((), np.nan, float, "lowest rate the students can have"),
         "highest_rate": variable((), np.nan, float, "highest rate the students can have"),
         "labels": variable((), "", object, "kind of labels shown"),
-        "valid": variable((), False, bool, "false where low > high"),
     }
     if any(cell.students for cell in plan.cells):
         variables |= {
@@ -75,20 +91,24 @@ def empty(plan: Plan, kept_steps: np.ndarray) -> xr.Dataset:
         "flag_values": np.array([MASKED, *Status], np.int8),
         "flag_meanings": " ".join(["MASKED", *(status.name for status in Status)]),
     }
+    return variables
+
+
+def _attributes(plan: Plan) -> dict[str, Any]:
     versions = {
         "fuzzy-teach-jax": __version__,
         "jax": jax.__version__,
         "numpy": np.__version__,
         "python": platform.python_version(),
     }
-    attrs = {
+    return {
+        "experiment": plan.experiment,
         "format_version": FORMAT_VERSION,
         "config": json.dumps(plan.config, ensure_ascii=False),
         "files": json.dumps(plan.digests, ensure_ascii=False),
         "versions": json.dumps(versions),
         "device": devices.default_device().device_kind,
     }
-    return xr.Dataset(variables, coords, attrs)
 
 
 def save(dataset: xr.Dataset, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Running a plan, cell by cell and chunk by chunk, into a labelled dataset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any
 
@@ -13,49 +13,71 @@ from .. import devices
 from ..engine import Runs, Status, inputs, simulate, teach_classroom
 from ..engine.draws import Stream
 from . import bands, results
-from .plan import Cell, Plan
+from .experiments import Trial
+from .plan import Plan
 from .points import Values
 from .summaries import by_run
+from .teaching import Cell
 
 _MOST_CHUNK_FLOATS = 2**24
+_MOST_TRIAL_RUNS = 1024
+
+Advance = Callable[[int], None]
 
 
-def run_plan(plan: Plan, advance: Callable[[int], None] = lambda runs: None) -> xr.Dataset:
+def run_plan(plan: Plan, advance: Advance = lambda runs: None) -> xr.Dataset:
     """The results of every cell. `advance` is told of each finished chunk's number of runs."""
-    kept = bands.kept_steps(plan.steps)
-    dataset = results.empty(plan, kept)
+    dataset = results.empty(plan)
     for cell in plan.cells:
         devices.make_room_to_compile()
+        # Both words of the seed, where `jax.random.key` would drop the upper one in float32.
+        key = inputs.one_key(np.array(divmod(cell.seed, 2**32), np.uint32))
         with jax.enable_x64(cell.dtype == np.float64):
-            for name, values in _run_cell(cell, kept[kept <= cell.steps], advance).items():
+            run = _run_trial if isinstance(cell, Trial) else _run_cell
+            for name, values in (run(cell, key, dataset, advance) | {"valid": True}).items():
                 # A cell with fewer steps than the longest fills only the start of its bands.
                 place: Any = (*cell.index, *map(slice, np.shape(values)))
                 dataset[name].values[place] = values
     return dataset
 
 
-def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> dict[str, Any]:
-    # Both words of the seed, where `jax.random.key` would drop the upper one in float32.
-    key = inputs.one_key(np.array(divmod(cell.seed, 2**32), np.uint32))
+def _chunks(runs: int, most: int) -> Iterator[tuple[range, slice]]:
+    """The runs of each chunk, and those of them that are new.
+
+    The last chunk reaches back, so that every chunk has the shape that is compiled.
+    """
+    chunk = -(-runs // -(-runs // max(1, most)))
+    for done in range(0, runs, chunk):
+        first = min(done, runs - chunk)
+        yield range(first, first + chunk), slice(done - first, None)
+
+
+def _run_trial(trial: Trial, key: Any, dataset: xr.Dataset, advance: Advance) -> dict[str, Any]:
+    pieces = []
+    for rows, new in _chunks(trial.runs, _MOST_TRIAL_RUNS):
+        found = trial.measure(runs=len(rows), key=key, first_run=rows.start)
+        pieces.append({k: np.broadcast_to(v, len(rows))[new] for k, v in found.items()})
+        advance(len(rows[new]))
+    joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    return {k: v if "run" in dataset[k].dims else v[0].item() for k, v in joined.items()}
+
+
+def _run_cell(cell: Cell, key: Any, dataset: xr.Dataset, advance: Advance) -> dict[str, Any]:
+    kept = dataset["step"].values[dataset["step"].values <= cell.steps]
     floats = (cell.students or 1) * (cell.steps * (1 + len(cell.measures)) + 2 * cell.dim)
     most = 2**14 if devices.on_cpu() else 2**18  # enough to fill the device
-    most = max(1, min(most, _MOST_CHUNK_FLOATS // floats))
-    chunk = -(-cell.runs // -(-cell.runs // most))
     tallies: dict[str, Any] = {"relative_distance": bands.Bands(kept)}
     tallies |= {"relative_mean_distance": bands.Bands(kept)} if cell.students else {}
     tallies |= {name: bands.Means(kept) for name in cell.measures}
     pieces, log_shrink = [], 0.0
 
-    for done in range(0, cell.runs, chunk):
-        # The last chunk reaches back, so that every chunk has the shape that is compiled.
-        first = min(done, cell.runs - chunk)
-        rows, new = range(first, first + chunk), slice(done - first, None)
+    for rows, new in _chunks(cell.runs, min(most, _MOST_CHUNK_FLOATS // floats)):
         target = cell.target.rows(key, Stream.TARGETS, rows, (cell.dim,), cell.dtype)
         runs = _teach(cell, key, rows, target)
         piece, curves = by_run(jax.tree.map(itemgetter(new), jax.device_get(runs)), cell.keeps_rows)
         for name, tally in tallies.items():
             tally.add(curves[name])
-        log_shrink += _log_shrink(piece, np.broadcast_to(target, (chunk, cell.dim))[new])
+        log_shrink += _log_shrink(piece, np.broadcast_to(target, (len(rows), cell.dim))[new])
         pieces.append(piece)
         advance(len(piece["status"]))
 
@@ -80,7 +102,6 @@ def _run_cell(cell: Cell, kept: np.ndarray, advance: Callable[[int], None]) -> d
         "lowest_rate": lowest_rate,
         "highest_rate": highest_rate,
         "labels": runs.labels or "",
-        "valid": True,
         **({"rows_used": cell.data} if cell.data else {}),
     }
 

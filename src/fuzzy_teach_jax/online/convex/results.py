@@ -1,12 +1,10 @@
 """What the convex learners return. Every field leads with the runs, if there is a runs axis."""
 
-import math
-
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Integer
+from jaxtyping import Array, Bool, Float, Integer
 
-from ... import checks
+from ...intervals import mean_interval
 
 PerRun = Float[Array, "*runs"]
 Points = Float[Array, "*runs d"]
@@ -106,19 +104,6 @@ class Separation(_Solved):
             f"regularised ERM: expected risk {_estimate(self.regularised_risk)}, "
             f"bound {np.max(self.bound):.4g}\n{self._solver_line()}"
         )
-
-
-def mean_interval(values: Float[ArrayLike, "runs"], level: float = 0.95) -> tuple[float, float]:
-    """Student's interval for the mean of independent runs. One run gives the whole line."""
-    from scipy.special import stdtrit  # not at the top, since it is slow to import
-
-    if not checks.number("level", level) < 1:
-        raise ValueError(f"level must be below 1, such as 0.95, not {level}")
-    sample = np.asarray(values, float).ravel()
-    if len(sample) < 2:
-        return -math.inf, math.inf
-    half = stdtrit(len(sample) - 1, (1 + level) / 2) * sample.std(ddof=1) / len(sample) ** 0.5
-    return float(sample.mean() - half), float(sample.mean() + half)
 
 
 def _estimate(values: PerRun) -> str:

@@ -34,11 +34,7 @@ def separation_experiment(
     dtype: Any = None,
 ) -> Separation:
     """The true risks of a bad ERM and of regularised ERM, on seeded samples of up to 16."""
-    count = checks.count("sample_size", sample_size, least=1)
-    if count > MOST_EXAMPLES:
-        raise ValueError(
-            f"sample_size must be at most {MOST_EXAMPLES}, not {count}: the dimension is 2^{count}"
-        )
+    count = checked_sample_size(sample_size)
     dim, dtype = 2**count, requests.precision(dtype)
     indices, key = requests.seeds(runs, key, first_run)
     geometry = requests.geometry(Euclidean(1.0), dim, dtype)
@@ -47,6 +43,15 @@ def separation_experiment(
         _one_sample, indices, shared, runs=len(indices), count=count, dim=dim, held=count * dim
     )
     return Separation(**fields)
+
+
+def checked_sample_size(sample_size: Any) -> int:
+    count = checks.count("sample_size", sample_size, least=1)
+    if count > MOST_EXAMPLES:
+        raise ValueError(
+            f"sample_size must be at most {MOST_EXAMPLES}, not {count}: the dimension is 2^{count}"
+        )
+    return count
 
 
 def _one_sample(
