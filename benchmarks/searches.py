@@ -48,10 +48,10 @@ def compare_solvers(runs):
         jobs = [partial(simulate, student, *problem, "full", solver=s) for s in SOLVERS.values()]
         seconds, results = race(jobs)[1], [job() for job in jobs]
         moves = np.array([first_progress(student, result) for result in results])
-        for solver, time, result, short in zip(
+        for solver, taken, result, short in zip(
             SOLVERS, seconds, results, 1 - moves / moves.max(axis=0), strict=True
         ):
-            cost = nanoseconds(time / steps_taught(result))
+            cost = nanoseconds(taken / steps_taught(result))
             print(f"| {name} | {solver} | {cost} | {np.median(short):.0e} | {short.max():.0e} |")
 
 

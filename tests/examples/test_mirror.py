@@ -93,6 +93,13 @@ def test_a_fixed_rate_is_estimated_and_taught_in_two_examples():
     assert np.all(runs.steps_to_tol == 2)
 
 
+def test_a_noisy_view_outside_the_simplex_shows_nothing_and_stops_no_run():
+    student = Mirror(ft.losses.squared, geometry.Entropy())
+    runs = teach(student, ON_SIMPLEX, ft.teachers.Minimax(LOW, HIGH, noise=0.1), UNIFORM)
+    assert np.all(runs.status == Status.RUNNING)
+    assert 0 < np.mean(np.all(runs.x == 0, axis=2)) < 1
+
+
 def test_a_pool_is_scored_by_the_real_update():
     x, y = gaussian(20, seed=1)[0], np.linspace(-1, 1, 20)
     teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, y))

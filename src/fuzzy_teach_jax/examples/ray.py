@@ -39,9 +39,9 @@ class Ray(Synthetic):
         if type(student) is not Mirror:
             return self.best_along(state, forecast, solver, *polar(forecast.error))
         # Along Δ it has a plain student's scores, and the gains of one whose rates are rescaled.
-        size, direction = polar(
-            student.coordinates(forecast.w) - student.coordinates(forecast.target)
-        )
+        dual = student.coordinates(forecast.w) - student.coordinates(forecast.target)
+        # A noisy view can lie outside the set, where there is no Δ and nothing to show.
+        size, direction = polar(jnp.where(jnp.isfinite(dual).all(), dual, 0))
         distance = dot(forecast.error, direction)
         distance = jnp.where(distance > 0, distance, 0)
         score = forecast.score.scaled(nonzero(distance) / nonzero(size))
