@@ -15,11 +15,13 @@ if TYPE_CHECKING:
         reports,
         solvers,
         students,
+        sweeps,
         teachers,
         theory,
     )
     from .engine import ClassroomRuns, Runs, State, Status, init, simulate, step, teach_classroom
     from .planning import Plan, plan
+    from .sweeps import sweep
     from .theory.diagnosis import teachability
     from .theory.verdict import Teachability
 
@@ -45,6 +47,8 @@ __all__ = [
     "solvers",
     "step",
     "students",
+    "sweep",
+    "sweeps",
     "teach_classroom",
     "teachability",
     "teachers",
@@ -55,6 +59,7 @@ _HOMES = {
     **dict.fromkeys(("Runs", "State", "Status", "init", "simulate", "step"), "engine"),
     **dict.fromkeys(("ClassroomRuns", "teach_classroom"), "engine"),
     **dict.fromkeys(("Plan", "plan"), "planning"),
+    "sweep": "sweeps",
     "Teachability": "theory.verdict",
     "teachability": "theory.diagnosis",
 }

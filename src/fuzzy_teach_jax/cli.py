@@ -3,7 +3,6 @@
 import itertools
 import math
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,10 +14,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from rich.table import Table
 
-    from .sweeps.plan import Plan
-
-RESULTS = "results.nc"
-_WAYS_OUT = "choose another folder with --out, or replace it with --overwrite"
+_MOST_PRINTED = 60
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -40,22 +36,85 @@ def run(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the results already in DIR.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the config and print its cost. Saves nothing.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Start a local Dask cluster of N processes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Join the Dask cluster at this address.")
+    ] = None,
+    chunk_runs: Annotated[
+        int | None, typer.Option(metavar="N", help="About how many runs are saved together.")
+    ] = None,
 ) -> None:
-    """Run a sweep, print a row per cell, and save results.nc and a figure."""
-    from .sweeps.config import EXAMPLE
-    from .sweeps.plan import make_plan
+    """Run or resume a sweep, print a row per cell, and save results.nc and a report.
 
-    config = config or EXAMPLE
-    out = out or Path("results") / config.stem
-    with _refusing_bad_input():
-        plan = make_plan(config)
-        results = None if overwrite else _finished(plan, out)
-        if results is None:
-            results = _sweep(plan, out)
-        else:
+    A config that names a Python file runs that file.
+    """
+    with _refusing_bad_input(), _pausing():
+        from . import sweeps
+        from .sweeps.config import EXAMPLE
+        from .sweeps.folder import PAGE
+        from .sweeps.results import RESULTS
+
+        config = config or EXAMPLE
+        out = out or Path("results") / config.stem
+        if dry_run:
+            print(sweeps.dry_run(config, chunk_runs=chunk_runs))
+            return
+        saved_so_far: list[int] = []
+        with _progress("Running") as show:
+
+            def tell(saved: int, total: int) -> None:
+                if saved and not saved_so_far:
+                    print(f"Resuming: {saved:,} of {total:,} runs are saved.", file=sys.stderr)
+                saved_so_far[:] = [saved]
+                show(saved, total)
+
+            results = sweeps.sweep(
+                config, out, overwrite=overwrite, workers=workers, scheduler=scheduler,
+                chunk_runs=chunk_runs, progress=tell,
+            )  # fmt: skip
+        if not saved_so_far:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
-        _draw(results, _figure(plan, out))
-    _print(results, out / RESULTS, _figure(plan, out))
+        _print(results)
+        if not (out / PAGE).exists():
+            from .reports import write_report
+
+            write_report(results, out)
+    runs = int(results.attrs["runs"])
+    print(f"\n{runs:,} run{'s' * (runs > 1)} per cell. Saved: {out / RESULTS} and {out / PAGE}")
+
+
+@app.command()
+def report(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A sweep's folder or results file.")
+    ],
+    x: Annotated[
+        str | None,
+        typer.Option("--x", metavar="AXIS", help="Across the heat maps.", show_default="longest"),
+    ] = None,
+    y: Annotated[
+        str | None,
+        typer.Option("--y", metavar="AXIS", help="Up the heat maps.", show_default="next longest"),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to save.", show_default="beside the results"),
+    ] = None,
+) -> None:
+    """Write one HTML page, PDF figures, and CSV and LaTeX tables. Runs no code of the sweep's."""
+    from .reports import write_report
+    from .sweeps import load
+
+    with _refusing_bad_input():
+        results = load(folder)
+        written = write_report(results, out or (folder if folder.is_dir() else folder.parent), x, y)
+    _print(results)
+    print("\nSaved:", *written, sep="\n  ")
 
 
 @app.command()
@@ -98,6 +157,7 @@ def check_loss(
     from . import examples, reports, teachability
     from .sweeps.building import MissingKeyError
     from .sweeps.catalogue import plain
+    from .sweeps.folder import writable
     from .sweeps.plan import make_student
 
     with _refusing_bad_input():
@@ -118,7 +178,7 @@ def check_loss(
         found = teachability(student, low, high, ray, max_distance, max_target_norm)
         print(found)
         name = loss.rpartition(":")[2].strip()
-        figure = _unused(_writable(out) / f"{name}.png")
+        figure = _unused(writable(out) / f"{name}.png")
         reports.teachability_figure(found, name).savefig(figure, dpi=150)
     print(f"\nSaved: {figure}")
 
@@ -132,11 +192,13 @@ def reproduce(
     """Check each claim of the paper by simulation. Exits with 1 if one fails."""
     from .claims import run
     from .reports.claims import claims_frame, claims_summary, claims_table
+    from .sweeps.folder import writable
 
     with _refusing_bad_input():
-        folder = out and _writable(out)
-    with _progress("Checking", len(run.EXPERIMENTS)) as advance:
-        claims = run.reproduce(lambda: advance(1))
+        folder = out and writable(out)
+    with _progress("Checking") as show:
+        done = itertools.count(1)
+        claims = run.reproduce(lambda: show(next(done), len(run.EXPERIMENTS)))
     _print_table(claims_table(claims))
     print(f"\n{claims_summary(claims)}")
     if folder:
@@ -158,14 +220,23 @@ def _refusing_bad_input() -> Iterator[None]:
 
 
 @contextmanager
-def _progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
+def _pausing() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. What was saved is kept; the same command continues.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+@contextmanager
+def _progress(doing: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(doing, total=total)
-        yield lambda done: progress.advance(task, done)
+        task = progress.add_task(doing, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
 def _setting(text: str) -> tuple[str, float]:
@@ -176,58 +247,10 @@ def _setting(text: str) -> tuple[str, float]:
         raise ValueError(f"--set takes NAME=NUMBER, such as width=0.5, not {text!r}") from None
 
 
-def _writable(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ValueError(f"cannot write into the folder {folder}: {error.strerror}") from None
-    return folder
-
-
 def _unused(path: Path) -> Path:
     """`path`, or else it with the first number that replaces no file."""
     numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
     return next(one for one in itertools.chain([path], numbered) if not one.exists())
-
-
-def _figure(plan: "Plan", out: Path) -> Path:
-    return out / ("convergence.png" if plan.experiment == "teaching" else f"{plan.experiment}.png")
-
-
-def _finished(plan: "Plan", out: Path) -> "xr.Dataset | None":
-    """This sweep's results if `out` holds them, and None if nothing is in the way."""
-    from .sweeps.results import load_finished
-
-    if (out / RESULTS).exists():
-        try:
-            return load_finished(plan, out / RESULTS)
-        except ValueError as error:
-            raise ValueError(f"{error}; {_WAYS_OUT}") from None
-    if (figure := _figure(plan, out)).exists():
-        raise ValueError(f"{figure} already exists; {_WAYS_OUT}")
-    return None
-
-
-def _sweep(plan: "Plan", out: Path) -> "xr.Dataset":
-    from .sweeps.results import save
-    from .sweeps.run import run_plan
-
-    _writable(out)
-    with _progress("Running", len(plan.cells) * plan.runs) as advance:
-        results = run_plan(plan, advance)
-    save(results, out / RESULTS)
-    _figure(plan, out).unlink(missing_ok=True)  # it shows the results that were just replaced
-    return results
-
-
-def _draw(results: "xr.Dataset", path: Path) -> None:
-    from .reports.experiments import experiment_figure
-    from .reports.figures import convergence_figure
-
-    if not path.exists():
-        draw = convergence_figure if "status" in results else experiment_figure
-        draw(results).savefig(path, dpi=150)
 
 
 def _print_table(table: "Table") -> None:
@@ -237,13 +260,11 @@ def _print_table(table: "Table") -> None:
     Console(width=10_000).print(table)
 
 
-def _print(results: "xr.Dataset", stored: Path, figure: Path) -> None:
-    from .reports.experiments import experiment_notes, experiment_table
-    from .reports.table import notes, summary_table
+def _print(results: "xr.Dataset") -> None:
+    from .reports.table import notes, summary_sheet
 
-    is_teaching = "status" in results
-    _print_table((summary_table if is_teaching else experiment_table)(results))
-    for line in (notes if is_teaching else experiment_notes)(results):
+    _print_table(summary_sheet(results, _MOST_PRINTED).for_terminal())
+    if (cells := int(results["valid"].sum())) > _MOST_PRINTED:
+        print(f"\nThese are the first {_MOST_PRINTED} of {cells:,} cells; summary.csv has all.")
+    for line in notes(results):
         print(f"\n{line}")
-    runs = results.sizes["run"]
-    print(f"\n{runs:,} run{'s' * (runs > 1)} per cell. Saved: {stored} and {figure}")

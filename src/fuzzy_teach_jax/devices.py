@@ -2,19 +2,60 @@
 
 import gc
 import os
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import psutil
+
+_THREAD_SETTINGS = (
+    jax.enable_x64,
+    jax.default_device,
+    jax.default_matmul_precision,
+    jax.numpy_dtype_promotion,
+    jax.numpy_rank_promotion,
+    jax.threefry_partitionable,
+    jax.debug_nans,
+    jax.debug_infs,
+)
+
+_Answer = TypeVar("_Answer")
+
+
+def with_these_settings(work: Callable[..., _Answer]) -> Callable[..., _Answer]:
+    """`work` for another thread, under the settings that JAX keeps for this one."""
+    settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
+
+    def wrapped(*arguments: Any) -> _Answer:
+        with ExitStack() as stack:
+            for setting, value in settings:
+                stack.enter_context(setting(value))
+            return work(*arguments)
+
+    return wrapped
+
+
+def usable() -> list[jax.Device]:
+    """The device that the user has made the default, or else all local ones."""
+    chosen = jax.default_device.value
+    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
 
 
 def default_device() -> jax.Device:
-    chosen = jax.default_device.value
-    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+    return usable()[0]
 
 
 def on_cpu() -> bool:
     return default_device().platform == "cpu"
+
+
+def array_module() -> Any:
+    """On a CPU, NumPy slices and joins the same memory without a compilation or a dispatch."""
+    return np if on_cpu() else jnp
 
 
 def cores() -> int:

@@ -1,47 +1,27 @@
-"""Carrying out a checked request: set up, teach and lift, in tiles."""
+"""Carrying out a request: check it, then set up, teach and lift, in tiles."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 from .. import checks, devices
 from ..rates import Rates
 from ..students import Student
-from ..vectors import norm
-from . import inputs, loop, reduction
+from . import inputs, loop
 from .inputs import Measures, Weights
+from .setting import Batch, Setting
+from .sizes import Sizes
 from .stepping import split_or_share
 from .tiles import over_runs, tile_size
 
 RECORDS = ("summary", "distance", "full")
 
-
-@dataclass(frozen=True)
-class Sizes:
-    """What the memory and the tiles depend on."""
-
-    runs: int
-    students: int
-    dim: int
-    steps: int
-    record: str
-    measures: int
-    workspace: int
-    """The floats that the teacher and the measures need for one student."""
-
-    def recorded(self, dim: int) -> int:
-        """The floats kept of one run."""
-        per_step = {"summary": 0, "distance": 1, "full": 2 * dim + 4}[self.record]
-        return self.students * (self.steps + 1) * (per_step and per_step + self.measures)
-
-    def in_loop(self, dim: int) -> int:
-        """The floats of one run that the loop works on."""
-        return self.students * (dim + self.workspace) + self.recorded(dim) // 32
+Tiling = Callable[[int], int | None]
+"""The floats of one run ↦ the runs of a tile, or None for all at once in this thread."""
 
 
 def conduct(
@@ -59,7 +39,7 @@ def conduct(
     first_run: int,
     measures: Measures | None,
     reduce: bool,
-) -> dict[str, Any]:
+) -> loop.Fields:
     """The fields of the result. `lengths` has the runs axis of w0, target and rates, or None."""
     (teacher, student, rates), dtype, dim = parts, w0.dtype, w0.shape[-1]
     checks.choice("record", record, RECORDS)
@@ -72,85 +52,71 @@ def conduct(
     labels = teacher.labels_for(student)
     probe = inputs.probe_losses(teacher, student, dtype)
     measures = inputs.measures(measures, student, dim, dtype)
-
-    (start, start_axis), (goal, goal_axis), (rates, rates_axis) = (
-        split_or_share(tree, length)
-        for tree, length in zip((w0, target, rates), lengths.values(), strict=True)
-    )
-    students = w0.shape[-2] if audience is loop.CLASS else 1
-    workspace = teacher.workspace(student) + _longest(measures)
-    sizes = Sizes(total, students, dim, steps, record, len(measures), workspace)
-    least = reduction.least_dim(teacher, student) if reduce and not measures else None
-    loop_dim = min(dim, least or dim)
     traced = checks.is_traced((teacher, student, rates, w0, target, tol, key, probe, measures))
 
-    def tile(floats_per_run: int) -> int | None:
+    def tiling(floats_per_run: int) -> int | None:
         return None if traced else tile_size(total, floats_per_run)
 
-    loop_tile = tile(sizes.in_loop(loop_dim))
-    _require_memory(sizes, loop_dim, loop_tile or total, dtype)
+    start_shape = w0.shape[lengths["w0"] is not None :]
+    sizes = Sizes.of(teacher, student, measures, start_shape, steps, record, reduce)
+    _require_memory(sizes, total, tiling(sizes.in_loop) or total, dtype)
     checks.count("steps", steps, most=2**31 - 1)
     checks.count("first_run + runs", first_run + total, most=2**32)
     run = (jnp if traced else np).arange(total, dtype=np.uint32) + np.uint32(first_run)
-    axes = rates_axis, start_axis, goal_axis
-    settings = run, key, measures, loop.Schedule(audience, steps, record, axes)
-    setup_tile = tile(
-        -(-students * dim // 4)
-    )  # one pass over the vectors gains little from the cache
-    setup = teacher, student, rates, start, goal, tol
-    places: tuple[int | None, ...]  # of the runs axis in each argument
 
-    if loop_dim == dim:
-        if not traced:
-            distance = over_runs(_distance, (start, goal), axes[1:], total, setup_tile, vmap=True)
-            inputs.require_finite(distance, w0, target)
-        places = None, None, *axes, None, 0, None, None, None
-        fields = over_runs(
-            loop.begin_and_teach, (*setup, *settings), places, total, loop_tile, vmap=False
-        )
-    else:
-        places = None, None, *axes, None, None
-        state = over_runs(
-            loop.begin_reduced, (*setup, loop_dim), places, total, setup_tile, vmap=True
-        )
-        inputs.require_finite(state.distance, w0, target)
-        # The loop no longer sees the starts and targets, so one compilation serves every layout.
-        settings = *settings[:3], loop.Schedule(audience, steps, record, (rates_axis, 0, 0))
-        places = None, None, rates_axis, 0, 0, None, None, None
-        fields = over_runs(
-            loop.teach, (*setup[:3], state, *settings), places, total, loop_tile, vmap=False
-        )
-        if record == "full":
-            fields["weights"], fields["x"] = over_runs(
-                reduction.lift,
-                (start, goal, state.target, fields["weights"], fields["x"]),
-                (start_axis, goal_axis, 0, 0, 0),
-                total,
-                tile(dim * (steps + 1)),
-                vmap=True,
-            )
+    given = {"w0": w0, "target": target, "rates": rates}
+    split = {name: split_or_share(tree, lengths[name]) for name, tree in given.items()}
+    w0, target, rates = (tree for tree, _ in split.values())
+    own = {"run", *(name for name, (_, axis) in split.items() if axis is not None)}
+    batch = Batch.of(
+        Setting(teacher, student, rates, measures, tol, key, run, w0, target),
+        Setting._make(name in own and eqx.is_array for name in Setting._fields),
+    )
+    fields = carry_out(audience, batch, sizes, tiling)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
-    fields = {name: field for name, field in fields.items() if jax.tree.leaves(field)}
     return {"labels": labels, **(fields if traced else jax.device_put(fields))}
 
 
-def _distance(w0: Float[Array, "*students d"], target: Float[Array, "d"]) -> Array:
-    return jnp.vectorize(norm, signature="(d)->()")(w0 - jnp.broadcast_to(target, w0.shape))
+def carry_out(audience: loop.Audience, batch: Batch, sizes: Sizes, tiling: Tiling) -> loop.Fields:
+    """The recorded fields of a batch whose parts are checked and in one precision."""
+
+    def in_tiles(work: Any, floats: int, batch: Batch, own: Any = (), shared: Any = ()) -> Any:
+        """`work(batch, *own, *shared)`, where `own` leads with the runs."""
+        arguments, axes = (work, *batch, own, shared), (None, 0, None, 0, None)
+        return over_runs(_on_tile, arguments, axes, batch.runs, tiling(floats), vmap=False)
+
+    schedule = loop.Schedule(audience, sizes.steps, sizes.record)
+    vectors, whole = batch.without("teacher", "student", "rates", "measures"), batch.whole
+    one_pass = -(-sizes.students * sizes.dim // 4)  # which gains little from the cache
+    if sizes.loop_dim == sizes.dim:
+        distance = in_tiles(loop.distances, one_pass, vectors)
+        inputs.require_finite(distance, whole.w0, whole.target)
+        fields = in_tiles(loop.begin_and_teach, sizes.in_loop, batch, shared=(schedule,))
+    else:
+        state = in_tiles(loop.begin_reduced, one_pass, batch, shared=(sizes.loop_dim,))
+        inputs.require_finite(state.distance, whole.w0, whole.target)
+        # The loop does not see the starts and targets, so one compilation serves every layout.
+        reduced = batch.without("w0", "target")
+        fields = in_tiles(loop.teach, sizes.in_loop, reduced, (state,), (schedule,))
+        if sizes.record == "full":
+            found = state.target, fields["weights"], fields["x"]
+            lifted = in_tiles(loop.lift, sizes.dim * (sizes.steps + 1), vectors, found)
+            fields["weights"], fields["x"] = lifted
+    return {name: field for name, field in fields.items() if jax.tree.leaves(field)}
 
 
-def _longest(tree: Any) -> int:
-    return max((math.prod(np.shape(leaf)[:1]) for leaf in jax.tree.leaves(tree)), default=0)
+def _on_tile(work: Any, own: Setting, shared: Setting, per_run: Any, constants: Any) -> Any:
+    return work(Batch(own, shared), *per_run, *constants)
 
 
-def _require_memory(sizes: Sizes, loop_dim: int, tile: int, dtype: np.dtype) -> None:
+def _require_memory(sizes: Sizes, runs: int, tile: int, dtype: np.dtype) -> None:
     # What is kept exists twice while the tiles are joined, and a step has several temporaries.
-    kept = 2 * sizes.runs * (16 * sizes.students + sizes.recorded(sizes.dim))
-    at_once = min(sizes.runs, tile * (devices.cores() if devices.on_cpu() else 1))
-    working = 4 * at_once * sizes.students * (loop_dim + sizes.workspace)
+    kept = 2 * runs * (16 * sizes.students + sizes.recorded(sizes.dim))
+    at_once = min(runs, tile * (devices.cores() if devices.on_cpu() else 1))
     smaller = (
         "" if sizes.record == "summary" else 'use record="summary", which keeps no curves, or '
     )
     devices.require_memory(
-        (kept + working) * dtype.itemsize,
+        (kept + 4 * at_once * sizes.in_step) * dtype.itemsize,
         f"{smaller}split the runs over several calls with first_run=",
     )

@@ -33,6 +33,15 @@ def uniform(
     return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
+def normal(
+    key: PRNGKeyArray, stream: Stream, run: Index, size: int, seat: Index = 0
+) -> Float[Array, "size"]:
+    """A run's one vector from N(0, I), in float32 so that both precisions see the same numbers."""
+    first, second = threefry(_words(key, stream, run, 0, seat), 0, np.arange(size, dtype=np.uint32))
+    whole = ((first ^ second) >> 9).astype(jnp.int32).astype(jnp.float32)
+    return 2**0.5 * jax.lax.erf_inv(whole * 2.0**-22 - (1 - 2.0**-24))  # of a number in (−1, 1)
+
+
 def subkey(
     key: PRNGKeyArray, stream: Stream, run: Index, t: Index = 0, seat: Index = 0
 ) -> PRNGKeyArray:

@@ -122,6 +122,14 @@ def parts(
     teacher: Any, student: Any, rates: Any, dtype: np.dtype, kind: type[Instructor] = Teacher
 ) -> Parts:
     """The three parts, checked, with their numbers as arrays of `dtype`."""
+    require_parts(teacher, student, rates, dtype, kind)
+    return in_precision((teacher, student, rates), dtype)
+
+
+def require_parts(
+    teacher: Any, student: Any, rates: Any, dtype: np.dtype, kind: type[Instructor]
+) -> None:
+    """Refuse a part of the wrong class, or with a number that `dtype` cannot hold."""
     if kind is Teacher and isinstance(teacher, ClassroomTeacher):
         raise ValueError(
             f"{type(teacher).__name__} teaches a classroom: call ft.teach_classroom, or set "
@@ -139,7 +147,6 @@ def parts(
             elif isinstance(leaf, np.ndarray) and leaf.itemsize > dtype.itemsize and leaf.size:
                 largest = max(1.0, float(leaf.max()), -float(leaf.min()))
                 require_in_range(f"an entry of {name}{jax.tree_util.keystr(path)}", largest, dtype)
-    return in_precision(checked, dtype)
 
 
 def require_in_range(name: str, value: float, dtype: np.dtype) -> None:

@@ -7,16 +7,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Int
 
-from ..checks import Scalar
-from ..rates import Rates
 from ..students import Student
-from ..teachers import Teacher
-from ..vectors import Vector
+from ..vectors import norm
 from . import classroom, draws, reduction, stepping
-from .draws import Stream
-from .inputs import Measures
+from .draws import Index, Stream
+from .inputs import one_key
+from .setting import Batch, Setting
 from .status import Status, code
 from .stepping import Lesson, State
 
@@ -61,71 +59,63 @@ class Schedule:
     audience: Audience
     steps: int
     record: str
-    axes: tuple[int | None, int | None, int | None]
-    """The runs axis of the rates, the starts and the targets."""
 
 
-def begin_reduced(
-    teacher: Teacher,
-    student: Student,
-    rates: Rates,
-    w0: Vector,
-    target: Vector,
-    tol: Scalar,
-    dim: int,
-) -> State:
-    """One run's first state, in the `dim` coordinates that the loop will use."""
-    state = stepping.begin(teacher, student, rates, w0, target, tol)
-    return reduction.project(teacher, student, state, dim)
+def distances(batch: Batch) -> Float[Array, "runs *students"]:
+    """‖w₀ − w*‖, which shows whether both are finite."""
+
+    def of(one: Setting) -> Array:
+        errors = one.w0 - jnp.broadcast_to(one.target, one.w0.shape)
+        return jnp.vectorize(norm, signature="(d)->()")(errors)
+
+    return batch.map(of)
 
 
-def begin_and_teach(
-    teacher: Any,
-    student: Student,
-    rates: Rates,
-    w0: Float[Array, "*runs d"],
-    target: Float[Array, "*runs d"],
-    tol: Scalar,
-    run: UInt32[Array, "runs"],
-    *rest: Any,
-) -> Fields:
+def begin_reduced(batch: Batch, dim: int) -> State:
+    """The first states, in the `dim` coordinates that the loop will use."""
+    return batch.map(
+        lambda one: reduction.project(one.teacher, one.student, _begin(SOLO, one), dim)
+    )
+
+
+def lift(batch: Batch, *reduced: Array) -> tuple[Array, Array]:
+    """The weights and examples of reduced runs, in the full dimension."""
+    return batch.map(lambda one, *rows: reduction.lift(one.w0, one.target, *rows), *reduced)
+
+
+def begin_and_teach(batch: Batch, schedule: Schedule) -> Fields:
     """`teach` on full vectors. The states, which can be large, exist for one tile at a time."""
-    schedule: Schedule = rest[-1]
-    begin = partial(schedule.audience.begin, teacher, student, tol=tol)
-    start = jax.vmap(begin, schedule.axes, axis_size=len(run))(rates, w0, target)
-    return teach(teacher, student, rates, start, run, *rest)
+    return teach(batch, batch.map(partial(_begin, schedule.audience)), schedule)
 
 
-def teach(
-    teacher: Any,
-    student: Student,
-    rates: Rates,
-    start: Any,
-    run: UInt32[Array, "runs"],
-    key: PRNGKeyArray,
-    measures: Measures,
-    schedule: Schedule,
-) -> Fields:
+def _begin(audience: Audience, one: Setting) -> Any:
+    return audience.begin(one.teacher, one.student, one.rates, one.w0, one.target, one.tol)
+
+
+def teach(batch: Batch, start: Any, schedule: Schedule) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     audience, steps, record = schedule.audience, schedule.steps, schedule.record
-    advance = jax.vmap(
-        partial(audience.advance, teacher, student), (schedule.axes[0], 0, None, 0, None, 0)
-    )
-    noise_at = jax.vmap(partial(audience.noise, key), (0, None, 0))
+    teacher, student, *_ = batch.whole
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
     Carry = tuple[Any, Int[Array, ""], Float[Array, "runs"]]
 
-    def measured(students: State) -> Fields:
-        def of(w: Vector) -> Fields:
-            return {name: jnp.asarray(f(student, w), w.dtype) for name, f in measures.items()}
+    def advance(t: Index, one: Setting, state: Any, noise: Array) -> tuple[Any, Lesson]:
+        parts = one.teacher, one.student, one.rates
+        return audience.advance(*parts, state, t, noise, one_key(one.key), one.run)
 
-        return jax.vmap(of if students.w.ndim == 2 else jax.vmap(of))(students.w)
+    def noise_at(t: Index, states: Any) -> Array:
+        return batch.map(lambda one, at: audience.noise(one_key(one.key), one.run, t, at), states)
+
+    def measure(one: Setting, w: Float[Array, "*students d"]) -> Fields:
+        if w.ndim == 2:
+            return jax.vmap(partial(measure, one))(w)
+        return {name: jnp.asarray(f(one.student, w), w.dtype) for name, f in one.measures.items()}
 
     def of_state(state: Any) -> Fields:
         students = audience.students(state)
         if record == "summary":
             return {}
-        fields = {"distance": students.distance, "measures": measured(students)}
+        fields = {"distance": students.distance, "measures": batch.map(measure, students.w)}
         return fields | ({"weights": students.w} if record == "full" else {})
 
     def of_lesson(lesson: Lesson) -> Fields:
@@ -136,9 +126,9 @@ def teach(
 
     def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
         state, t, noise = carry
-        state, lesson = advance(rates, state, t, noise, key, run)
+        state, lesson = batch.map(partial(advance, t), state, noise)
         # Drawn a step ahead and carried, or XLA would hash again in every kernel that reads it.
-        return (state, t + 1, noise_at(run, t + 1, state)), of_state(state) | of_lesson(lesson)
+        return (state, t + 1, noise_at(t + 1, state)), of_state(state) | of_lesson(lesson)
 
     def run_block(carry: Carry) -> tuple[Carry, Fields]:
         return jax.lax.scan(one_step, carry, length=block)
@@ -153,7 +143,7 @@ def teach(
         running = jnp.any(audience.students(carry[0]).status == code(Status.RUNNING))
         return jax.lax.cond(running, run_block, skip_block, carry)
 
-    first = (start, jnp.int32(0), noise_at(run, 0, start))
+    first = (start, jnp.int32(0), noise_at(0, start))
     (last, _, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
     end, before = audience.students(last), of_state(start)
 
@@ -169,7 +159,7 @@ def teach(
         "initial_distance": audience.students(start).distance,
         "steps_taken": end.steps_taken,
         "steps_to_tol": jnp.where(end.status == code(Status.CONVERGED), audience.arrival(last), -1),
-        "final_measures": measured(end),
+        "final_measures": batch.map(measure, end.w),
         **{
             name: jax.tree.map(
                 partial(by_run, name), field, *([before[name]] if name in before else [])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -13,28 +12,21 @@ import numpy as np
 
 from .. import devices
 
-# JAX keeps these per thread, so a worker has to enter the caller's values itself.
-_THREAD_SETTINGS = (
-    jax.enable_x64,
-    jax.default_device,
-    jax.default_matmul_precision,
-    jax.numpy_dtype_promotion,
-    jax.numpy_rank_promotion,
-    jax.threefry_partitionable,
-    jax.debug_nans,
-    jax.debug_infs,
-)
+
+def largest_tile(floats_per_run: int, on_cpu: bool) -> int:
+    """The most runs that a device should take at once."""
+    if not on_cpu:
+        return min(2**22, 2**27 // floats_per_run)
+    # Small enough to stay in cache. Runs too large for the cache still go together, so that one
+    # pass over a pool serves them all.
+    return min(2**14, max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run)))
 
 
 def tile_size(runs: int, floats_per_run: int) -> int:
     """A power of two, so that batches of similar size share their compiled code."""
-    if devices.on_cpu():
-        # Small enough to stay in cache, and for every core to get several. Runs too large for the
-        # cache still go together, so that one pass over a pool serves them all.
-        fitting = max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run))
-        limit = min(2**14, fitting, max(256, runs // (4 * devices.cores())))
-    else:
-        limit = min(2**22, 2**27 // floats_per_run)
+    limit = largest_tile(floats_per_run, on_cpu := devices.on_cpu())
+    if on_cpu:  # every core gets several
+        limit = min(limit, max(256, runs // (4 * devices.cores())))
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
 
 
@@ -66,31 +58,24 @@ def over_runs(
     if tile is None:
         return call(arrays)
 
-    # On a CPU, NumPy slices and joins the same memory without a compilation or a dispatch.
-    on_cpu = devices.on_cpu()
-    xp: Any = np if on_cpu else jnp
+    xp = devices.array_module()
     arrays = [
         xp.asarray(array) if own else _placed(array)
         for array, own in zip(arrays, has_runs, strict=True)
     ]
-    settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
 
     def cut(array: Any, first: int) -> Any:
         rows = array[first : first + tile]
         spare = [(0, tile - len(rows))] + [(0, 0)] * (rows.ndim - 1)
         return rows if len(rows) == tile else xp.pad(rows, spare, mode="edge")
 
+    @devices.with_these_settings
     def run_tile(first: int) -> Any:
-        with ExitStack() as stack:
-            for setting, value in settings:
-                stack.enter_context(setting(value))
-            answer = call(
-                [cut(a, first) if own else a for a, own in zip(arrays, has_runs, strict=True)]
-            )
-            return jax.tree.map(xp.asarray, answer)
+        tiled = [cut(a, first) if own else a for a, own in zip(arrays, has_runs, strict=True)]
+        return jax.tree.map(xp.asarray, call(tiled))
 
     firsts = range(0, runs, tile)
-    if on_cpu and len(firsts) > 1 and not jax.config.values["jax_disable_jit"]:
+    if devices.on_cpu() and len(firsts) > 1 and not jax.config.values["jax_disable_jit"]:
         with ThreadPoolExecutor(devices.cores()) as pool:
             answers = list(pool.map(run_tile, firsts))
     else:

@@ -1,146 +1,134 @@
-"""One row per cell, and advice on the runs that did not converge."""
+"""One row per cell, and the notes that go with it."""
 
+import math
+import textwrap
 from collections.abc import Callable, Iterable
-from functools import partial
 
-import numpy as np
+import pandas as pd
 import xarray as xr
-from rich import box
-from rich.table import Table
-from rich.text import Text
 
 from ..engine import Status
-from ..intervals import mean_interval
+from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
+from . import numbers
+from .cells import is_teaching, key_columns, shown, summary
+from .sheets import Sheet
 
-INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
+_INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
+_STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISION, Status.DIVERGED)
 
-_SHARES = {
-    Status.CONVERGED: "converged",
-    Status.RUNNING: "running",
-    Status.STALLED: "stalled",
-    Status.AT_PRECISION: "at\nprecision",
-    Status.DIVERGED: "diverged",
-}
+Columns = dict[str, list[str]]
 
 
-def new_table(words: list[str], numbers: list[str]) -> Table:
-    """An empty table with these headings, whose numbers are aligned to the right."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for heading in words:
-        table.add_column(Text(heading))
-    for heading in numbers:
-        table.add_column(heading, justify="right")
-    return table
+def summary_sheet(results: xr.Dataset, most: int | None = None, intervals: bool = False) -> Sheet:
+    """The first `most` cells. `intervals` adds one to each median and rate."""
+    frame = summary(results)[:most]
+    words = _keys(results, frame)
+    if not is_teaching(results):
+        words |= {name: list(frame[name]) for name in ["construction"] if name in frame}
+        return Sheet(words, _experiment_columns(results, frame))
+    words["true\nrates"] = list(map(numbers.span, frame["lowest_rate"], frame["highest_rate"]))
+    words["labels"] = [kind or numbers.DASH for kind in frame["labels"]]
+    return Sheet(words, _teaching_columns(results, frame, intervals))
 
 
-def data_notes(results: xr.Dataset) -> list[str]:
-    described: Iterable[str] = results["rows_used"].values.flat if "rows_used" in results else []
-    return [f"Data: {words}." for words in dict.fromkeys(described) if words]
-
-
-def summary_table(results: xr.Dataset) -> Table:
-    """Each cell's share of runs by status, its steps to converge, and its rate beside ρ."""
-    axes = [str(dim) for dim in results["valid"].dims]
-    seen = [
-        kind for kind in _SHARES if kind == Status.CONVERGED or (results["status"] == kind).any()
-    ]
-    extras = _extra_columns(results)
-    table = new_table(
-        [*axes, "true\nrates", "labels"],
-        [
-            *map(_SHARES.__getitem__, seen),
-            *("median\nsteps", "95%\nsteps", "measured\nrate", "ρ"),
-            *(heading for heading, _ in extras),
-        ],
-    )
-
-    for index in np.argwhere(results["valid"].values):
-        cell = results.isel(dict(zip(axes, index, strict=True)))
-        status, steps = cell["status"].values, cell["steps_to_tol"].values
-        row = [
-            *(str(cell[name].item()) for name in axes),
-            _span(cell["lowest_rate"].item(), cell["highest_rate"].item()),
-            cell["labels"].item() or "–",
-            *(_share(np.mean(status == kind)) for kind in seen),
-            *(_steps_quantile(steps, share) for share in (0.5, 0.95)),
-            *(_factor(cell[name].item()) for name in ("measured_rate", "rho")),
-            *(entry(cell) for _, entry in extras),
-        ]
-        table.add_row(*map(Text, row))  # as Text, brackets in a user's name are not markup
-    return table
+def status_sheet(results: xr.Dataset, most: int | None = None) -> Sheet:
+    """How many runs of each cell ended in each way, and their share with its interval."""
+    frame, columns = summary(results)[:most], Columns()
+    for name in (status.name.lower() for status in _seen(results)):
+        heading = name.replace("_", " ")
+        columns[f"{heading}\nruns"] = [f"{count:,}" for count in frame[f"{name}_runs"]]
+        columns[f"{heading}\nshare"] = _estimates(frame, f"{name}_share", numbers.share, True)
+    return Sheet(_keys(results, frame), columns)
 
 
 def notes(results: xr.Dataset) -> list[str]:
     """What the table leaves out, and what to change where runs did not converge."""
-    lines = data_notes(results) + [INTERVAL_NOTE] * any(name in results for name in MEASURES)
+    data: Iterable[str] = results["rows_used"].values.flat if "rows_used" in results else []
+    lines = [f"Data: {words}." for words in dict.fromkeys(data) if words]
+    if not is_teaching(results):
+        return lines + _experiment_notes(results)
+    lines += [_INTERVAL_NOTE] * any(name in results for name in MEASURES)
     if masked := int((~results["valid"]).sum()):
-        lines.append(f"{masked} of {results['valid'].size} cells have low > high and are masked.")
-    for kind in _SHARES:
-        count = int((results["status"].values == kind).sum())
-        if count and kind != Status.CONVERGED:
-            lines.append(f"{count:,} run(s) ended as {kind.name}. {kind.message}")
+        total = results["valid"].size
+        lines.append(f"{masked:,} of {total:,} cells have low > high and are masked.")
+    for status in _seen(results)[1:]:
+        lines.append(f"{_count(results, status):,} run(s) ended as {status.name}. {status.message}")
     return lines
 
 
-def _extra_columns(results: xr.Dataset) -> list[tuple[str, Callable[[xr.Dataset], str]]]:
-    """Where data and classrooms end up, since such runs often never reach tol."""
-
-    def median(name: str) -> Callable[[xr.Dataset], str]:
-        return lambda cell: f"{np.median(cell[name].values):.3g}"
-
-    columns = []
-    if "final_mean_distance" in results:
-        columns += [("mean\nstudent", median("final_mean_distance"))]
-        columns += [("worst\nstudent", median("final_distance"))]
-    elif "rows_used" in results:
-        columns += [("final\ndistance", median("final_distance"))]
-    for name, meaning in MEASURES.items():
-        if name in results:
-            columns += [(meaning.replace(" ", "\n"), partial(with_interval, f"final_{name}"))]
+def _keys(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
+    """To six digits, unless two values would then look alike."""
+    columns = {}
+    for name in key_columns(results):
+        values = frame[name].tolist()
+        digits = 6 if len(set(map(shown, values))) == len(set(values)) else 15
+        columns[name] = [shown(value, digits) for value in values]
     return columns
 
 
-def with_interval(name: str, cell: xr.Dataset) -> str:
-    values = cell[name].values.astype(float)
-    mean = values.mean()
-    shown = f"{mean:.0f}" if cell[name].dtype.kind == "i" else f"{mean:#.4g}"
-    if len(values) < 2 or not np.isfinite(values).all():
-        return shown
-    half = mean_interval(values)[1] - mean
-    if half <= 1e-7 * abs(mean):  # no more than rounding
-        return f"{shown} ± 0"
-    if not 1e-9 < half < 1e5:
-        return f"{mean:.3e} ± {half:.1e}"
-    places = max(0, 1 - int(np.floor(np.log10(half))))
-    return f"{mean:.{places}f} ± {half:.{places}f}"
+def _count(results: xr.Dataset, status: Status) -> int:
+    return int(results["status_count"].sel(status_name=status.name).sum())
 
 
-def _span(low: float, high: float) -> str:
-    if np.isnan(low) or np.isnan(high):
-        return "–"
-    return f"{low:.3g}" if low == high else f"{low:.3g}–{high:.3g}"
+def _seen(results: xr.Dataset) -> list[Status]:
+    return [one for one in _STATUSES if one == Status.CONVERGED or _count(results, one)]
 
 
-def _share(share: float) -> str:
-    """A percentage that is 0 or 100 only if that is exact."""
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool) -> Columns:
+    def estimates(name: str, form: Callable[[float], str]) -> list[str]:
+        return _estimates(frame, name, form, intervals)
+
+    columns = {
+        **{
+            name.replace("_", "\n"): list(map(numbers.share, frame[f"{name}_share"]))
+            for name in (status.name.lower() for status in _seen(results))
+        },
+        "median\nsteps": estimates("median_steps", numbers.steps),
+        "95%\nsteps": estimates("steps_95", numbers.steps),
+        "measured\nrate": estimates("measured_rate", numbers.factor),
+        "ρ": list(map(numbers.factor, frame["rho"])),
+    }
+    # Where data and classrooms end up, since such runs often never reach tol.
+    if "median_final_mean_distance" in frame:
+        columns["mean\nstudent"] = estimates("median_final_mean_distance", numbers.plain)
+        columns["worst\nstudent"] = estimates("median_final_distance", numbers.plain)
+    elif "rows_used" in frame:
+        columns["final\ndistance"] = estimates("median_final_distance", numbers.plain)
+    for name, meaning in MEASURES.items():
+        if name in results:
+            columns[meaning.replace(" ", "\n")] = _means(frame, f"mean_final_{name}")
+    return columns
 
 
-def _steps_quantile(steps_to_tol: np.ndarray, share: float) -> str:
-    """The steps by which `share` of all the runs had converged; a dash if they never did."""
-    needed = np.quantile(
-        np.where(steps_to_tol < 0, np.inf, steps_to_tol), share, method="inverted_cdf"
-    )
-    return f"{needed:.0f}" if np.isfinite(needed) else "–"
+def _estimates(
+    frame: pd.DataFrame, name: str, form: Callable[[float], str], intervals: bool
+) -> list[str]:
+    def entry(value: float, low: float, high: float) -> str:
+        if not intervals or form(value) == numbers.DASH:
+            return form(value)
+        return f"{form(value)} [{form(low)}, {'∞' if math.isinf(high) else form(high)}]"
+
+    return list(map(entry, frame[name], frame[f"{name}_low"], frame[f"{name}_high"]))
 
 
-def _factor(factor: float) -> str:
-    """Three digits of whichever is smaller, the factor or its gap to 1."""
-    if np.isnan(factor):
-        return "–"
-    if 0 < abs(1 - factor) < 0.01:
-        return f"{factor:.{min(2 - int(np.floor(np.log10(abs(1 - factor)))), 10)}f}"
-    return f"{factor:#.3g}" if factor else "0"
+def _means(frame: pd.DataFrame, name: str) -> list[str]:
+    return list(map(numbers.mean, frame[name], frame[f"{name}_high"]))
+
+
+def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
+    experiment = EXPERIMENTS[results.attrs["experiment"]]
+    columns = {name: _means(frame, f"mean_{name}") for name in experiment.measured}
+    columns |= {name: [numbers.plain(v, 4) for v in frame[name]] for name in experiment.references}
+    return {textwrap.fill(experiment.variables[n].meaning, 16): one for n, one in columns.items()}
+
+
+def _experiment_notes(results: xr.Dataset) -> list[str]:
+    """What the table means, and whether the solver can be trusted."""
+    lines = [EXPERIMENTS[results.attrs["experiment"]].caption]
+    lines += [_INTERVAL_NOTE] * (results.sizes["run"] > 1)
+    if "converged" in results:
+        failed, gap = int((~results["converged"]).sum()), max(results["gap"].max().item(), 0)
+        verdict = f"did NOT converge in {failed:,} run(s)" if failed else "converged in every run"
+        lines.append(f"The solver {verdict}. Its largest duality gap is {gap:.1e}.")
+    return lines

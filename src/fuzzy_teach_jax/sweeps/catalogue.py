@@ -3,7 +3,8 @@
 import hashlib
 import importlib.util
 import inspect
-import sys
+import itertools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +15,7 @@ from typing import Any
 import optax
 
 from .. import checks, data, examples, geometry, losses, online, rates, solvers, students, teachers
-from . import datasets, points
+from . import datasets, points, user_code
 from .recording import Record
 
 
@@ -146,8 +147,13 @@ class Catalogue:
     folder: Path
     """What relative paths start from."""
     digests: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of each file read, by its name in the config."""
+    """The SHA-256 of each file and Python object, by its name in the config."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The text of each Python file that was run."""
+    code_folders: set[Path] = field(default_factory=set)
+    """Where the user's own modules are."""
     has_data: bool = False
+    _objects: dict[str, Any] = field(default_factory=dict)
     _loaded: dict[Any, Any] = field(default_factory=dict)
 
     def default(self, role: str) -> str:
@@ -158,9 +164,11 @@ class Catalogue:
     def find(self, role: str, kind: Any) -> Any:
         """The class, function or instance that `kind` names."""
         kinds = ROLES[role].kinds
+        if isinstance(kind, str) and kind in self._objects:
+            return self._objects[kind]
         if isinstance(kind, str) and ":" in kind:
             file, _, name = kind.rpartition(":")
-            module = self.once(_run_module, {}, self.path(file))
+            module = self.remembered((user_code, file), lambda: self._run(file))
             if not hasattr(module, name):
                 names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
                 raise ValueError(f"{file} defines no {name!r}; {checks.suggest(name, names)}")
@@ -168,6 +176,16 @@ class Catalogue:
         if isinstance(kind, str) and kind.lower().endswith(".py"):
             raise ValueError(f'name the {role} in its file, as in "{kind}:my_{role}"')
         return kinds[checks.choice(role, plain(kind) if isinstance(kind, str) else kind, kinds)]
+
+    def named(self, name: str, value: Any) -> str:
+        """A name under which a config finds `value`: `name`, with a number if that is taken."""
+        is_built_in = any(plain(name) in role.kinds for role in ROLES.values())
+        numbered = (f"{name}#{n}" for n in itertools.count(2))
+        names = itertools.chain([] if is_built_in else [name], numbered)
+        name = next(one for one in names if self._objects.setdefault(one, value) is value)
+        self.digests[name], folders = user_code.fingerprint(value)
+        self.code_folders |= folders
+        return name
 
     def once(self, maker: Callable[..., Any], settings: dict[str, Any], *shared: Any) -> Any:
         """`maker(*shared, **settings)`, made once for all cells. `shared` are things made so too.
@@ -186,6 +204,8 @@ class Catalogue:
 
     def vectors(self, file: Any, decimal: Any = None) -> Any:
         """The rows of a table."""
+        if isinstance(file, str) and file in self._objects:
+            return self._objects[file]
         if decimal is not None:
             checks.choice("decimal", decimal, (".", ","))
         return self.once(data.read_vectors, {"decimal": decimal}, self.path(file))
@@ -202,6 +222,15 @@ class Catalogue:
                 self.digests[file] = hashlib.file_digest(content, "sha256").hexdigest()
         return self._loaded[file]
 
+    def _run(self, file: str) -> ModuleType:
+        folder = self.path(file).parent.resolve()
+        module, neighbours = user_code.run_file(self.path(file))
+        self.code_folders.add(folder)
+        beside = (Path(file).parent / os.path.relpath(one, folder) for one in neighbours)
+        for name in (file, *(one.as_posix() for one in beside)):
+            self.sources[name] = importlib.util.decode_source(self.path(name).read_bytes())
+        return module
+
 
 def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     """The parameters that a config may set on what `Catalogue.find` returned."""
@@ -217,21 +246,3 @@ def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     return {
         one.name: one for one in found if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
     }
-
-
-def _run_module(path: Path) -> ModuleType:
-    """Run the user's file as Python would run a script, so that it can import its neighbours."""
-    name = "_fuzzy_teach_" + hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None:
-        raise ValueError(f"{path} is not a Python file")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    try:
-        # Not through the loader, whose cached bytecode can outlive a quick edit.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:  # the user's own code, which may raise anything
-        raise ValueError(f"running {path} failed: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(path.parent))
-    return module

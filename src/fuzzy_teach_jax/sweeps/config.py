@@ -1,12 +1,16 @@
 """Reading a config into one canonical form, and refusing keys that mean nothing."""
 
 import tomllib
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from .. import checks
 from ..data import BUNDLED
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+from .objects import as_toml
+from .ranges import spelt_out
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 
@@ -18,6 +22,7 @@ DEFAULTS: dict[str, Any] = {
     "tol": 1e-4,
     "seed": 0,
     "precision": "float32",
+    "keep": "runs",
     "teacher": {},
     "student": {},
     "rates": {},
@@ -42,30 +47,42 @@ KEYS: dict[str, dict[str, Any]] = {
 """Each experiment's keys, with their defaults."""
 
 Table = dict[str, Any]
+Source = str | PathLike[str] | Mapping[str, Any]
+"""A TOML file, or a dict with the same keys."""
 
 
-def read(path: Path, catalogue: Catalogue) -> Table:
+def read(source: Source) -> tuple[Table, Catalogue]:
     """The config with its keys spelt canonically, and every part a table that has a `kind`."""
-    try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ValueError(f"cannot read the config {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text, which TOML requires") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+    if isinstance(source, Mapping):
+        written = as_toml(source, catalogue := Catalogue(Path()))
+    elif isinstance(source, str | PathLike):
+        written, catalogue = _parsed(Path(source)), Catalogue(Path(source).parent)
+    else:
+        raise ValueError(f"a config is a dict or the path of a TOML file, not {source!r}")
+    written = spelt_out(written)
     named = next(
         (value for key, value in written.items() if plain(key) == "experiment"), "teaching"
     )
     experiment = checks.choice(
         "experiment", plain(named) if isinstance(named, str) else named, KEYS
     )
-    keys = {"experiment": experiment} | KEYS[experiment]
+    keys = {"experiment": experiment} | KEYS[experiment] | {"tie": None}
     table = keys | _respell(written, list(keys), "") | {"experiment": experiment}
     catalogue.has_data = table.get("data") is not None
     if isinstance(table.get("students"), dict):
         raise ValueError("students is the size of a classroom; the table is spelt [student]")
-    return _with_parts(table, "", catalogue)
+    return _with_parts(table, "", catalogue), catalogue
+
+
+def _parsed(path: Path) -> Table:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ValueError(f"cannot read the config {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text, which TOML requires") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from None
 
 
 def part(written: Any, role: str, catalogue: Catalogue) -> Table:
@@ -188,7 +205,7 @@ def _respell(table: Table, known: list[str], where: str, kind: Any = None) -> Ta
 
 def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
     homes = {
-        **dict.fromkeys(DEFAULTS, "at the top, above the first [table]"),
+        **dict.fromkeys((*DEFAULTS, "tie"), "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
         **dict.fromkeys(("loss", "activation", "weight_decay", "intercept"), "in [student]"),
         **dict.fromkeys(("standardise", "test", "classes", "label", "features"), "in [data]"),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,18 @@ import numpy as np
 
 from .. import checks, devices
 from ..students import SGD, Student
-from . import bands, config
+from . import config
 from .axes import Axis, cells, find_axes
 from .building import Builder
 from .catalogue import Catalogue, plain
 from .config import Table
 from .experiments import EXPERIMENTS, Trial
+from .schema import Schema
+from .statistics import Kept
 from .teaching import Cell, make_cell
+
+COPIES = 3
+"""How many times the results are in memory while they are saved."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,11 @@ class Plan:
     config: Table
     """The config with its defaults filled in."""
     digests: dict[str, str]
-    """The SHA-256 of each file that the config names."""
+    """The SHA-256 of each file and Python object that the config names."""
+    sources: dict[str, str]
+    """The text of each Python file that was run."""
+    code_folders: set[Path]
+    """Where the user's own modules are."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,38 +51,51 @@ class Plan:
     def runs(self) -> int:
         return self.cells[0].runs
 
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.cells, self.config)
+
     @property
-    def steps(self) -> int:
-        return max(cell.steps for cell in self.cells)
+    def keeps_runs(self) -> bool:
+        return "run" in self.schema.coordinates
+
+    @property
+    def kept_steps(self) -> Kept:
+        return self.schema.coordinates["step"]
 
 
-def make_plan(path: Path) -> Plan:
-    """The sweep that the config at `path` describes, or a `ValueError` that names the fault."""
-    catalogue = Catalogue(path.parent)
-    table = config.read(path, catalogue)
-    if isinstance(table["runs"], list):
-        raise ValueError("runs cannot be an axis; a sweep's first n runs are those of runs = n")
+def make_plan(source: config.Source) -> Plan:
+    """The sweep that a config describes, or a `ValueError` that names the fault."""
+    table, catalogue = config.read(source)
+    for key in ("runs", "keep"):
+        if isinstance(table.get(key), list):
+            reason = "; a sweep's first n runs are those of runs = n" * (key == "runs")
+            raise ValueError(f"{key} cannot be an axis{reason}")
+    if "keep" in table:
+        table["keep"] = checks.choice("keep", plain(str(table["keep"])), ("runs", "statistics"))
     axes = find_axes(table)
-    if any(axis.keys[0] == "record" for axis in axes):
+    if any(one.keys[0] == "record" for axis in axes for one in axis.members):
         raise ValueError("[record] cannot hold an axis; set each of its keys to true or false")
+    count, masked = math.prod(len(axis.values) for axis in axes), None
     valid: list[Any] = []
-    masked = []
     for index, settings in cells(table, axes):
         try:
             valid.append(_make_cell(index, settings, catalogue))
         except checks.EmptyIntervalError as error:
-            masked.append(error)
+            masked = masked or error
+            continue
+        if len(valid) == 1:  # a lower bound, so that a vast grid is refused before it is built
+            _require_memory(valid, table, count)
     if not valid:
-        raise ValueError(f"no cell is valid: {masked[0]}" if axes else str(masked[0]))
+        raise ValueError(f"no cell is valid: {masked}" if axes else str(masked))
     if len(counts := {cell.runs for cell in valid}) > 1:
         raise ValueError(f"every cell needs the same number of runs, but the files give {counts}")
+    _require_memory(valid, table, count)
 
     resolved = config.with_defaults(table, catalogue) | {"runs": valid[0].runs}
     if table.get("dim", 0) is None and len(dims := {cell.dim for cell in valid}) == 1:
         resolved["dim"] = dims.pop()
-    plan = Plan(axes, valid, resolved, catalogue.digests)
-    _require_memory(plan)
-    return plan
+    return Plan(axes, valid, resolved, catalogue.digests, catalogue.sources, catalogue.code_folders)
 
 
 def make_student(tables: dict[str, Table]) -> Student:
@@ -101,18 +124,12 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
         return Trial(index, runs, seed, dtype, measure)
 
 
-def _require_memory(plan: Plan) -> None:
-    count = math.prod(plan.shape)
-    if plan.experiment != "teaching":
-        way_out = "lower runs, or split the grid"
-        return devices.require_memory(3 * 64 * count * plan.runs, way_out, host=True)
-    rows = plan.steps * any(cell.keeps_rows for cell in plan.cells)
-    # Three times, for their copies while they are joined and saved.
-    summaries = 3 * (64 + 4 * rows) * count * plan.runs
-    curves = 32 * len(bands.QUANTILES) * count * len(bands.kept_steps(plan.steps))
-    one_run = 64 * max((cell.students or 1) * (plan.steps + cell.dim) for cell in plan.cells)
-    devices.require_memory(
-        summaries + curves + one_run,
-        "lower runs, students, dim or steps, or split the grid",
-        host=True,
-    )
+def _require_memory(valid: list[Any], table: Table, count: int) -> None:
+    needed = COPIES * Schema.of(valid, table).size(count)
+    way_out = "lower runs, or split the grid"
+    if table["experiment"] == "teaching":
+        needed += 64 * max(cell.sizes.students * (cell.steps + cell.dim) for cell in valid)
+        way_out = "lower runs, students, dim or steps, or split the grid"
+        way_out += '; with keep = "statistics", runs take no memory' * (table["keep"] == "runs")
+    devices.require_memory(needed, way_out, host=True)
+    checks.count("runs", valid[0].runs, most=2**32)

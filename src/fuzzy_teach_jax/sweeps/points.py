@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, UInt32
 
 from .. import checks
 from ..engine import draws
 from ..engine.draws import Stream
+from ..engine.inputs import one_key
 
 Shape = tuple[int, ...]
 """That of one run's points: (d,), or (students, d)."""
@@ -24,6 +25,8 @@ class Normal:
 
     scale: float | None = None
     mean: float = 0.0
+
+    on_simplex: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.scale is not None:
@@ -37,34 +40,38 @@ class Normal:
         return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
 
     def rows(
-        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
-    ) -> Float[np.ndarray, "runs *students d"]:
-        usual = 1 if stream == Stream.STARTS else shape[-1] ** -0.5
+        self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[Array, "runs *students d"]:
+        """Drawn on the device."""
+        usual = 1 if stream == Stream.STARTS or self.on_simplex else shape[-1] ** -0.5
+        law = np.array([self.mean, usual if self.scale is None else self.scale], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
-        normal = np.asarray(_standard_normal(key, stream, indices, shape), dtype)
-        return self.mean + (usual if self.scale is None else self.scale) * normal
+        return _draw(key_words(seed), indices, law, stream, shape, self.on_simplex)
 
 
 class OnSimplex(Normal):
     """The softmax of a `Normal` vector, whose scale defaults to 1: a point inside the simplex."""
 
-    def rows(
-        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
-    ) -> Float[np.ndarray, "runs *students d"]:
-        logs = Normal(1.0 if self.scale is None else self.scale).rows(
-            key, stream, runs, shape, dtype
-        )
-        weights = np.exp(logs - logs.max(axis=-1, keepdims=True), dtype=float)
-        return (weights / weights.sum(axis=-1, keepdims=True)).astype(dtype)
+    on_simplex = True
 
 
-@partial(jax.jit, static_argnames=("stream", "shape"))
-def _standard_normal(
-    key: PRNGKeyArray, stream: Stream, runs: UInt32[Array, "runs"], shape: Shape
+def key_words(seed: int) -> UInt32[np.ndarray, "2"]:
+    """Both words of the seed, where `jax.random.key` would drop the upper one in float32."""
+    return np.array(divmod(seed, 2**32), np.uint32)
+
+
+@partial(jax.jit, static_argnames=("stream", "shape", "on_simplex"))
+def _draw(
+    words: UInt32[Array, "2"],
+    runs: UInt32[Array, "runs"],
+    law: Float[Array, "2"],
+    stream: Stream,
+    shape: Shape,
+    on_simplex: bool,
 ) -> Float[Array, "runs *students d"]:
     def draw(run: Array, seat: Array) -> Array:
-        # Always in float32, so that both precisions see the same numbers.
-        return jax.random.normal(draws.subkey(key, stream, run, 0, seat), shape[-1:], jnp.float32)
+        normal = draws.normal(one_key(words), stream, run, shape[-1], seat).astype(law.dtype)
+        return jax.nn.softmax(law[1] * normal) if on_simplex else law[0] + law[1] * normal
 
     seats = jnp.arange(math.prod(shape[:-1]), dtype=jnp.uint32)
     return jax.vmap(jax.vmap(draw, (None, 0)), (0, None))(runs, seats).reshape(len(runs), *shape)
@@ -82,7 +89,7 @@ class Values:
         self.largest = float(np.abs(self.values).max())
 
     def rows(
-        self, key: PRNGKeyArray, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+        self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
     ) -> Float[np.ndarray, "#runs *students d"]:
         if len(shape) == 2:
             return np.broadcast_to(self.values, (1, *shape)).astype(dtype)

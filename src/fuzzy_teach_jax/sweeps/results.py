@@ -1,8 +1,11 @@
-"""The format of `results.nc`, and keeping one sweep's results from replacing another's."""
+"""The file `results.nc`, and what says which sweep it belongs to."""
 
+import difflib
+import io
 import json
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
@@ -12,143 +15,137 @@ import xarray as xr
 
 from .. import __version__, devices
 from ..engine import Status
-from .bands import QUANTILES, kept_steps
-from .experiments import EXPERIMENTS
 from .plan import Plan
-from .recording import MEASURES
+from .schema import MASKED
 
 FORMAT_VERSION = 1
-MASKED = -1
-"""The status of the runs of a cell with low > high."""
+RESULTS = "results.nc"
 
 _ENGINE: Final = "h5netcdf"
-_UNSET = {"f": np.nan, "i": -1, "b": False, "O": ""}
 
 
 def empty(plan: Plan) -> xr.Dataset:
     """A dataset for `plan` in which every cell is still masked."""
-    coords: dict[str, Any] = {axis.name: axis.labels for axis in plan.axes}
-    grid = tuple(coords)
-    coords["run"] = np.arange(plan.runs)
-
-    def variable(dims: tuple[str, ...], fill: Any, dtype: Any, meaning: str) -> xr.Variable:
-        shape = [len(coords[dim]) for dim in grid + dims]
-        return xr.Variable(grid + dims, np.full(shape, fill, dtype), {"long_name": meaning})
-
-    if plan.experiment == "teaching":
-        variables = _of_teaching(plan, coords, variable)
-    else:
-        variables = {
-            name: variable(("run",) * per_run, _UNSET[np.dtype(dtype).kind], dtype, meaning)
-            for name, (meaning, dtype, per_run) in EXPERIMENTS[plan.experiment].variables.items()
-        }
-    variables["valid"] = variable((), False, bool, "false where low > high")
-    return xr.Dataset(variables, coords, _attributes(plan))
-
-
-def _of_teaching(
-    plan: Plan, coords: dict[str, Any], variable: Callable[..., xr.Variable]
-) -> dict[str, xr.Variable]:
-    """Adds the coordinates that they need to `coords`."""
-    coords |= {"quantile": list(QUANTILES), "step": kept_steps(plan.steps)}
-    real, run = np.result_type(*{cell.dtype for cell in plan.cells}), ("run",)
-    variables = {
-        "status": variable(run, MASKED, np.int8, "why the run stopped"),
-        "final_distance": variable(run, np.nan, real, "last distance to the target"),
-        "initial_distance": variable(run, np.nan, real, "first distance to the target"),
-        "steps_to_tol": variable(run, -1, np.int32, "examples needed to converge, or -1"),
-        "steps_taken": variable(run, 0, np.int32, "examples shown"),
-        "relative_distance": variable(
-            ("quantile", "step"), np.nan, float, "quantiles of distance over first distance"
-        ),
-        "measured_rate": variable((), np.nan, float, "geometric mean factor per step"),
-        "rho": variable((), np.nan, float, "(U - L)/(U + L) of the teacher's interval"),
-        "lowest_rate": variable((), np.nan, float, "lowest rate the students can have"),
-        "highest_rate": variable((), np.nan, float, "highest rate the students can have"),
-        "labels": variable((), "", object, "kind of labels shown"),
+    grid, (variables, lengths) = tuple(axis.name for axis in plan.axes), plan.schema
+    coordinates = {
+        **{one.name: (axis.name, one.labels) for axis in plan.axes for one in axis.members},
+        **{dim: (dim, _array(values)) for dim, values in lengths.items()},
     }
-    if any(cell.students for cell in plan.cells):
-        variables |= {
-            "final_mean_distance": variable(run, np.nan, real, "last mean distance in the class"),
-            "relative_mean_distance": variable(
-                ("quantile", "step"), np.nan, float, "quantiles of mean distance over its first"
-            ),
+    dataset = xr.Dataset(coords=coordinates, attrs=identity(plan))
+    for name, variable in variables.items():
+        shape = [dataset.sizes[dim] for dim in grid + variable.dims]
+        values = np.full(shape, variable.fill, variable.dtype)
+        dataset[name] = grid + variable.dims, values, {"long_name": variable.meaning}
+    if "status" in dataset:
+        dataset["status"].attrs |= {
+            "flag_values": np.array([MASKED, *Status], np.int8),
+            "flag_meanings": " ".join(["MASKED", *(status.name for status in Status)]),
         }
-    for name in plan.cells[0].measures:
-        meaning = MEASURES[name]
-        variables |= {
-            name: variable(("step",), np.nan, float, f"{meaning}, mean over the runs"),
-            f"{name}_error": variable(("step",), np.nan, float, "standard error of that mean"),
-            f"final_{name}": variable(run, np.nan, real, f"last {meaning}"),
-            f"target_{name}": variable((), np.nan, float, f"{meaning} of the target"),
-        }
-    if plan.cells[0].keeps_rows:
-        coords["lesson"] = np.arange(plan.steps)
-        variables["row"] = variable(("run", "lesson"), -1, np.int32, "training row shown, or -1")
-    if plan.cells[0].data:
-        variables["rows_used"] = variable((), "", object, "the data's size, classes and omissions")
-    variables["status"].attrs |= {
-        "flag_values": np.array([MASKED, *Status], np.int8),
-        "flag_meanings": " ".join(["MASKED", *(status.name for status in Status)]),
+    return dataset
+
+
+def _array(values: Any) -> np.ndarray:
+    return np.arange(len(values)) if isinstance(values, range) else np.asarray(values)
+
+
+def identity(plan: Plan) -> dict[str, Any]:
+    """The attributes that follow from the plan."""
+    described = {"config": plan.config, "files": plan.digests, "sources": plan.sources}
+    return {
+        "format_version": FORMAT_VERSION,
+        "experiment": plan.experiment,
+        "runs": plan.runs,
+        **{name: json.dumps(v, ensure_ascii=False, default=str) for name, v in described.items()},
     }
-    return variables
 
 
-def _attributes(plan: Plan) -> dict[str, Any]:
-    versions = {
+def origin() -> dict[str, str]:
+    """What computes in this thread."""
+    return {
         "fuzzy-teach-jax": __version__,
         "jax": jax.__version__,
         "numpy": np.__version__,
         "python": platform.python_version(),
-    }
-    return {
-        "experiment": plan.experiment,
-        "format_version": FORMAT_VERSION,
-        "config": json.dumps(plan.config, ensure_ascii=False),
-        "files": json.dumps(plan.digests, ensure_ascii=False),
-        "versions": json.dumps(versions),
         "device": devices.default_device().device_kind,
     }
 
 
-def save(dataset: xr.Dataset, path: Path) -> None:
-    """Write `path` whole or not at all."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        dataset.to_netcdf(partial, engine=_ENGINE)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def origins(of_chunks: Iterable[dict[str, str]]) -> dict[str, str]:
+    """The attributes that say what computed the chunks. Several values are joined by commas."""
+    found = list(of_chunks)
+    joined = {name: ", ".join(sorted({one[name] for one in found})) for name in found[0]}
+    return {"device": joined.pop("device"), "versions": json.dumps(joined)}
 
 
-def load_finished(plan: Plan, path: Path) -> xr.Dataset:
-    """The results at `path`, or a `ValueError` that says how they differ from `plan`'s."""
+def encoded(dataset: xr.Dataset) -> memoryview:
+    """The file's content. It is made in memory, since HDF5 does not survive a full disk."""
+    packed = {
+        name: {"zlib": True, "complevel": 1}
+        for name, variable in dataset.data_vars.items()
+        if variable.size > 4096 and variable.dtype.kind in "if" and "run" not in variable.dims
+    }
+    dataset.to_netcdf(content := io.BytesIO(), engine=_ENGINE, encoding=packed)
+    return content.getbuffer()
+
+
+def load(path: str | PathLike[str]) -> xr.Dataset:
+    """The results in a sweep's folder, or in a results file. This runs no code of the sweep's."""
+    file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        raise ValueError(f"there is no {file}; if a sweep was interrupted, run it again to finish")
     try:
-        dataset = xr.load_dataset(path, engine=_ENGINE)
-        stored = {name: json.loads(dataset.attrs[name]) for name in ("config", "files")}
+        dataset = xr.load_dataset(file, engine=_ENGINE)
+        version = dataset.attrs["format_version"]
     except (OSError, KeyError, ValueError):
-        raise ValueError(f"{path} exists and is not a readable results file") from None
-    if (version := dataset.attrs.get("format_version")) != FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version}, which this version cannot read")
-    changes = list(_differences(stored["config"], plan.config, ""))
-    changes += [
-        f"the file {name} has changed"
-        for name, digest in plan.digests.items()
-        if stored["files"].get(name, digest) != digest
-    ]
-    if changes:
-        raise ValueError(f"{path} holds the results of another sweep ({'; '.join(changes[:3])})")
+        raise ValueError(f"{file} is not a readable results file") from None
+    if version != FORMAT_VERSION:
+        raise ValueError(f"{file} has format version {version}, which this version cannot read")
+    if missing := {"experiment", "runs", "config", "files", "sources"} - dataset.attrs.keys():
+        raise ValueError(
+            f"{file} is not a whole results file: it lacks {', '.join(sorted(missing))}"
+        )
     return dataset
 
 
-def _differences(old: Any, new: Any, where: str) -> Iterator[str]:
+def differences(stored: Mapping[Any, Any], plan: Plan) -> list[str]:
+    """How `plan` differs from the sweep whose attributes are `stored`."""
+    old, new = (
+        {name: json.loads(attributes[name]) for name in ("config", "files", "sources")}
+        for attributes in (stored, identity(plan))
+    )
+    edits = [
+        f"{name} has changed{_edit(old['sources'].get(name), new['sources'].get(name))}"
+        for name, digest in new["files"].items()
+        if old["files"].get(name, digest) != digest
+    ]
+    return [*_changed_keys(old["config"], new["config"], ""), *edits]
+
+
+def _changed_keys(old: Any, new: Any, where: str) -> Iterator[str]:
+    before, after = (json.dumps(value, ensure_ascii=False) for value in (old, new))
+    if old == new or before == after:
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
-    elif old != new:
-        before, after = (json.dumps(value, ensure_ascii=False) for value in (old, new))
-        yield (
-            f"{where} was {before} and is now {after}"
-            if len(before + after) < 80
-            else f"{where} differs"
-        )
+            yield from _changed_keys(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
+    elif len(before + after) < 100:
+        yield f"{where} was {before} and is now {after}"
+    elif not (isinstance(old, list) and isinstance(new, list)):
+        yield f"{where} differs"
+    elif len(old) != len(new):
+        yield f"{where} had {len(old)} entries and now has {len(new)}"
+    else:
+        for place, pair in enumerate(zip(old, new, strict=True)):
+            yield from _changed_keys(pair[0], pair[1], f"{where}[{place}]")
+
+
+def _edit(old: str | None, new: str | None) -> str:
+    """The first lines that differ, if both texts are known."""
+    if old is None or new is None:
+        return ""
+    before, after = old.splitlines(), new.splitlines()
+    for kind, i, j, k, m in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            was, now = (" ".join(" ".join(t).split())[:100] for t in (before[i:j], after[k:m]))
+            return f" at line {k + 1}, from {was!r} to {now!r}"
+    return ""

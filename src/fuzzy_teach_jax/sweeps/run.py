@@ -1,139 +1,101 @@
-"""Running a plan, cell by cell and chunk by chunk, into a labelled dataset."""
+"""The one path of a sweep: config → plan → chunks → results."""
 
-from collections.abc import Callable, Iterator
-from operator import itemgetter
+import importlib.util
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-import equinox as eqx
-import jax
-import numpy as np
 import xarray as xr
 
-from .. import devices
-from ..engine import Runs, Status, inputs, simulate, teach_classroom
-from ..engine.draws import Stream
-from . import bands, results
-from .experiments import Trial
-from .plan import Plan
-from .points import Values
-from .summaries import by_run
-from .teaching import Cell
+from .. import checks, devices
+from . import workers as local
+from .chunks import Cutting, cut
+from .config import Source
+from .estimate import Estimate
+from .folder import Folder, locked
+from .job import Job
+from .plan import make_plan
 
-_MOST_CHUNK_FLOATS = 2**24
-_MOST_TRIAL_RUNS = 1024
-
-Advance = Callable[[int], None]
+Progress = Callable[[int, int], None]
 
 
-def run_plan(plan: Plan, advance: Advance = lambda runs: None) -> xr.Dataset:
-    """The results of every cell. `advance` is told of each finished chunk's number of runs."""
-    dataset = results.empty(plan)
-    for cell in plan.cells:
-        devices.make_room_to_compile()
-        # Both words of the seed, where `jax.random.key` would drop the upper one in float32.
-        key = inputs.one_key(np.array(divmod(cell.seed, 2**32), np.uint32))
-        with jax.enable_x64(cell.dtype == np.float64):
-            run = _run_trial if isinstance(cell, Trial) else _run_cell
-            for name, values in (run(cell, key, dataset, advance) | {"valid": True}).items():
-                # A cell with fewer steps than the longest fills only the start of its bands.
-                place: Any = (*cell.index, *map(slice, np.shape(values)))
-                dataset[name].values[place] = values
-    return dataset
+def sweep(
+    config: Source,
+    out: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+    chunk_runs: int | None = None,
+    progress: Progress | None = None,
+) -> xr.Dataset:
+    """Run every cell of a grid, on all local devices or on a Dask cluster.
 
+    Args:
+        config: a TOML file, or a dict with the same keys. A dict may also hold functions, classes
+            and parts, and arrays in place of lists. **A Python file that it names is run.**
+        out: a folder for `results.nc`. The same call continues a sweep that was interrupted
+            there, and loads one that was finished. None keeps nothing on disk.
+        overwrite: replace another sweep in `out`, where otherwise it is a `ValueError`.
+        workers: start a local Dask cluster with this many processes.
+        scheduler: the address of a Dask scheduler to join, or a Dask cluster object.
+        chunk_runs: about how many runs are saved together. A resumed sweep keeps its own.
+        progress: called with the runs that are saved and the runs in all, at the start and after
+            each chunk. It is not called if the sweep was already finished.
 
-def _chunks(runs: int, most: int) -> Iterator[tuple[range, slice]]:
-    """The runs of each chunk, and those of them that are new.
-
-    The last chunk reaches back, so that every chunk has the shape that is compiled.
+    Raises:
+        ValueError: for bad input, before any run.
     """
-    chunk = -(-runs // -(-runs // max(1, most)))
-    for done in range(0, runs, chunk):
-        first = min(done, runs - chunk)
-        yield range(first, first + chunk), slice(done - first, None)
+    crew, chunk_runs = _crew(workers, scheduler), _chunk_runs(chunk_runs)
+    plan = make_plan(config)
+    with ExitStack() as stack:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+        stack.enter_context(locked(path))
+        folder = Folder(path, plan, overwrite)
+        if (dataset := folder.finished()) is not None:
+            return dataset
+        begun = folder.cutting()
+        with crew as team:
+            cutting = begun or Cutting(team.on_cpu, chunk_runs)
+            groups, chunks = cut(plan, cutting)
+            if not begun:
+                folder.begin(cutting)
+            job, missing = Job(plan, groups), [one for one in chunks if not folder.holds(one)]
+            total, tell = len(plan.cells) * plan.runs, progress or (lambda saved, total: None)
+            tell(saved := total - sum(chunk.size for chunk in missing), total)
+            for chunk, content in team.run(job, missing):
+                folder.save(chunk, content)
+                tell(saved := saved + chunk.size, total)
+        dataset = job.gather(chunks, folder.read)
+        if out is not None:
+            folder.finish(dataset)
+        return dataset
 
 
-def _run_trial(trial: Trial, key: Any, dataset: xr.Dataset, advance: Advance) -> dict[str, Any]:
-    pieces = []
-    for rows, new in _chunks(trial.runs, _MOST_TRIAL_RUNS):
-        found = trial.measure(runs=len(rows), key=key, first_run=rows.start)
-        pieces.append({k: np.broadcast_to(v, len(rows))[new] for k, v in found.items()})
-        advance(len(rows[new]))
-    joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    return {k: v if "run" in dataset[k].dims else v[0].item() for k, v in joined.items()}
+def dry_run(config: Source, *, chunk_runs: int | None = None) -> Estimate:
+    """Check `config`, and say what `sweep` would take on this machine. Nothing is taught."""
+    plan = make_plan(config)
+    groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs)))
+    return Estimate.of(plan, groups, chunks, len(local.local_slots()))
 
 
-def _run_cell(cell: Cell, key: Any, dataset: xr.Dataset, advance: Advance) -> dict[str, Any]:
-    kept = dataset["step"].values[dataset["step"].values <= cell.steps]
-    floats = (cell.students or 1) * (cell.steps * (1 + len(cell.measures)) + 2 * cell.dim)
-    most = 2**14 if devices.on_cpu() else 2**18  # enough to fill the device
-    tallies: dict[str, Any] = {"relative_distance": bands.Bands(kept)}
-    tallies |= {"relative_mean_distance": bands.Bands(kept)} if cell.students else {}
-    tallies |= {name: bands.Means(kept) for name in cell.measures}
-    pieces, log_shrink = [], 0.0
-
-    for rows, new in _chunks(cell.runs, min(most, _MOST_CHUNK_FLOATS // floats)):
-        target = cell.target.rows(key, Stream.TARGETS, rows, (cell.dim,), cell.dtype)
-        runs = _teach(cell, key, rows, target)
-        piece, curves = by_run(jax.tree.map(itemgetter(new), jax.device_get(runs)), cell.keeps_rows)
-        for name, tally in tallies.items():
-            tally.add(curves[name])
-        log_shrink += _log_shrink(piece, np.broadcast_to(target, (len(rows), cell.dim))[new])
-        pieces.append(piece)
-        advance(len(piece["status"]))
-
-    fields = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    # A stalled run stands still for the rest of its steps, or its few good ones would flatter it.
-    stalled = fields["status"] == Status.STALLED
-    elapsed = np.where(stalled, cell.steps, fields["steps_taken"]).sum(dtype=np.int64)
-    for name, tally in tallies.items():
-        if name in cell.measures:
-            fields[name], fields[f"{name}_error"] = tally.mean_and_error()
-        else:
-            fields[name] = tally.quantiles()
-    if isinstance(cell.target, Values) and len(cell.target.values) == 1:
-        at_target = inputs.in_precision((cell.measures, cell.student, target[0]), cell.dtype)
-        fields |= {f"target_{name}": f(*at_target[1:]) for name, f in at_target[0].items()}
-    has_rows = hasattr(getattr(cell.teacher, "examples", None), "x")
-    can_reach_rho = cell.student.is_plain and not cell.students and not has_rows
-    lowest_rate, highest_rate = cell.rates.span
-    return fields | {
-        "measured_rate": np.exp(log_shrink / elapsed) if elapsed else np.nan,
-        "rho": getattr(cell.teacher, "rho", np.nan) if can_reach_rho else np.nan,
-        "lowest_rate": lowest_rate,
-        "highest_rate": highest_rate,
-        "labels": runs.labels or "",
-        **({"rows_used": cell.data} if cell.data else {}),
-    }
+def _chunk_runs(asked: int | None) -> int | None:
+    return None if asked is None else checks.count("chunk_runs", asked, least=1)
 
 
-def _teach(cell: Cell, key: Any, rows: range, target: np.ndarray) -> Runs:
-    shape = (cell.students, cell.dim) if cell.students else (cell.dim,)
-    rates = cell.rates
-    if not cell.students and rates.batch_shape(cell.steps) not in ((), (1,)):
-        cut = itemgetter(slice(rows.start, rows.stop))
-        rates = jax.tree.map(lambda leaf: cut(leaf) if eqx.is_array(leaf) else leaf, rates)
-    return (teach_classroom if cell.students else simulate)(
-        cell.teacher,
-        cell.student,
-        rates,
-        cell.start.rows(key, Stream.STARTS, rows, shape, cell.dtype),
-        target,
-        key=key,
-        steps=cell.steps,
-        tol=cell.tol,
-        record="distance",
-        runs=len(rows),
-        first_run=rows.start,
-        measures=cell.measures,
-    )
+def _crew(workers: int | None, scheduler: Any) -> AbstractContextManager[local.Workers]:
+    """Nothing starts until the context is entered."""
+    if workers is None and scheduler is None:
+        return local.local()
+    if workers is not None and scheduler is not None:
+        raise ValueError("give workers to start a cluster or scheduler to join one, not both")
+    if workers is not None:
+        workers = checks.count("workers", workers, least=1, most=max(16, 4 * devices.cores()))
+    if importlib.util.find_spec("distributed") is None:
+        raise ValueError('a cluster needs Dask; in a clone, pip install ".[cluster]" adds it')
+    from .cluster import connected
 
-
-def _log_shrink(piece: dict[str, np.ndarray], target: np.ndarray) -> float:
-    """Σ log(‖δ_T‖/‖δ₀‖). A run that rounded onto its target counts as one rounding error short."""
-    moved = piece["steps_taken"] > 0
-    info = np.finfo(target.dtype)
-    least = np.maximum(info.eps / 2 * np.abs(target[moved]).max(axis=1), info.tiny)
-    final, initial = (
-        piece[name][moved].astype(float) for name in ("final_distance", "initial_distance")
-    )
-    return float(np.sum(np.log(np.where(final > 0, final, least)) - np.log(initial)))
+    return connected(workers, scheduler)

@@ -1,7 +1,8 @@
 """The parts of one cell of a teaching sweep."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from .. import checks
 from ..engine import inputs
 from ..engine.draws import MOST_SEATS, Stream
+from ..engine.setting import Setting
+from ..engine.sizes import Sizes
+from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..students import Mirror, Student
 from ..teachers import Omniscient, Teacher
@@ -19,7 +23,7 @@ from .building import Builder, blame
 from .catalogue import ROLES
 from .config import Table
 from .datasets import Fitted
-from .points import Points, Values
+from .points import Points, Values, key_words
 from .recording import Record
 
 
@@ -46,11 +50,49 @@ class Cell:
     data: str
     """What the [data] table came to, in words."""
 
+    @property
+    def has_rates_per_run(self) -> bool:
+        return not self.students and self.rates.batch_shape(self.steps) not in ((), (1,))
+
+    @cached_property
+    def setting(self) -> Setting:
+        """That of its runs, but for their indices, starts and targets."""
+        rates, later = self.rates, dict.fromkeys(("run", "w0", "target"), cast(Any, None))
+        if not self.students and rates.batch_shape(self.steps) == (1,):
+            rates, _ = split_or_share(rates, 1)
+        numbers: Any = self.tol, key_words(self.seed)  # still on the host
+        return Setting(self.teacher, self.student, rates, self.measures, *numbers, **later)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        shape = (self.students, self.dim) if self.students else (self.dim,)
+        parts = self.teacher, self.student, self.measures
+        return Sizes.of(*parts, shape, self.steps, "distance", reduce=True)
+
+    def facts(self) -> dict[str, Any]:
+        """The variables of its results that need no run."""
+        has_rows = hasattr(getattr(self.teacher, "examples", None), "x")
+        can_reach_rho = self.student.is_plain and not self.students and not has_rows
+        at_target = dict.fromkeys(self.measures, np.nan)
+        if self.measures and isinstance(self.target, Values) and len(self.target.values) == 1:
+            given = self.measures, self.student, self.target.values[0].astype(float)
+            with jax.enable_x64(self.dtype == np.float64):
+                measures, *arguments = inputs.in_precision(given, self.dtype)
+                at_target = {name: float(f(*arguments)) for name, f in measures.items()}
+        return {
+            "rho": float(getattr(self.teacher, "rho", np.nan)) if can_reach_rho else np.nan,
+            "lowest_rate": float(self.rates.span[0]),
+            "highest_rate": float(self.rates.span[1]),
+            "labels": self.teacher.labels_for(self.student) or "",
+            **{f"target_{name}": value for name, value in at_target.items()},
+            **({"rows_used": self.data} if self.data else {}),
+        }
+
 
 def make_cell(
     index: tuple[int, ...], settings: Table, builder: Builder, seed: int, dtype: np.dtype
 ) -> Cell:
-    steps = checks.count("steps", settings["steps"])
+    steps = checks.count("steps", settings["steps"], most=2**31 - 1)
     tol = float(checks.number("tol", settings["tol"], zero=True))
     if (students := settings["students"]) is not None:
         students = checks.count("students", students, least=1, most=MOST_SEATS)
@@ -67,7 +109,12 @@ def make_cell(
         measures = catalogue.remembered(
             (record, builder.rows), lambda: record.measures(builder.rows)
         )
-        inputs.measures(measures, student, dim, dtype)
+        catalogue.remembered(
+            (record, builder.rows, id(student), dim, dtype),
+            lambda: inputs.measures(measures, student, dim, dtype) and None,
+        )
+        if record.rows and settings["keep"] != "runs":
+            raise ValueError('rows are stored for each run, so they need keep = "runs"')
     if isinstance(student, Mirror):
         for role, points in (("start", start), ("target", target)):
             with blame(role):
@@ -82,17 +129,22 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
     def build(role: str, **fallbacks: Any) -> Any:
         return builder.build(role, role, settings[role], **fallbacks)
 
-    student = build("student", loss={"kind": ROLES["loss"].default})
-    with blame("student"):
-        inputs.probe_loss(checks.part("student", student, Student), dtype)
+    def probed_student() -> Student:
+        student = build("student", loss={"kind": ROLES["loss"].default})
+        with blame("student"):
+            inputs.probe_loss(checks.part("student", student, Student), dtype)
+        return student
+
+    student = builder.catalogue.remembered((repr(settings["student"]), dtype), probed_student)
     teacher = build("teacher")
     with blame("teacher"):
         if not isinstance(teacher, Instructor):
             checks.part("teacher", teacher, Teacher)
-        inputs.probe_losses(teacher, student, dtype)
+        if teacher.believed(student) is not student:
+            inputs.probe_losses(teacher, student, dtype)
         teacher.labels_for(student)
-        if builder.students and isinstance(teacher, Teacher):
-            ToFarthest(teacher)
+        is_lone = isinstance(teacher, Teacher)
+        seated = ToFarthest(teacher) if builder.students and is_lone else teacher
     # The table comes first, since a teacher may keep only the interval that covers its class.
     told = {
         key: settings["teacher"].get(key, getattr(teacher, key, None)) for key in ("low", "high")
@@ -101,9 +153,10 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
     if isinstance(teacher, Omniscient):
         belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
     rates = build("rates", **belief)
-    # What the engine would refuse later.
-    inputs.parts(teacher, student, rates, dtype, Instructor if builder.students else Teacher)
-    return teacher, student, rates
+    inputs.require_parts(
+        teacher, student, rates, dtype, Instructor if builder.students else Teacher
+    )
+    return seated, student, rates
 
 
 def _make_points(
@@ -156,7 +209,7 @@ def _agree_on_sizes(
 
 def _require_held(student: Student, points: Points, dim: int, dtype: np.dtype) -> None:
     """Of a law only one draw is tried here. The engine checks the rest as it meets them."""
-    drawn = points.rows(jax.random.key(0), Stream.STARTS, range(1), (dim,), dtype)
+    drawn = points.rows(0, Stream.STARTS, range(1), (dim,), dtype)
     try:
         student.require_weights("a point", points.values if isinstance(points, Values) else drawn)
     except ValueError as error:

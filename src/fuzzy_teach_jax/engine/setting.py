@@ -1,0 +1,62 @@
+"""What a run depends on, and batches of runs that differ in any of it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+from ..checks import Scalar
+from ..rates import Rates
+from ..students import Student
+from ..vectors import Vector
+from .inputs import Measures
+
+
+class Setting(NamedTuple):
+    """All that one run depends on."""
+
+    teacher: Any
+    student: Student
+    rates: Rates
+    measures: Measures
+    tol: Scalar
+    key: PRNGKeyArray | UInt32[Array, "2"]
+    run: UInt32[Array, ""]
+    w0: Float[Array, "*students d"]
+    target: Vector
+
+
+class Batch(NamedTuple):
+    """Each leaf of a setting is in one of the two halves, and None in the other."""
+
+    own: Setting
+    """The leaves that lead with the runs, of which `run` is always one."""
+    shared: Setting
+
+    @classmethod
+    def of(cls, setting: Setting, is_own: Any) -> "Batch":
+        """`is_own` has a flag, or a test of a leaf, for each leaf or subtree of `setting`."""
+        return cls(*eqx.partition(setting, is_own))
+
+    @property
+    def runs(self) -> int:
+        return len(self.own.run)
+
+    @property
+    def whole(self) -> Setting:
+        """Both halves together, for their classes and shapes."""
+        return eqx.combine(self.own, self.shared)
+
+    def map(self, work: Callable[..., Any], *per_run: Any) -> Any:
+        """`work(setting, *rows)` for each run."""
+
+        def one(own: Setting, *rows: Any) -> Any:
+            return work(eqx.combine(own, self.shared), *rows)
+
+        return jax.vmap(one)(self.own, *per_run)
+
+    def without(self, *fields: str) -> "Batch":
+        blank: dict[str, Any] = dict.fromkeys(fields)
+        return Batch(self.own._replace(**blank), self.shared._replace(**blank))

@@ -1,0 +1,60 @@
+"""The sizes that tiles and memory depend on."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..students import Student
+from . import reduction
+from .inputs import Measures
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Those of one run."""
+
+    students: int
+    dim: int
+    loop_dim: int
+    """The dimension that the loop works in."""
+    steps: int
+    record: str
+    measures: int
+    workspace: int
+    """The floats that the teacher and the measures need for one student."""
+
+    @classmethod
+    def of(
+        cls,
+        teacher: Any,
+        student: Student,
+        measures: Measures,
+        start_shape: tuple[int, ...],
+        steps: int,
+        record: str,
+        reduce: bool,
+    ) -> "Sizes":
+        *seats, dim = start_shape
+        reduces = reduce and not measures and not seats
+        loop_dim = min(dim, (reduces and reduction.least_dim(teacher, student)) or dim)
+        longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
+        workspace = teacher.workspace(student) + longest
+        return cls(math.prod(seats), dim, loop_dim, steps, record, len(measures), workspace)
+
+    def recorded(self, dim: int) -> int:
+        """The floats that are kept."""
+        per_step = {"summary": 0, "distance": 1, "full": 2 * dim + 4}[self.record]
+        return self.students * (self.steps + 1) * (per_step and per_step + self.measures)
+
+    @property
+    def in_step(self) -> int:
+        """The floats that one step works on."""
+        return self.students * (self.loop_dim + self.workspace)
+
+    @property
+    def in_loop(self) -> int:
+        """The floats that should stay in cache."""
+        return self.in_step + self.recorded(self.loop_dim) // 32

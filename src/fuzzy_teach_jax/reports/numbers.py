@@ -1,0 +1,48 @@
+"""Numbers as they are printed in tables. A dash stands for what is not known or not reached."""
+
+import math
+
+DASH = "–"
+
+
+def plain(value: float, digits: int = 3) -> str:
+    return DASH if math.isnan(value) else f"{value:.{digits}g}"
+
+
+def steps(count: float) -> str:
+    return f"{count:.0f}" if math.isfinite(count) else DASH
+
+
+def span(low: float, high: float) -> str:
+    if math.isnan(low) or math.isnan(high):
+        return DASH
+    return f"{low:.3g}" if low == high else f"{low:.3g}–{high:.3g}"
+
+
+def share(value: float) -> str:
+    """A percentage that is 0 or 100 only if that is exact."""
+    if value in (0, 1):
+        return f"{value:.0%}"
+    return "<0.1%" if value < 0.001 else ">99.9%" if value > 0.999 else f"{value:.1%}"
+
+
+def factor(value: float) -> str:
+    """Three digits of whichever is smaller, the factor or its gap to 1."""
+    if math.isnan(value):
+        return DASH
+    if 0 < abs(1 - value) < 0.01:
+        return f"{value:.{min(2 - math.floor(math.log10(abs(1 - value))), 10)}f}"
+    return f"{value:#.3g}" if value else "0"
+
+
+def mean(value: float, high: float) -> str:
+    """With the distance to its interval's end, to two digits of that."""
+    half, digits = high - value, f"{value:.0f}" if float(value).is_integer() else f"{value:#.4g}"
+    if not math.isfinite(half):
+        return digits
+    if half <= 1e-7 * abs(value):  # no more than rounding
+        return f"{digits} ± 0"
+    if not 1e-9 < half < 1e5:
+        return f"{value:.3e} ± {half:.1e}"
+    places = max(0, 1 - math.floor(math.log10(half)))
+    return f"{value:.{places}f} ± {half:.{places}f}"

@@ -1,0 +1,99 @@
+"""Teaching a chunk's cells, side by side along the engine's runs axis."""
+
+from collections.abc import Iterator
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import devices
+from ..engine import inputs, loop
+from ..engine.batches import carry_out
+from ..engine.draws import Stream
+from ..engine.setting import Batch, Setting
+from ..students import Mirror
+from . import statistics
+from .chunks import Chunk, Group, pieces
+from .points import Points
+from .statistics import Kept
+from .summaries import Arrays, by_run
+from .tallies import Tally
+from .teaching import Cell
+
+
+def teach(group: Group, chunk: Chunk, kept: Kept) -> Iterator[tuple[int, Arrays, Tally]]:
+    """For each batch and each cell in it: the cell's place in the group, its runs and its tally."""
+    first = group.cells[0]
+    # Tables go to the device once for the chunk, not with each batch.
+    template = jax.tree.map(
+        lambda leaf: jnp.asarray(leaf) if np.ndim(leaf) > 1 else leaf,
+        inputs.in_precision(first.setting, first.dtype),
+    )
+    audience = loop.CLASS if first.students else loop.SOLO
+    for places in pieces(chunk.cells[:: group.width]):
+        # Every batch has the shape that is compiled: the last repeats a cell, or reaches back.
+        cells = [group.cells[min(places[0] + i, places[-1])] for i in range(group.width)]
+        for new in pieces(chunk.runs[:: group.depth]):
+            start = min(new.start, first.runs - group.depth)
+            batch = _batch(group, template, cells, range(start, start + group.depth))
+            fields = jax.device_get(carry_out(audience, batch, first.sizes, lambda _: None))
+            for number, place in enumerate(places):
+                offset = number * group.depth - start
+                rows = itemgetter(slice(offset + new.start, offset + new.stop))
+                runs, curves = by_run(jax.tree.map(rows, fields), first.keeps_rows)
+                least = _least_distance(runs, rows(batch.own.target))
+                yield place, runs, statistics.tally(runs, curves, kept, least)
+
+
+def _batch(group: Group, template: Setting, cells: list[Cell], runs: range) -> Batch:
+    """Each cell's `runs`, one cell after another."""
+    first, (leaves, structure) = cells[0], jax.tree.flatten(template)
+    numbers = [jax.tree.leaves(cell.setting) for cell in cells]
+    for place in group.varied:
+        column = np.array([own[place] for own in numbers], leaves[place].dtype)
+        leaves[place] = column.repeat(len(runs), axis=0) if len(cells) > 1 else column[0]
+    flags = [len(cells) > 1 and place in group.varied for place in range(len(leaves))]
+    setting, is_own = (jax.tree.unflatten(structure, one) for one in (leaves, flags))
+    if first.has_rates_per_run:
+        arrays, rest = eqx.partition(setting.rates, eqx.is_array)
+        rates = eqx.combine(jax.tree.map(itemgetter(slice(runs.start, runs.stop)), arrays), rest)
+        setting, is_own = setting._replace(rates=rates), is_own._replace(rates=eqx.is_array)
+
+    run = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
+    w0, target = _points(cells, runs)
+    return Batch.of(
+        setting._replace(run=run, w0=w0, target=target),
+        is_own._replace(run=True, w0=True, target=True),
+    )
+
+
+def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:
+    """The starts and the targets. Cells with one law and one seed draw them once."""
+    first, xp = cells[0], devices.array_module()
+    seats = (first.students,) if first.students else ()
+
+    @cache
+    def rows(points: Points, seed: int, stream: Stream) -> Any:
+        shape = (*seats, first.dim) if stream == Stream.STARTS else (first.dim,)
+        drawn = xp.asarray(points.rows(seed, stream, runs, shape, first.dtype))
+        return xp.broadcast_to(drawn, (len(runs), *shape))
+
+    starts = [rows(cell.start, cell.seed, Stream.STARTS) for cell in cells]
+    targets = [rows(cell.target, cell.seed, Stream.TARGETS) for cell in cells]
+    for cell, start, target in zip(cells, starts, targets, strict=True):
+        if isinstance(cell.student, Mirror):
+            inputs.require_held(cell.student, start, target)
+    return tuple(xp.concatenate(one) if len(one) > 1 else one[0] for one in (starts, targets))
+
+
+def _least_distance(runs: Arrays, target: Any) -> np.ndarray:
+    """A run that rounded onto its target counts as one rounding error short of it."""
+    info, exact = np.finfo(target.dtype), runs["final_distance"] == 0
+    least = np.full(len(exact), info.tiny)
+    if exact.any():
+        least[exact] = np.abs(np.asarray(target)[exact]).max(axis=1) * (info.eps / 2)
+    return np.maximum(least, info.tiny)

@@ -1,0 +1,157 @@
+"""Cutting a plan into batches, which a device takes at once, and chunks, which are saved.
+
+The cut depends on the plan and a `Cutting` alone, so a resumed sweep makes the same one.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from ..engine.tiles import largest_tile
+from .plan import Plan
+from .teaching import Cell
+
+MOST_CHUNKS = 1_000_000
+
+_SMALL_ARRAY = 256  # a longer one is never copied for each run
+_MOST_BATCH_FLOATS = {True: 2**21, False: 2**27}  # of starts and curves, on a CPU and elsewhere
+_LEAST_BATCH, _TRIAL_BATCH = 1024, 1024
+# A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
+# ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
+_CHUNK_WORK, _FEW_CHUNKS, _MANY_CHUNKS = 2**25, 128, 4096
+
+
+class Cutting(NamedTuple):
+    on_cpu: bool
+    chunk_runs: int | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cells that differ only in numbers, and so go through one compiled loop."""
+
+    cells: list[Any]
+    width: int
+    """The cells side by side in a batch."""
+    depth: int
+    """The runs of each. Only a batch of one cell has fewer than all."""
+    varied: tuple[int, ...] = ()
+    """Which leaves of the cells' settings differ."""
+
+    @property
+    def program(self) -> Hashable:
+        """Teaching groups with equal programs share their compiled loop."""
+        cell = self.cells[0]
+        own = self.varied if self.width > 1 else ()
+        return _form(cell, by_identity=False), cell.sizes.loop_dim, own, self.width * self.depth
+
+
+class Chunk(NamedTuple):
+    group: int
+    cells: range
+    runs: range
+
+    @property
+    def name(self) -> str:
+        cells, runs = (f"{span[0]}to{span[-1]}" for span in (self.cells, self.runs))
+        return f"group{self.group}-cells{cells}-runs{runs}"
+
+    @property
+    def size(self) -> int:
+        """Its runs, over all its cells."""
+        return len(self.cells) * len(self.runs)
+
+
+def cut(plan: Plan, cutting: Cutting) -> tuple[list[Group], list[Chunk]]:
+    """The chunks cover every run of every cell once."""
+    groups, sizes = zip(*_groups(plan, cutting), strict=True)
+    spans = [
+        (range(0, len(group.cells), max(1, size // plan.runs)), range(0, plan.runs, size))
+        for group, size in zip(groups, sizes, strict=True)
+    ]
+    if (count := sum(len(cells) * len(runs) for cells, runs in spans)) > MOST_CHUNKS:
+        raise ValueError(
+            f"the sweep would have {count:,} chunks and the limit is {MOST_CHUNKS:,}; "
+            "make the chunks larger, or lower runs"
+        )
+    chunks = [
+        Chunk(number, cells, runs)
+        for number, (cell_starts, run_starts) in enumerate(spans)
+        for cells in pieces(cell_starts)
+        for runs in pieces(run_starts)
+    ]
+    return list(groups), chunks
+
+
+def pieces(starts: range) -> Iterator[range]:
+    """From each start to the next, or to the end."""
+    return (range(first, min(first + starts.step, starts.stop)) for first in starts)
+
+
+def _groups(plan: Plan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
+    """Each group, with the runs of one of its chunks: whole batches, and whole cells if several."""
+    if plan.experiment != "teaching":
+        depth = _even(plan.runs, min(_TRIAL_BATCH, cutting.chunk_runs or _TRIAL_BATCH))
+        yield Group(plan.cells, 1, depth), depth
+        return
+    alike = defaultdict(list)
+    for cell in plan.cells:
+        alike[_form(cell, by_identity=True), cell.dim].append(cell)
+    total = plan.runs * sum(map(_work, plan.cells))
+    chunk_work = max(min(total // _FEW_CHUNKS, _CHUNK_WORK), total // _MANY_CHUNKS)
+
+    for cells in alike.values():
+        wanted = cutting.chunk_runs or max(chunk_work // _work(cells[0]), _LEAST_BATCH)
+        fitting = _MOST_BATCH_FLOATS[cutting.on_cpu] // floats_of(cells[0])
+        tile = largest_tile(cells[0].sizes.in_loop, cutting.on_cpu)
+        most = min(tile, max(fitting, min(128, 8 * fitting)))
+        most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
+        side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
+        width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
+        size = width * depth * max(1, wanted // (width * depth))
+        if size > plan.runs and depth < plan.runs:
+            size = size // plan.runs * plan.runs
+        yield Group(cells, width, depth, _varied(cells)), size
+
+
+def floats_of(cell: Cell) -> int:
+    """Those of one run's start, target and curves."""
+    return cell.sizes.students * cell.dim + cell.dim + cell.sizes.recorded(cell.dim)
+
+
+def _work(cell: Cell) -> int:
+    """Drawing one entry of a start costs about as much as a cheap step."""
+    return cell.sizes.students * (cell.steps + cell.dim)
+
+
+def _even(count: int, most: int) -> int:
+    """The size of the fewest equal pieces, none above `most`, that cover `count`."""
+    return -(-count // -(-count // most))
+
+
+def _form(cell: Cell, by_identity: bool) -> Hashable:
+    """All of a cell but its numbers. `by_identity` tells apart large arrays of one shape."""
+
+    def form(leaf: Any) -> tuple[Any, ...]:
+        if not (isinstance(leaf, float) or eqx.is_array(leaf)):
+            return type(leaf), leaf
+        is_large = by_identity and np.size(leaf) > _SMALL_ARRAY
+        return np.shape(leaf), np.result_type(leaf).kind, id(leaf) if is_large else None
+
+    leaves, structure = jax.tree.flatten(cell.setting)
+    reduced = cell.sizes.loop_dim < cell.dim
+    return structure, *map(form, leaves), cell.steps, cell.students, cell.dtype, reduced
+
+
+def _varied(cells: list[Cell]) -> tuple[int, ...]:
+    columns = zip(*(jax.tree.leaves(cell.setting) for cell in cells), strict=True)
+    return tuple(
+        place
+        for place, (first, *others) in enumerate(columns)
+        if any(other is not first and not np.array_equal(other, first) for other in others)
+    )

@@ -1,0 +1,97 @@
+"""Workers on Dask distributed, which reruns the chunks of any that it loses."""
+
+import logging
+import pickle
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from threading import Lock
+from typing import Any
+
+import distributed
+import jax
+from distributed.comm import CommClosedError
+
+from .. import devices
+from .chunks import Chunk
+from .job import Job
+from .shipping import packed
+from .workers import Submit, Workers
+
+_LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
+    """A new local cluster of `workers` processes, or else the one at `scheduler`."""
+    with ExitStack() as stack:
+        address = stack.enter_context(_local_cluster(workers)) if workers else scheduler
+        try:
+            client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise ValueError(f"cannot join a Dask scheduler at {address}: {error}") from None
+        # A plugin reaches every worker once, and also those that join later.
+        name = f"fuzzy-teach-{uuid.uuid4().hex}"
+        executor = client.get_executor(pure=False)
+
+        def hand(job: Job) -> Submit:
+            client.register_plugin(_Carrier(packed(job)), name)
+            stack.callback(_withdraw, client, name)
+            return lambda chunk: executor.submit(_run, name, chunk)
+
+        try:
+            on_cpu = client.submit(devices.on_cpu, pure=False).result()
+            yield Workers(on_cpu, lambda: sum(client.nthreads().values()), hand)
+        except distributed.KilledWorker:
+            raise OSError(
+                "one chunk has killed several workers, most likely for want of memory; give them "
+                "more and run the same command again"
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise OSError(
+                "the Dask scheduler was lost; what was saved is kept, so run the same command again"
+            ) from None
+
+
+def _local_cluster(workers: int) -> distributed.LocalCluster:
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=True,
+        memory_limit=0,  # Dask would pause a worker for memory that it cannot spill
+        # The dashboards' servers start even when they are off, by default on every interface.
+        host=_LOOPBACK,
+        dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+        env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},  # each sees all GPUs, and uses one
+    )
+
+
+def _withdraw(client: distributed.Client, name: str) -> None:
+    if client.status == "running":
+        client.unregister_worker_plugin(name)
+
+
+class _Carrier(distributed.WorkerPlugin):
+    """Holds the job. A worker unpacks it once, so that its functions compile once."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self._lock, self._job = Lock(), None
+
+    def job(self) -> Job:
+        with self._lock:
+            self._job = job = self._job or pickle.loads(self._content)
+        return job
+
+
+def _run(name: str, chunk: Chunk) -> bytes:
+    worker: Any = distributed.get_worker()
+    found = devices.usable()
+    # A local cluster numbers its workers, which then share out the devices.
+    with jax.default_device(found[worker.name % len(found) if isinstance(worker.name, int) else 0]):
+        return worker.plugins[name].job().run(chunk)

@@ -1,0 +1,77 @@
+"""What a sweep will cost, without running it."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from .chunks import Chunk, Group, floats_of
+from .plan import COPIES, Plan
+from .statistics import BINS
+
+_PROCESS, _PROGRAM = 450e6, 100e6  # bytes: Python with its libraries, and one compiled loop
+_MOST_PROGRAMS = 50  # beyond which `make_room_to_compile` drops them
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The counts are exact, and the bytes are rough."""
+
+    cells: int
+    masked_cells: int
+    runs: int
+    """In each cell."""
+    student_steps: int | None
+    """If no run stops early. None for the experiments on online learning."""
+    compilations: int
+    """Of the loop, on each device. For online learning it is the most that there can be."""
+    chunks: int
+    memory: int
+    disk: int
+    """At its fullest, with the chunks beside the results and before compression."""
+
+    @classmethod
+    def of(cls, plan: Plan, groups: list[Group], chunks: list[Chunk], slots: int) -> "Estimate":
+        grid, steps, programs = math.prod(plan.shape), None, len(plan.cells)
+        stored, working, tallies = plan.schema.size(grid), 0, 0
+        if plan.experiment == "teaching":
+            steps = plan.runs * sum(cell.steps * cell.sizes.students for cell in plan.cells)
+            programs = len({group.program for group in groups})
+            working = min(slots, len(chunks)) * max(map(_working_bytes, groups))
+            # A chunk with part of a cell saves its occupied bins, which rarely pass a third.
+            occupied = (
+                min(len(one.runs), BINS // 3) for one in chunks if len(one.runs) < plan.runs
+            )
+            tallies = 16 * len(plan.kept_steps) * sum(occupied)
+        code = _PROCESS + _PROGRAM * min(programs, _MOST_PROGRAMS)
+        return cls(
+            len(plan.cells), grid - len(plan.cells), plan.runs, steps, programs, len(chunks),
+            memory=int(code + working + COPIES * stored), disk=2 * stored + tallies,
+        )  # fmt: skip
+
+    def __str__(self) -> str:
+        masked = f", and {self.masked_cells:,} masked" * bool(self.masked_cells)
+        is_teaching = self.student_steps is not None
+        rows = {
+            "cells": f"{self.cells:,}{masked}",
+            "runs per cell": f"{self.runs:,}",
+            **({"student-steps": f"at most {self.student_steps:,}"} if is_teaching else {}),
+            "compilations": f"{'at most ' * (not is_teaching)}{self.compilations:,}",
+            "chunks": f"{self.chunks:,}",
+            "memory": f"about {_size(self.memory)} (an estimate)",
+            "disk": f"up to about {_size(self.disk)} (an estimate)",
+        }
+        return "\n".join(f"{name:<15}{value}" for name, value in rows.items())
+
+
+def _working_bytes(group: Group) -> int:
+    """One batch with its temporaries, and the tables that its runs share."""
+    cell = group.cells[0]
+    per_run = 12 * floats_of(cell) + 4 * cell.sizes.in_step
+    shared = sum(map(np.size, jax.tree.leaves(cell.setting)))
+    return (group.width * group.depth * per_run + 2 * shared) * cell.dtype.itemsize
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"

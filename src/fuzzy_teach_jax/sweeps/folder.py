@@ -1,0 +1,162 @@
+"""A sweep's folder: one writer at a time, and every file written whole or not at all."""
+
+import json
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import xarray as xr
+
+from .. import __version__
+from . import results
+from .chunks import Chunk, Cutting
+from .plan import Plan
+
+PAGE = "report.html"
+_WAYS_OUT = "choose another folder, or replace it with --overwrite (in Python, overwrite=True)"
+
+
+def report_files(experiment: str) -> list[str]:
+    """What a report writes beside the results. The first is the main figure."""
+    figures = ["convergence", "steps"] if experiment == "teaching" else [experiment]
+    pdfs = [f"{name}.pdf" for name in (*figures, "heat_map")]
+    return [f"{figures[0]}.png", *pdfs, "summary.csv", "summary.tex", PAGE]
+
+
+def writable(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"cannot write into the folder {folder}: {error.strerror}") from None
+    return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when its process ends, however it ends."""
+    try:
+        held = filelock.FileLock(writable(folder) / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ValueError(
+            f"another command is writing into {folder}; wait for it, or choose another folder"
+        ) from None
+    with held:
+        yield
+
+
+def write(path: Path, content: bytes | memoryview) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        advice = "what was saved is kept, so make room and run the same command again"
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror}; {advice}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The results and the chunks of one plan. Use it under `locked`."""
+
+    path: Path
+    plan: Plan
+    overwrite: bool
+
+    def finished(self) -> xr.Dataset | None:
+        """This sweep's results if they are here, and None if nothing is in their way."""
+        if self.overwrite:
+            return None
+        if not (self.path / results.RESULTS).exists():
+            for name in report_files(self.plan.experiment):
+                if (self.path / name).exists():
+                    raise ValueError(f"{self.path / name} already exists; {_WAYS_OUT}")
+            return None
+        try:
+            dataset = results.load(self.path)
+        except ValueError as error:
+            raise ValueError(f"{error}; {_WAYS_OUT}") from None
+        if changes := results.differences(dataset.attrs, self.plan):
+            raise self._refusal(f"{self.path / results.RESULTS} holds another sweep", changes)
+        return dataset
+
+    def cutting(self) -> Cutting | None:
+        """How this sweep was cut, if it was begun here."""
+        if not self._manifest.exists():
+            return None
+        try:
+            stored = json.loads(self._manifest.read_bytes())
+            cutting, changes = Cutting(**stored["cutting"]), results.differences(stored, self.plan)
+            changes = changes or [
+                f"{key} was {stored[key]} and is now {value}"
+                for key, value in self._layout.items()
+                if stored[key] != value
+            ]
+        except (ValueError, KeyError, TypeError):
+            changes = [f"{self._manifest} is damaged"]
+        if changes and not self.overwrite:
+            raise self._refusal(f"{self.path} holds another sweep that is not finished", changes)
+        return None if changes else cutting
+
+    def begin(self, cutting: Cutting) -> None:
+        self._clear()
+        self._chunks.mkdir()
+        manifest = results.identity(self.plan) | self._layout | {"cutting": cutting._asdict()}
+        write(self._manifest, json.dumps(manifest).encode())
+
+    def save(self, chunk: Chunk, content: bytes) -> None:
+        write(self._chunks / chunk.name, content)
+
+    def read(self, chunk: Chunk) -> bytes:
+        return (self._chunks / chunk.name).read_bytes()
+
+    def holds(self, chunk: Chunk) -> bool:
+        """Whether the chunk is here and whole, by its checksum."""
+        try:
+            zlib.decompress(self.read(chunk))
+        except (FileNotFoundError, zlib.error):
+            return False
+        return True
+
+    def finish(self, dataset: xr.Dataset) -> None:
+        """Save the results in place of the chunks, and of an earlier sweep and its report."""
+        for name in report_files(self.plan.experiment):
+            (self.path / name).unlink(missing_ok=True)
+        write(self.path / results.RESULTS, results.encoded(dataset))
+        self._clear()
+
+    @property
+    def _chunks(self) -> Path:
+        return self.path / "unfinished.chunks"
+
+    @property
+    def _manifest(self) -> Path:
+        return self._chunks / "sweep.json"
+
+    @property
+    def _layout(self) -> dict[str, Any]:
+        """What else decides which runs a chunk holds. The keys' order sets that of the axes."""
+        return {
+            "the order of the axes": [axis.name for axis in self.plan.axes],
+            "the version of fuzzy-teach-jax": __version__,
+        }
+
+    def _clear(self) -> None:
+        if self._chunks.exists():
+            shutil.rmtree(self._chunks)
+
+    def _refusal(self, found: str, changes: list[str]) -> ValueError:
+        more = f"; and {len(changes) - 5} more" * (len(changes) > 5)
+        return ValueError(f"{found} ({'; '.join(changes[:5])}{more}); {_WAYS_OUT}")

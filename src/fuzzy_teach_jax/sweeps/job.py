@@ -1,0 +1,123 @@
+"""Running one chunk into bytes, and putting all chunks together. Every sweep goes this way."""
+
+import io
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from .. import devices
+from ..engine import inputs
+from . import batches, results, statistics, tallies
+from .chunks import Chunk, Group
+from .experiments import Trial
+from .plan import Plan
+from .points import key_words
+from .summaries import Arrays
+from .tallies import Tally
+
+Piece = tuple[int, dict[str, Any], Tally]
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs for any chunk."""
+
+    plan: Plan
+    groups: list[Group]
+
+    def run(self, chunk: Chunk, stop: Event | None = None) -> bytes:
+        """A compressed NumPy archive with a row for each of the chunk's cells. `stop` abandons it.
+
+        It holds the variables of each run under `run/`. If the chunk has all the runs of its
+        cells, their statistics are under `cell/`; otherwise its tally is under `tally/`.
+        """
+        devices.make_room_to_compile()
+        group, rows = self.groups[chunk.group], defaultdict(list)
+        for place, runs, tally in self._cells(group, chunk, stop):
+            is_whole = len(chunk.runs) == self.plan.runs
+            rest = self._finish(group.cells[place], tally) if is_whole else tallies.as_arrays(tally)
+            for section, arrays in (("run", runs), ("cell" if is_whole else "tally", rest)):
+                for name, value in arrays.items():
+                    rows[f"{section}/{name}"].append(value)
+        archive: dict[str, Any] = {"origin": json.dumps(results.origin()), **rows}
+        np.savez(content := io.BytesIO(), **archive)
+        return zlib.compress(content.getbuffer(), level=1)
+
+    def gather(self, chunks: list[Chunk], read: Callable[[Chunk], bytes]) -> xr.Dataset:
+        """The results. Tallies add up in the chunks' order, whichever was finished first."""
+        dataset, origins, tally = results.empty(self.plan), set(), Tally()
+        arrays = {name: variable.values for name, variable in dataset.data_vars.items()}
+
+        def store(cell: Any, found: dict[str, Any], first_run: int = 0) -> None:
+            for name, value in found.items():
+                dims = dataset.variables[name].dims[len(cell.index) :]
+                # A cell with fewer steps than the longest fills only the start of its curves.
+                spans = [
+                    slice(first := first_run * (dim == "run"), first + length)
+                    for dim, length in zip(dims, np.shape(value), strict=False)
+                ]
+                arrays[name][*cell.index, *spans] = value if dims else np.ravel(value)[0].item()
+
+        for chunk in chunks:
+            sections: dict[str, Arrays] = defaultdict(dict)
+            with np.load(io.BytesIO(zlib.decompress(read(chunk))), allow_pickle=False) as archive:
+                origins.add(archive["origin"].item())
+                for key in set(archive) - {"origin"}:
+                    section, name = key.split("/")
+                    sections[section][name] = archive[key]
+            for row, place in enumerate(chunk.cells):
+                cell = self.groups[chunk.group].cells[place]
+                runs, whole, part = (
+                    {name: values[row] for name, values in sections[section].items()}
+                    for section in ("run", "cell", "tally")
+                )
+                store(cell, runs | whole | {"valid": True}, chunk.runs.start)
+                tally = tallies.merged(tally, tallies.from_arrays(part))
+                if tally and chunk.runs.stop == self.plan.runs:
+                    store(cell, self._finish(cell, tally))
+                    tally = {}
+        return dataset.assign_attrs(results.origins(map(json.loads, origins)))
+
+    def _cells(self, group: Group, chunk: Chunk, stop: Event | None) -> Iterator[Piece]:
+        """Each cell's place in its group, its runs and its tally."""
+        found: list[Arrays] = []
+        tally, count = Tally(), 0
+        for place, size, runs, more in self._pieces(group, chunk):
+            if stop and stop.is_set():
+                raise InterruptedError
+            found += [runs] * self.plan.keeps_runs
+            tally, count = tallies.merged(tally, more), count + size
+            if count == len(chunk.runs):
+                names = found[0] if found else ()
+                yield place, {n: np.concatenate([one[n] for one in found]) for n in names}, tally
+                found, tally, count = [], {}, 0
+
+    def _pieces(self, group: Group, chunk: Chunk) -> Iterator[tuple[int, int, Arrays, Tally]]:
+        first = group.cells[chunk.cells[0]]
+        with jax.enable_x64(first.dtype == np.float64):
+            if isinstance(first, Trial):
+                yield chunk.cells[0], len(chunk.runs), _try(first, chunk.runs, group.depth), {}
+                return
+            for place, runs, tally in batches.teach(group, chunk, self._kept(first)):
+                yield place, len(runs["status"]), runs, tally
+
+    def _kept(self, cell: Any) -> statistics.Kept:
+        return self.plan.kept_steps[self.plan.kept_steps <= cell.steps]
+
+    def _finish(self, cell: Any, tally: Tally) -> dict[str, Any]:
+        return tally and statistics.variables(tally, self._kept(cell)) | cell.facts()
+
+
+def _try(trial: Trial, runs: range, depth: int) -> Arrays:
+    """The last chunk reaches back, so that every chunk has the shape that is compiled."""
+    start = min(runs.start, trial.runs - depth)
+    found = trial.measure(runs=depth, key=inputs.one_key(key_words(trial.seed)), first_run=start)
+    return {name: np.broadcast_to(v, depth)[runs.start - start :] for name, v in found.items()}

@@ -1,0 +1,73 @@
+"""Who runs the chunks: what any set of workers provides, and this process's own devices."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from queue import SimpleQueue
+from threading import Event
+from typing import NamedTuple
+
+import jax
+
+from .. import devices
+from .chunks import Chunk
+from .job import Job
+
+Submit = Callable[[Chunk], Future[bytes]]
+
+
+class Workers(NamedTuple):
+    on_cpu: bool
+    slots: Callable[[], int]
+    """How many chunks they can run at once, which may change."""
+    hand: Callable[[Job], Submit]
+    """Gives them a job, and returns the way to start its chunks."""
+
+    def run(self, job: Job, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, bytes]]:
+        """Each chunk's content as it is finished. Few are started ahead, to bound the memory."""
+        submit, waiting = self.hand(job), iter(chunks)
+        started: dict[Future[bytes], Chunk] = {}
+        while True:
+            room = max(0, 2 * max(self.slots(), 1) - len(started))
+            started |= {submit(chunk): chunk for chunk in itertools.islice(waiting, room)}
+            if not started:
+                return
+            for future in wait(started, timeout=5, return_when=FIRST_COMPLETED).done:
+                yield started.pop(future), future.result()
+
+
+def local_slots() -> list[jax.Device]:
+    """A device for each thread. A GPU gets two, so that it works while the host tallies."""
+    found = devices.usable()
+    count = max(len(found), devices.cores()) if devices.on_cpu() else 2 * len(found)
+    return list(itertools.islice(itertools.cycle(found), count))
+
+
+@contextmanager
+def local() -> Iterator[Workers]:
+    """Threads on all local devices. Leaving stops each after the batch that it is on."""
+    slots, stop = local_slots(), Event()
+    free: SimpleQueue[jax.Device] = SimpleQueue()
+    for device in slots:
+        free.put(device)
+
+    @devices.with_these_settings
+    def run(job: Job, chunk: Chunk) -> bytes:
+        device = free.get()
+        try:
+            with jax.default_device(device):
+                return job.run(chunk, stop)
+        finally:
+            free.put(device)
+
+    with ThreadPoolExecutor(len(slots)) as pool:
+        try:
+            yield Workers(
+                devices.on_cpu(),
+                lambda: len(slots),
+                lambda job: lambda chunk: pool.submit(run, job, chunk),
+            )
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
