@@ -15,6 +15,7 @@ import online
 import peers
 import pools
 import searches
+import sweeps
 from timing import nanoseconds, race, steps_taught
 from workload import BELIEF, DIM, RUNS, STEPS, TRUE_RATES, pseudo_huber, starts_and_targets
 
@@ -123,6 +124,7 @@ if __name__ == "__main__":
     vary_dimension(runs // 4)
     pools.measure_a_large_pool()
     pools.vary_the_class()
+    sweeps.measure()
     online.compare_with_peers()
     searches.compare_solvers(runs // 128)
     searches.price_the_extras(runs // 128)

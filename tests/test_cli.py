@@ -6,7 +6,7 @@ from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from fuzzy_teach_jax.cli import app
-from fuzzy_teach_jax.reports.figures import convergence_figure
+from fuzzy_teach_jax.reports import convergence_figure
 
 SMALL = "runs = 20\ndim = 2\nsteps = 40\n[teacher]\nlow = 0.1\nhigh = 0.5\n"
 
@@ -125,6 +125,35 @@ def test_bad_input_exits_with_one_message_before_any_work(run, tmp_path, config,
     assert cause in result.stderr
     assert result.stderr.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dry_run_counts_and_saves_nothing(run, tmp_path):
+    config = SMALL.replace("0.1", "[0.1, 0.2, 0.9]") + '[student]\nloss = ["squared", "huber"]'
+    lines = dict(re.split(" {2,}", line) for line in run(config, "--dry-run").stdout.splitlines())
+    assert lines["cells"] == "4, and 2 masked"
+    assert lines["student-steps"] == "at most 3,200"
+    assert lines["compilations"] == "2"
+    assert all("an estimate" in lines[name] for name in ("memory", "disk"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_report_needs_only_the_results_file(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def loss(p, y): return (p - y) ** 2")
+    first = run(SMALL + '[student]\nloss = "mine.py:loss"')
+    (tmp_path / "out/results.nc").rename(tmp_path / "kept.nc")
+    (tmp_path / "mine.py").write_text("raise SystemExit(9)")
+    again = CliRunner().invoke(app, ["report", "kept.nc", "--out", "new"], catch_exceptions=False)
+    assert (again.exit_code, rows(again.stdout)) == (0, rows(first.stdout))
+    assert "def loss(p, y)" in (tmp_path / "new/report.html").read_text(encoding="utf-8")
+
+    for arguments, cause in (
+        (["out"], "there is no out/results.nc"),
+        (["sweep.toml"], "not a readable results file"),
+        (["kept.nc", "--x", "dim"], "needs two axes"),
+    ):
+        refused = CliRunner().invoke(app, ["report", *arguments])
+        assert refused.exit_code == 2
+        assert cause in refused.stderr
 
 
 def test_a_missing_config_is_named():

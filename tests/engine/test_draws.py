@@ -18,6 +18,12 @@ def test_the_hash_is_jax_s_threefry():
     )
 
 
+def test_a_normal_vector_is_jax_s_own_for_the_same_key():
+    where = jax.random.key(5), draws.Stream.STARTS, 12
+    theirs = jax.random.normal(draws.subkey(*where), (10_000,), jnp.float32)
+    assert_allclose(draws.normal(*where, 10_000), theirs, rtol=1e-6, atol=1e-7)
+
+
 def rates(runs=3000, steps=6, dtype=np.float32, **options):
     # On [1, 2] the rate shows the noise unrounded but for its last bit.
     parts = ft.teachers.Omniscient(50.0), SQUARED, ft.rates.Uniform(1, 2)

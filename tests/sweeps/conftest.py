@@ -1,15 +1,26 @@
 import pytest
 
+import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.sweeps.plan import make_plan
 
 
 @pytest.fixture
-def plan_of(tmp_path):
-    """The plan of a config's text, with any other files it needs beside it."""
+def config_of(tmp_path):
+    """The path of a config with this text, and any other files it needs beside it."""
 
-    def plan(text, **files):
+    def write(text, **files):
         for name, content in {"config_toml": text, **files}.items():
             (tmp_path / ".".join(name.rsplit("_", 1))).write_bytes(content.encode())
-        return make_plan(tmp_path / "config.toml")
+        return tmp_path / "config.toml"
 
-    return plan
+    return write
+
+
+@pytest.fixture
+def plan_of(config_of):
+    return lambda text, **files: make_plan(config_of(text, **files))
+
+
+@pytest.fixture
+def sweep_of(config_of):
+    return lambda text, **options: ft.sweep(config_of(text), **options)

@@ -13,8 +13,6 @@ from typer.testing import CliRunner
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
 from fuzzy_teach_jax.cli import app
-from fuzzy_teach_jax.sweeps import bands, run
-from fuzzy_teach_jax.sweeps.plan import make_plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TEACHER = "[teacher]\nlow = 0.1\nhigh = 0.5\n"
@@ -38,11 +36,11 @@ test = 0.3
 """
 
 
-def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path, monkeypatch):
+def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path):
     (tmp_path / "flowers.csv").write_text(FLOWERS)
     (tmp_path / "config.toml").write_text(FROM_FILE)
-    monkeypatch.setattr(run, "_MOST_CHUNK_FLOATS", 5 * 54)  # two chunks, which overlap
     command = ["run", str(tmp_path / "config.toml"), "--out", str(tmp_path)]
+    command += ["--chunk-runs", "5"]  # two chunks, whose batches overlap
     printed = CliRunner().invoke(app, command, catch_exceptions=False).stdout
     assert "21 rows to teach from and 9 held out" in printed
     assert "'iris' is -1 and 'rose' is +1" in printed
@@ -68,7 +66,8 @@ def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path, monkeypatch)
         assert_allclose(cell["final_distance"], runs.final_distance, rtol=1e-5)
         for name, curves in runs.measures.items():
             assert_allclose(cell[name], curves.mean(axis=0), rtol=1e-5)
-            assert_allclose(cell[f"{name}_error"], stats.sem(np.float64(curves)), 1e-3, 1e-7)
+            half = cell[f"{name}_interval"].sel(end="high") - cell[name]
+            assert_allclose(half / stats.t(8).ppf(0.975), stats.sem(np.float64(curves)), 1e-3, 1e-7)
             assert_allclose(cell[f"final_{name}"], curves[:, -1], rtol=1e-5)
         assert cell["target_objective"] < cell["final_objective"].min()
         low, high = stats.ttest_1samp(cell["final_objective"].values, 0).confidence_interval()
@@ -81,18 +80,17 @@ def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path, monkeypatch)
 
 
 def test_on_digits_minimax_beats_random_with_paired_seeds():
-    results = run.run_plan(make_plan(EXAMPLES / "digits.toml"))
+    results = ft.sweep(EXAMPLES / "digits.toml")
     minimax, random = (results.sel(teacher_kind=kind) for kind in ("minimax", "random"))
     assert_array_equal(minimax["initial_distance"], random["initial_distance"])
     for name in ("final_distance", "final_objective"):
         assert stats.ttest_rel(random[name], minimax[name]).confidence_interval().low > 0
 
 
-def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(plan_of, tmp_path):
+def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(sweep_of, tmp_path):
     w0 = np.random.default_rng(0).standard_normal((3, 2))
     np.save(tmp_path / "w0.npy", w0)
-    found = run.run_plan(
-        plan_of("""
+    found = sweep_of("""
             runs = 40
             students = 3
             steps = 9
@@ -104,7 +102,6 @@ def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(plan_of, tmp_pa
             low = { first = 0.1, last = 0.3 }
             high = { each = [0.5, 0.3, 0.4] }
         """)
-    )
     ends = [0.1, 0.2, 0.3], [0.5, 0.3, 0.4]
     parts = (
         ft.teachers.Classroom(*ends),
@@ -118,8 +115,9 @@ def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(plan_of, tmp_pa
     assert 0 < done.sum() < 40
     assert_array_equal(found["status"], np.where(done, Status.CONVERGED, Status.RUNNING))
     assert_array_equal(found["steps_to_tol"], np.where(done, runs.steps_to_tol.max(axis=1), -1))
+    shares = found["quantile"].values
     for name, curves in (("mean_distance", runs.mean_distance), ("distance", runs.worst_distance)):
-        exact = np.quantile(curves / curves[:, :1], bands.QUANTILES, axis=0, method="inverted_cdf")
+        exact = np.quantile(curves / curves[:, :1], shares, axis=0, method="inverted_cdf")
         assert_allclose(found[f"relative_{name}"], exact, rtol=0.011)
 
 

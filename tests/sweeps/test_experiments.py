@@ -10,15 +10,15 @@ from typer.testing import CliRunner
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
 from fuzzy_teach_jax.cli import app
-from fuzzy_teach_jax.reports.experiments import experiment_figure, experiment_notes
-from fuzzy_teach_jax.sweeps import run
+from fuzzy_teach_jax.reports import experiment_figure
+from fuzzy_teach_jax.reports.table import notes
 
 TEACHER = "[teacher]\nlow = 0.1\nhigh = 0.5\n"
 
 
-def command(tmp_path, text):
+def command(tmp_path, text, *options):
     (tmp_path / "config.toml").write_text(text)
-    arguments = ["run", str(tmp_path / "config.toml"), "--out", str(tmp_path)]
+    arguments = ["run", str(tmp_path / "config.toml"), "--out", str(tmp_path), *options]
     printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
     assert "already holds" in CliRunner().invoke(app, arguments).stdout
     results = xr.load_dataset(tmp_path / "results.nc")
@@ -26,17 +26,16 @@ def command(tmp_path, text):
     return results, printed
 
 
-def test_regret_in_chunks_is_the_python_call(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "_MOST_TRIAL_RUNS", 4)
+def test_regret_in_chunks_is_the_python_call(tmp_path):
     text = 'Experiment = "Regret"\nruns = 7\nrounds = 50\ndim = 3\ngeometry = { radius = [1, 2] }'
-    results, printed = command(tmp_path, text)
+    results, printed = command(tmp_path, text, "--chunk-runs", "4")
     direct = ft.online.regret_experiment(ft.geometry.Euclidean(2.0), "coins", 3, 50, runs=7)
     assert_allclose(results["regret"].sel(geometry_radius=2), direct.regret, rtol=1e-5)
     assert_allclose(results["bound"], np.array([1, 2]) / 50**0.5, rtol=1e-6)
     assert "converged in every run" in printed
 
     results["converged"][0, :3] = False
-    assert "did NOT converge in 3 run(s)" in experiment_notes(results)[-1]
+    assert "did NOT converge in 3 run(s)" in notes(results)[-1]
 
 
 def test_erm_without_axes(tmp_path):
@@ -82,11 +81,11 @@ def test_a_learner_on_data(tmp_path):
     assert "60 rows" in printed
 
 
-def test_a_mirror_student_on_the_simplex(plan_of):
+def test_a_mirror_student_on_the_simplex(sweep_of):
     text = (
         'runs = 20\ndim = 4\nstart = "simplex"\ntarget = "simplex"\nstudent.geometry = "entropy"\n'
     )
-    assert_array_equal(run.run_plan(plan_of(text + TEACHER))["status"], Status.CONVERGED)
+    assert_array_equal(sweep_of(text + TEACHER)["status"], Status.CONVERGED)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,33 @@ def test_a_list_inside_one_alternative_spreads_along_its_axis(plan_of):
     }
 
 
+def test_ranges_and_ties(plan_of):
+    plan = plan_of("""
+        tie = ["teacher.low", "Teacher_High"]
+        dim = { log = [1, 4], count = 6 }
+        tol = [0, { log = [1e-3, 1e-1], count = 3 }]
+        [teacher]
+        low = { Linear = [0.1, 0.3], count = 3 }
+        high = [0.5, 0.5, 0.9]
+    """)
+    assert axes(plan) == {
+        "dim": [1, 2, 3, 4],
+        "tol": [0, 0.001, 0.01, 0.1],
+        "teacher_low": [0.1, 0.2, 0.3],
+    }
+    intervals = {(cell.teacher.low, cell.teacher.high) for cell in plan.cells}
+    assert intervals == {(0.1, 0.5), (0.2, 0.5), (0.3, 0.9)}
+
+
+def test_a_vast_grid_is_refused_before_any_cell_is_made(plan_of, monkeypatch):
+    monkeypatch.delattr("fuzzy_teach_jax.sweeps.plan._make_cell")
+    monkeypatch.delattr("fuzzy_teach_jax.sweeps.axes._axes")
+    wide = "{ linear = [1, 2], count = 10_000 }"
+    for header in ("[teacher]", "[[teacher]]"):
+        with pytest.raises(ValueError, match="1,000,000,000,000 cells and the limit is 100,000"):
+            plan_of(f"{header}\nlow = {wide}\nhigh = {wide}\nexamples.radius = {wide}")
+
+
 def test_a_config_as_people_save_it(plan_of):
     clean = plan_of(TEACHER + '[rates]\nkind = "two_point"\np_high = 0.2\n')
     teacher = "\ufeff\r\n[Teacher]\r\nLow = 0.1\r\nHIGH = 0.5\r\n"
@@ -141,6 +168,13 @@ def test_a_file_sets_the_runs_and_the_dimension(plan_of):
         (TEACHER + '[student]\nloss = "huber"\ndelta = 1', "belongs with its loss"),
         (TEACHER + "[start]\nscale = [1, 1e39]", r"\[start\].*range of float32"),
         ("[teacher]\nlow = 1e-50\nhigh = 1", "teacher.low is 1e-50, outside the range"),
+        ('keep = "some"\n' + TEACHER, "unknown keep"),
+        ("tol = { log = [0, 1], count = 3 }\n" + TEACHER, "each end of tol must be positive"),
+        ("tol = { log = [1, 2] }\n" + TEACHER, r"reads { log = \[first, last\], count = n }"),
+        ("tol = { log = [1, 2], count = 1e12 }\n" + TEACHER, "at most 100,?000"),
+        ('tie = ["tol", "dims"]\ntol = [1, 2]\ndim = [1]\n' + TEACHER, "did you mean 'dim'"),
+        ('tie = ["tol", "dim"]\ntol = [1, 2]\ndim = [1]\n' + TEACHER, "tol has 2, dim has 1"),
+        ('tie = "tol"\n' + TEACHER, "two or more keys"),
         ("runs = \n", "not valid TOML.*line 1"),
     ],
     ids=lambda value: value[-30:],

@@ -1,21 +1,22 @@
 import json
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
-from fuzzy_teach_jax.sweeps import bands, results, run
+from fuzzy_teach_jax.sweeps.schema import MASKED
 
 TEACHER = "[teacher]\nlow = 0.1\nhigh = 0.5\n"
 
 
-def test_a_sweep_measures_the_laws_of_uniform_rates(plan_of):
-    found = run.run_plan(
-        plan_of('runs = 20000\ndim = 8\nsteps = 5\ntol = 0\nprecision = "float64"\n' + TEACHER)
-    )
+def test_a_sweep_measures_the_laws_of_uniform_rates(sweep_of):
+    found = sweep_of('runs = 20000\ndim = 8\nsteps = 5\ntol = 0\nprecision = "float64"\n' + TEACHER)
     assert found["final_distance"].dtype == np.float64
     assert_allclose(found["rho"], 2 / 3)
     assert_allclose(found["measured_rate"], 2 / 3 / np.e, rtol=0.01)
@@ -25,55 +26,182 @@ def test_a_sweep_measures_the_laws_of_uniform_rates(plan_of):
     assert_allclose(np.mean(found["initial_distance"] ** 2), 9, rtol=0.02)
 
 
-def test_cells_share_their_draws(plan_of):
+def test_cells_share_their_draws(sweep_of):
     text = TEACHER + '[student]\nloss = ["squared", "absolute"]'
-    found = run.run_plan(plan_of("runs = 50\nsteps = 3\nseed = [1, 4294967297]\n" + text))
+    found = sweep_of("runs = 50\nsteps = 3\nseed = [1, 4294967297]\n" + text)
     distances = found["final_distance"].values
     assert_allclose(distances[0, 0], distances[0, 1], rtol=1e-3, atol=1e-6)
     assert not np.allclose(distances[0, 0], distances[1, 0], rtol=0.1)
 
 
-def test_chunks_do_not_change_the_results(plan_of, monkeypatch, tmp_path):
+def test_chunks_do_not_change_the_results(config_of, tmp_path):
     rng = np.random.default_rng(0)
     np.save(tmp_path / "rates.npy", rng.uniform(0.1, 0.2, (50, 4)))
     np.save(tmp_path / "targets.npy", rng.normal(size=(50, 2)))
-    plan = plan_of(
+    config = config_of(
         "steps = 4\n" + TEACHER + '[rates]\nfile = "rates.npy"\n[target]\nfile = "targets.npy"'
     )
-    whole, done = run.run_plan(plan), []
-    monkeypatch.setattr(run, "_MOST_CHUNK_FLOATS", 8 * 16)
-    xr.testing.assert_allclose(run.run_plan(plan, done.append), whole)
-    assert done == [13, 13, 13, 11]
+    whole, told = ft.sweep(config), []
+    chunked = ft.sweep(config, chunk_runs=13, progress=lambda *counts: told.append(counts))
+    xr.testing.assert_allclose(chunked, whole)
+    assert sorted(np.diff([saved for saved, _ in told])) == [11, 13, 13, 13]
+    assert told[-1] == (50, 50)
     shrink = np.prod(1 - np.load(tmp_path / "rates.npy") / 0.3, axis=1)
     assert_allclose(whole["final_distance"] / whole["initial_distance"], shrink, rtol=1e-4)
 
 
-def test_masked_and_shorter_cells_survive_a_round_trip(plan_of, tmp_path):
+def test_masked_and_shorter_cells_survive_a_round_trip(sweep_of, tmp_path):
     seed = 2**62 + 1
-    plan = plan_of(
-        f"runs = 4\nsteps = [2, 3]\nseed = [{seed}]\n[teacher]\nlow = [0.1, 0.9]\nhigh = 0.5"
+    found = sweep_of(
+        f"runs = 4\nsteps = [2, 3]\nseed = [{seed}]\n[teacher]\nlow = [0.1, 0.9]\nhigh = 0.5",
+        out=tmp_path,
     )
-    found = run.run_plan(plan)
-    results.save(found, tmp_path / "results.nc")
     with xr.open_dataset(tmp_path / "results.nc") as stored:
         xr.testing.assert_identical(stored, found)
         assert stored["seed"].item() == seed
         assert stored["status"].dims == ("steps", "seed", "teacher_low", "run")
         assert stored.attrs["format_version"] == 1
         assert json.loads(stored.attrs["config"])["student"]["loss"] == {"kind": "squared"}
-    assert_array_equal(found["status"].sel(teacher_low=0.9), results.MASKED)
+    assert_array_equal(found["status"].sel(teacher_low=0.9), MASKED)
     assert_array_equal(found["status"].sel(teacher_low=0.1), Status.RUNNING)
     last = found["relative_distance"].sel(teacher_low=0.1, step=3, quantile=0.5, seed=seed)
     assert_array_equal(last.isnull(), [True, False])
 
 
-@pytest.mark.parametrize("steps", [7, 3000])
-def test_streamed_bands_are_within_their_stated_error(steps):
-    distance = np.exp(np.random.default_rng(0).normal(0, 5, (301, steps + 1)))
-    kept = bands.kept_steps(steps)
-    streamed = bands.Bands(kept)
-    for chunk in np.array_split(distance, 4):
-        streamed.add(chunk)
-    exact = np.quantile(distance / distance[:, :1], bands.QUANTILES, axis=0, method="inverted_cdf")
-    assert kept[-1] == steps
-    assert_allclose(streamed.quantiles(), exact[:, kept], rtol=0.011)
+def test_cells_side_by_side_are_each_their_own_simulation():
+    w0 = np.random.default_rng(0).normal(size=(7, 3))
+    found = ft.sweep(
+        {
+            "steps": 6,
+            "seed": [3, 4],
+            "tol": [0, 0.05],
+            "teacher": {"low": [0.1, 0.3, 0.9], "high": 0.5, "examples": {"radius": [1, np.inf]}},
+            "student": {"loss": {"kind": "huber", "delta": [0.5, 2]}},
+            "start": w0,
+            "target": [1, 0, 0],
+        },
+        chunk_runs=35,  # five cells in a batch, and a last one with two
+    )
+    assert found["valid"].sum() == 32
+    for cell in ft.reports.summary(found).itertuples():
+        ray = ft.examples.Ray(cell.teacher_examples_radius)
+        teacher = ft.teachers.Minimax(cell.teacher_low, 0.5, ray)
+        student = ft.students.SGD(ft.losses.Huber(cell.student_loss_delta))
+        alone = ft.simulate(
+            *(teacher, student, ft.rates.Uniform(cell.teacher_low, 0.5), w0, [1, 0, 0]),
+            **{"steps": 6, "tol": cell.tol, "key": jax.random.key(cell.seed)},
+        )
+        stored = found.sel({axis: getattr(cell, axis) for axis in found["valid"].dims})
+        assert_allclose(stored["final_distance"], alone.final_distance, rtol=1e-4, atol=1e-6)
+        assert_array_equal(stored["steps_to_tol"], alone.steps_to_tol)
+
+
+def test_a_thousand_cells_compile_once():
+    grid = {
+        "runs": 3,
+        "dim": 2,
+        "steps": 3,
+        "tol": 0,
+        "precision": "float64",
+        "teacher": {
+            "low": {"linear": [0.1, 0.19], "count": 10},
+            "high": {"log": [0.5, 2], "count": 10},
+            "examples": {"radius": {"log": [0.1, 10], "count": 10}},
+        },
+        "rates": "worst",
+    }
+    compiled = []
+
+    def count(event, duration, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            compiled.append(fun_name)
+
+    jax.clear_caches()
+    jax.monitoring.register_event_duration_secs_listener(count)
+    try:
+        found = ft.sweep(grid)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(count)
+    # The loop, and four small programs: they check the loss, draw starts and targets, and reduce.
+    assert 1 <= len(compiled) <= 5, compiled
+    assert ft.sweeps.dry_run(grid).compilations == 1
+    low, high, radius = (found[axis] for axis in found["valid"].dims)
+    best = np.maximum((high - low) / (high + low), 1 - low * radius**2)
+    assert_allclose(found["measured_rate"], best.transpose(*found["valid"].dims), rtol=1e-9)
+
+
+def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
+    def cauchy(prediction, label, width):
+        return jnp.log1p(((prediction - label) / width) ** 2)
+
+    class Halving(ft.rates.Rates):
+        first: float
+
+        def draw(self, state, t, noise, outcome):
+            return self.first * jnp.where(t > 0, 0.5, 1), state
+
+    from_file = ft.sweep(
+        config_of(
+            "runs = 4\nsteps = 2\nrates = { rates = [0.4, 0.2] }\nteacher.low = [0.1, 0.2]\n"
+            'teacher.high = 0.5\nstudent.loss = { kind = "mine.py:cauchy", width = [5, 6] }',
+            mine_py="import jax.numpy as jnp\n"
+            "def cauchy(p, y, width): return jnp.log1p(((p - y) / width) ** 2)",
+        )
+    )
+    from_dict = ft.sweep(
+        {
+            "runs": np.int64(4),
+            "steps": 2,
+            "rates": Halving(0.4),
+            "teacher": {"kind": ft.teachers.Minimax, "low": np.array([0.1, 0.2]), "high": 0.5},
+            "student": {"loss": {"kind": cauchy, "width": range(5, 7)}},
+        }
+    )
+    unstated = ["lowest_rate", "highest_rate"]
+    xr.testing.assert_allclose(from_dict.drop_vars(unstated), from_file.drop_vars(unstated))
+
+
+def test_ready_parts_and_arrays_in_a_dict():
+    x, y = ft.data.clouds(30, 3)
+    student = ft.students.SGD(ft.losses.logistic, weight_decay=0.1)
+    teachers = [ft.teachers.Minimax(0.1, high, ft.examples.Pool(x, y)) for high in (0.5, 2.0)]
+    shared = {"runs": 5, "steps": 4, "rates": ft.rates.Uniform(0.1, 0.2), "data": (x, y)}
+    parts = ft.sweep(shared | {"teacher": teachers, "student": student})
+    tables = ft.sweep(
+        shared
+        | {
+            "teacher": {"low": 0.1, "high": [0.5, 2.0]},
+            "student": {"loss": "logistic", "weight_decay": 0.1},
+        }
+    )
+    assert parts["teacher"].values.tolist() == [f"Minimax(low=0.1, high={h})" for h in (0.5, 2)]
+    assert_allclose(parts["final_distance"], tables["final_distance"], rtol=1e-6)
+
+
+def test_a_changed_function_or_global_is_another_sweep(tmp_path):
+    def config(source):
+        exec(source, names := {"__name__": "__main__"})
+        teacher = {"low": 0.1, "high": 0.5}
+        return {"runs": 2, "steps": 0, "teacher": teacher, "student": {"loss": names["loss"]}}
+
+    source = "K = 2\ndef loss(p, y): return K * (p - y) ** 2"
+    first = ft.sweep(config(source), tmp_path)
+    xr.testing.assert_identical(ft.sweep(config(source), tmp_path), first)
+    for edited in (source.replace("K = 2", "K = 3"), source.replace("** 2", "** 4")):
+        with pytest.raises(ValueError, match="loss has changed"):
+            ft.sweep(config(edited), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"chunk_runs": 0}, "chunk_runs must be at least 1"),
+        ({"workers": 0}, "workers must be at least 1"),
+        ({"workers": 10**6}, "workers must be at most"),
+        ({"workers": 2, "scheduler": "anywhere"}, "not both"),
+        ({"chunk_runs": 1}, "10,000,000 chunks and the limit is 1,000,000"),
+    ],
+)
+def test_bad_options_are_refused(sweep_of, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        sweep_of('runs = 10_000_000\nkeep = "statistics"\n' + TEACHER, **options)

@@ -18,7 +18,7 @@ from .cells import grid_axes, is_teaching, members, per_cell, shown, valid_place
 from .panels import MOST_PANELS, add_title, new_figure, panel_title
 from .text import literal
 
-_MOST_TICKS, _MOST_WRITTEN = 12, 7
+_MOST_TICKS, _MOST_WRITTEN = 12, 8
 
 
 def plot_heat_map(
@@ -54,6 +54,7 @@ def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = N
     others = [axis for axis in grid_axes(results) if axis not in (x, y)]
     places = valid_places(results, others, MOST_PANELS // len(names))
     figure, panels = new_figure(len(places), len(names))
+    figure.set_layout_engine("constrained", wspace=0.08)
     for axes, (place, name) in zip(panels, itertools.product(places, names), strict=True):
         # A column's panels share one scale, so that equal colours are equal numbers.
         scale = _scale(np.array([numbers[name].isel(one) for one in places]), name)
@@ -114,7 +115,7 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
     values = values.sortby([axis for axis in (x, y) if values[axis].dtype.kind in "iuf"])
     grid, colours = values.transpose(y, x).values, colormaps["viridis"]
     edges = [np.arange(size + 1) - 0.5 for size in grid.shape[::-1]]
-    style: dict[str, Any] = {"rasterized": grid.size > 2500, "edgecolors": "face", "linewidth": 0}
+    style: dict[str, Any] = {"rasterized": True}  # PDF viewers draw seams between the squares
     mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(grid), cmap=colours, norm=scale, **style)
     if np.isinf(grid).any():
         infinite = np.ma.masked_equal(np.isinf(grid), False)
@@ -133,5 +134,5 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
         labels = [", ".join(shown(values[name].values[i], 3) for name in names) for i in ticks]
         side.set_ticks(ticks, [literal(textwrap.fill(label, 20)) for label in labels], fontsize=8)
         side.set_label_text(literal(", ".join(names)))
-        if axis == x and max(map(len, labels)) * len(labels) > 32:
+        if axis == x and max(map(len, labels)) * len(labels) > 40:
             side.set_tick_params(labelrotation=90)

@@ -1,6 +1,7 @@
 """Writing a sweep's page, figures and tables."""
 
 import io
+import math
 from os import PathLike
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def latex_table(results: xr.Dataset) -> str:
 
 
 def csv(results: xr.Dataset) -> str:
-    frame = summary(results)
+    frame = summary(results).replace(-math.inf, math.nan)  # "-inf" would be read as a formula
     for name in (name for name in frame if frame[name].dtype.kind not in "iufb"):
         frame[name] = frame[name].map(for_spreadsheets)
     return frame.to_csv(index=False, lineterminator="\r\n")

@@ -38,15 +38,15 @@ def _plot(results: xr.Dataset, axes: Axes, cumulative: bool) -> Keys:
     shares = np.array(converged) / results.attrs["runs"]
     if not (needed := np.flatnonzero(shares.any(axis=0))).size:
         axes.text(0.5, 0.5, "no run converged", ha="center", transform=axes.transAxes)
-    end = 1 + (needed[-1] if needed.size else max(curve.last_step for curve in curves))
+    end = needed[-1] + 1 if needed.size else max(curve.last_step for curve in curves)
+    shares = np.pad(shares, ((0, 0), (0, 1)))  # room for the line to level off
     bar = 1 if cumulative else -(-end // _MOST_BARS)
     firsts = np.arange(0, end, bar)
     # Ever thinner lines, so that cells with the same counts all show.
     for curve, share, width in zip(curves, shares, np.linspace(2.4, 1.2, len(curves)), strict=True):
         style = {"color": curve.colour, "linewidth": width}
         if cumulative:
-            reached = np.append(share[:end], 0).cumsum()
-            axes.step(np.arange(end + 1), reached, where="post", **style)
+            axes.step(np.arange(end + 1), share[: end + 1].cumsum(), where="post", **style)
         else:
             bars = np.add.reduceat(share[:end], firsts), np.append(firsts, firsts[-1] + bar) - 0.5
             axes.stairs(*bars, fill=True, color=curve.colour, alpha=0.15)

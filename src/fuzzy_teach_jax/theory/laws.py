@@ -4,6 +4,8 @@ For the minimax teacher with a root at every step and rates uniform on [L, U], e
 is uniform on [0, ρ]. So −log(‖δ_T‖/(ρᵀ‖δ₀‖)) follows Gamma(T, 1).
 """
 
+import math
+
 import numpy as np
 from jaxtyping import ArrayLike
 from scipy import special
@@ -14,7 +16,7 @@ from .bounds import rho
 
 def uniform_rate(low: ArrayLike, high: ArrayLike) -> Numbers:
     """ρ/e, the geometric mean of the factor per step."""
-    return rho(low, high) / np.e
+    return rho(low, high) / math.e
 
 
 def uniform_mean_square(low: ArrayLike, high: ArrayLike, steps: ArrayLike) -> Numbers:

@@ -1,0 +1,66 @@
+"""Whole sweeps through the command: the time and peak memory of its process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from workload import BELIEF, DIM, TRUE_RATES
+
+import fuzzy_teach_jax as ft
+
+STEPS = 100
+ONE_CELL = f"""
+dim = {DIM}
+steps = {STEPS}
+tol = 0
+teacher = {{ low = {BELIEF[0]}, high = {BELIEF[1]} }}
+rates = {{ low = {TRUE_RATES[0]}, high = {TRUE_RATES[1] / 2} }}
+"""
+GRID = ONE_CELL.replace(
+    f"low = {BELIEF[0]}, high = {BELIEF[1]}",
+    "low = { log = [0.001, 0.01], count = 10 }, high = { linear = [1, 2], count = 10 }, "
+    "examples.radius = { log = [0.1, 10], count = 10 }",
+)
+SWEEPS = [
+    (ONE_CELL, 10**6, "statistics"),
+    (ONE_CELL, 10**7, "statistics"),
+    (ONE_CELL, 10**8, "statistics"),
+    (ONE_CELL, 10**7, "runs"),
+    (GRID, 10**4, "statistics"),
+]
+
+
+def run(config):
+    """The results, the seconds and the peak bytes, from start-up to the finished report."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "sweep.toml")).write_text(config)
+        command = ["-c", "from fuzzy_teach_jax.cli import app; app()", "run", path, "--out", folder]
+        began = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, status
+        if status:
+            raise SystemExit("the sweep failed")
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return ft.sweeps.load(folder), seconds, peak
+
+
+def measure(sweeps=SWEEPS):
+    print("\n| cells | runs per cell | `keep` | student-steps taught | seconds | peak memory, GB |")
+    print("|---" * 6 + "|")
+    for config, runs, keep in sweeps:
+        results, seconds, peak = run(f'runs = {runs}\nkeep = "{keep}"\n{config}')
+        taught = np.sum(results["steps_histogram"] * results["examples"]).item()
+        print(
+            f"| {results['valid'].size:,} | {runs:,} | {keep} | {taught:,} "
+            f"| {seconds:.1f} | {peak / 1e9:.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    measure()

@@ -1,0 +1,122 @@
+"""Devices and Dask workers give the results of one process."""
+
+import os
+import subprocess
+import sys
+
+import distributed
+import psutil
+import pytest
+import xarray as xr
+
+import fuzzy_teach_jax as ft
+
+CONFIG = """
+runs = 300
+dim = 3
+steps = 10
+precision = "float64"
+teacher = { low = 0.1, high = [0.5, 0.9] }
+"""
+OWN_PARTS = """
+import equinox as eqx
+import fuzzy_teach_jax as ft
+from scales import scaled
+
+class Loss(eqx.Module):
+    by: float
+    def __call__(self, prediction, label):
+        return scaled(self.by, prediction - label)
+
+class Leaning(ft.rates.Rates):
+    low: float
+    high: float
+    def draw(self, state, t, noise, outcome):
+        return self.low + (self.high - self.low) * noise**2, state
+"""
+ON_THREE_DEVICES = """
+import sys
+import jax
+jax.config.update("jax_num_cpu_devices", 3)
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.sweeps import batches
+
+used = set()
+def carry_out(*arguments, really=batches.carry_out):
+    fields = really(*arguments)
+    used.update(fields["distance"].devices())
+    return fields
+
+batches.carry_out = carry_out
+ft.sweep(sys.argv[1], sys.argv[2], chunk_runs=25)
+assert used == set(jax.devices()), used
+"""
+
+
+def assert_same_runs(found, expected):
+    for name in ("status", "steps_to_tol", "steps_histogram"):
+        xr.testing.assert_equal(found[name], expected[name])
+    xr.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
+
+
+def test_every_local_device_is_used(config_of, tmp_path):
+    command = [sys.executable, "-c", ON_THREE_DEVICES, config_of(CONFIG), tmp_path]
+    subprocess.run(command, check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
+    assert_same_runs(ft.sweeps.load(tmp_path), ft.sweep(config_of(CONFIG)))
+
+
+def listening(processes):
+    return {
+        connection.laddr.ip
+        for process in processes
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+
+
+def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config_of):
+    me, killed, addresses = psutil.Process(), [], set()
+
+    def kill_a_worker(saved, total):
+        if saved and not killed:
+            workers = [child for child in me.children() if listening([child])]
+            addresses.update(listening([me, *workers]))
+            assert len(workers) == 2
+            workers[0].kill()
+            killed.append(saved)
+
+    found = ft.sweep(config_of(CONFIG), workers=2, chunk_runs=25, progress=kill_a_worker)
+    assert killed == [25]
+    assert addresses == {"127.0.0.1"}
+    assert not listening([me, *me.children()])
+    xr.testing.assert_identical(found, ft.sweep(config_of(CONFIG), chunk_runs=25))
+
+
+def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, tmp_path):
+    text = CONFIG + 'data = { file = "rows.csv", label = -1 }\nrates = "mine.py:Leaning"\n'
+    text += 'student.loss = { kind = "mine.py:Loss", by = [0.25, 0.5] }'
+    files = {
+        "mine_py": OWN_PARTS,
+        "scales_py": "def scaled(by, r):\n    return by * r**2",
+        "rows_csv": "".join(f"{i % 3},{i % 5 / 4},{i % 2},{i / 7}\n" for i in range(12)),
+    }
+    config = config_of(text, **files)
+    expected = ft.sweep(config)
+
+    def remove_the_files(saved, total):
+        for file in tmp_path.glob("*.*"):
+            file.unlink()
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, scheduler_kwargs={"dashboard": False}, **loopback
+    ) as cluster:
+        address = cluster.scheduler_address
+        found = ft.sweep(config, scheduler=address, chunk_runs=100, progress=remove_the_files)
+        assert not cluster.scheduler.worker_plugins, "the job is taken back from the cluster"
+    assert_same_runs(found, expected)
+
+
+def test_an_address_that_is_none_is_refused(sweep_of):
+    with pytest.raises(ValueError, match="cannot join a Dask scheduler at nonsense://"):
+        sweep_of(CONFIG, scheduler="nonsense://127.0.0.1:1")
