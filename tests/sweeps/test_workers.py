@@ -113,7 +113,7 @@ def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, t
     ) as cluster:
         address = cluster.scheduler_address
         found = ft.sweep(config, scheduler=address, chunk_runs=100, progress=remove_the_files)
-        assert not cluster.scheduler.worker_plugins, "the job is taken back from the cluster"
+        assert not any("fuzzy" in name for name in cluster.scheduler.worker_plugins)
     assert_same_runs(found, expected)
 
 

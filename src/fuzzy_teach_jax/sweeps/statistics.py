@@ -4,6 +4,7 @@ Every run counts, however it ended. One that has stopped keeps its last finite d
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -25,6 +26,7 @@ _COARSE, _FINE = 32, 256
 _PLACES = np.cumsum([0, *(np.diff(_OCTAVES) * [_COARSE, _FINE, _COARSE])])
 BINS = int(_PLACES[-1]) + 1
 _DROPPED_BITS = 41  # a last distance's bin is its float64, cut to 11 bits of the fraction
+_BLOCK = 2**16  # the values tallied at once, which stay in cache
 
 Kept = Int[np.ndarray, "kept"]
 
@@ -42,38 +44,62 @@ def tally(runs: Arrays, curves: Arrays, kept: Kept, least: Float[np.ndarray, "ru
     steps, taken = kept[-1], runs["steps_taken"].astype(np.int64)
     # The curves are flat once all runs have stopped, so their ends are tallied only once.
     moving = kept[: np.searchsorted(kept, taken.max()) + 1]
-    columns = slice(len(moving)) if moving[-1] == len(moving) - 1 else moving
+    width, blocks = max(1, _BLOCK // len(taken)), defaultdict(list)
+    for name, curve in curves.items():
+        for first in range(0, len(moving), width):
+            block = curve.T[moving[first : first + width]]
+            for key, total in _of_block(name, block, curve[:, 0].copy(), least, first).items():
+                blocks[key].append(total)
 
-    def moments(values: Float[np.ndarray, "runs moving"]) -> Moments:
-        count, *totals = Moments.of(values)
-        last = np.minimum(np.arange(len(kept)), len(moving) - 1)
-        return Moments(count, *(np.take(total, last) for total in totals))
-
-    totals: Tally = {"endings": Counts.of(runs["status"] * (steps + 1) + taken)}
-    totals |= {name: moments(curves[name][:, columns]) for name in curves.keys() & MEASURES}
+    totals = {key: _joined(parts, len(moving), len(kept)) for key, parts in blocks.items()}
     for name in curves.keys() - MEASURES:
         bits = curves[name][:, -1].astype(float).view(np.int64)
         totals[f"final_{name}"] = Counts.of(bits >> _DROPPED_BITS)
-        away = slice(None) if curves[name][:, 0].all() else curves[name][:, 0] > 0
-        with np.errstate(divide="ignore"):
-            logs = np.log(curves[name][away, columns])
-        totals[f"relative_{name}"] = _bands(logs - logs[:, :1], len(kept))
-        if name == "distance":
-            if not curves[name][away, -1].all():
-                logs = np.where(np.isinf(logs), np.log(least[away, None]), logs)
-            totals["log_distance"] = moments(logs)
-            totals["log_relative_distance"] = moments(logs - logs[:, :1])
-    return totals | {"progress": _progress(runs, steps, least)}
+    endings = Counts.of(runs["status"] * (steps + 1) + taken)
+    return totals | {"endings": endings, "progress": _progress(runs, steps, least)}
 
 
-def _bands(logs: Float[np.ndarray, "runs moving"], kept: int) -> Counts:
-    """A histogram for each step, one after another. The steps not given repeat the last."""
-    octaves = np.clip(logs * (1 / math.log(2)), *_OCTAVES[[0, -1]].tolist())
-    fine = np.clip(octaves, *_OCTAVES[1:3].tolist())
+def _of_block(
+    name: str,
+    values: Float[np.ndarray, "block runs"],
+    initial: Float[np.ndarray, "runs"],
+    least: Float[np.ndarray, "runs"],
+    first: int,
+) -> Tally:
+    """The totals of a curve at a few kept steps, from the `first` of them."""
+    if name in MEASURES:
+        return {name: Moments.of(values.T)}
+    if not (away := initial > 0).all():
+        values, initial, least = values[:, away], initial[away], least[away]
+    with np.errstate(divide="ignore"):
+        logs, start = np.log(values), np.log(initial)
+    bins, counts = _bands(relative := logs - start)
+    totals: Tally = {f"relative_{name}": Counts(bins + BINS * first, counts)}
+    if name == "distance":
+        if not values[-1].all():
+            logs = np.where(np.isinf(logs), np.log(least), logs)
+            relative = logs - start
+        totals["log_distance"] = Moments.of(logs.T)
+        totals["log_relative_distance"] = Moments.of(relative.T)
+    return totals
+
+
+def _bands(logs: Float[np.ndarray, "block runs"]) -> Counts:
+    """A histogram for each step, one after another."""
+    octaves = (logs * (1 / math.log(2))).clip(*_OCTAVES[[0, -1]].tolist())
+    fine = octaves.clip(*_OCTAVES[1:3].tolist())
     places = np.rint(_COARSE * octaves + (_FINE - _COARSE) * fine).astype(np.intp)
-    moving = logs.shape[1]
-    places += _PLACES[2] + BINS * np.arange(moving)
-    bins, counts = Counts.of(places)
+    places += _PLACES[2] + BINS * np.arange(len(logs))[:, None]
+    return Counts.of(places)
+
+
+def _joined(parts: list[Any], moving: int, kept: int) -> Counts | Moments:
+    """The blocks end to end. The steps after the `moving` ones repeat the last."""
+    if isinstance(parts[0], Moments):
+        runs, *columns = zip(*parts, strict=True)
+        last = np.minimum(np.arange(kept), moving - 1)
+        return Moments(runs[0], *(np.concatenate(one)[last] for one in columns))
+    bins, counts = map(np.concatenate, zip(*parts, strict=True))
     last, later = bins >= BINS * (moving - 1), BINS * np.arange(1, kept - moving + 1)
     return Counts(
         np.append(bins, later[:, None] + bins[last]),

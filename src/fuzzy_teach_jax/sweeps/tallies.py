@@ -19,7 +19,7 @@ class Counts(NamedTuple):
         if bins.size <= bins.max(initial=0) // 4:  # then sorting is quicker than a full table
             return cls(*np.unique(bins, return_counts=True))
         table = np.bincount(bins.ravel())
-        occupied = np.flatnonzero(table)
+        occupied = np.flatnonzero(table > 0)  # several times quicker on booleans
         return cls(occupied, table[occupied])
 
     def merged(self, other: "Counts") -> "Counts":
