@@ -126,8 +126,11 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
         for row, column in np.argwhere(np.isfinite(grid)):
             value = grid[row, column]
             text = f"{value:.0f}" if 100 <= value < 1e5 else f"{value:.3g}"
+            text = (
+                "≈1" if text == "1" and value != 1 else text
+            )  # 1 itself means all, or no progress
             ink = "black" if scale(value) > 0.6 else "white"
-            axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=7)
+            axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=6.5)
     for side, axis in ((axes.xaxis, x), (axes.yaxis, y)):
         names = members(values.to_dataset(), axis)
         ticks = range(0, values.sizes[axis], -(-values.sizes[axis] // _MOST_TICKS))

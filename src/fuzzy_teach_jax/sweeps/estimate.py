@@ -8,9 +8,9 @@ import numpy as np
 
 from .chunks import Chunk, Group, floats_of
 from .plan import COPIES, Plan
-from .statistics import BINS
 
 _PROCESS, _PROGRAM = 450e6, 100e6  # bytes: Python with its libraries, and one compiled loop
+_BIN, _OCCUPIED = 3, 700  # a bin's compressed bytes, and the bins of a band six decades wide
 _MOST_PROGRAMS = 50  # beyond which `make_room_to_compile` drops them
 
 
@@ -29,7 +29,7 @@ class Estimate:
     chunks: int
     memory: int
     disk: int
-    """At its fullest, with the chunks beside the results and before compression."""
+    """At its fullest, with the chunks beside the results."""
 
     @classmethod
     def of(cls, plan: Plan, groups: list[Group], chunks: list[Chunk], slots: int) -> "Estimate":
@@ -39,11 +39,9 @@ class Estimate:
             steps = plan.runs * sum(cell.steps * cell.sizes.students for cell in plan.cells)
             programs = len({group.program for group in groups})
             working = min(slots, len(chunks)) * max(map(_working_bytes, groups))
-            # A chunk with part of a cell saves its occupied bins, which rarely pass a third.
-            occupied = (
-                min(len(one.runs), BINS // 3) for one in chunks if len(one.runs) < plan.runs
-            )
-            tallies = 16 * len(plan.kept_steps) * sum(occupied)
+            # A chunk with part of a cell saves its occupied bins.
+            parts = (len(chunk.runs) for chunk in chunks if len(chunk.runs) < plan.runs)
+            tallies = _BIN * len(plan.kept_steps) * sum(min(runs, _OCCUPIED) for runs in parts)
         code = _PROCESS + _PROGRAM * min(programs, _MOST_PROGRAMS)
         return cls(
             len(plan.cells), grid - len(plan.cells), plan.runs, steps, programs, len(chunks),
