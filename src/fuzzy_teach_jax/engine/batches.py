@@ -13,6 +13,7 @@ from ..rates import Rates
 from ..students import Student
 from . import inputs, loop
 from .inputs import Measures, Weights
+from .passes import easy_first
 from .setting import Batch, Setting
 from .sizes import Sizes
 from .stepping import split_or_share
@@ -72,35 +73,44 @@ def conduct(
         Setting(teacher, student, rates, measures, tol, key, run, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
     )
-    fields = carry_out(audience, batch, sizes, tiling)
+    fields = carry_out(audience, batch, sizes, tiling, traced)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
     return {"labels": labels, **(fields if traced else jax.device_put(fields))}
 
 
-def carry_out(audience: loop.Audience, batch: Batch, sizes: Sizes, tiling: Tiling) -> loop.Fields:
+def carry_out(
+    audience: loop.Audience, batch: Batch, sizes: Sizes, tiling: Tiling, traced: bool = False
+) -> loop.Fields:
     """The recorded fields of a batch whose parts are checked and in one precision."""
 
-    def in_tiles(work: Any, floats: int, batch: Batch, own: Any = (), shared: Any = ()) -> Any:
+    def in_tiles(work: Any, tile: int | None, batch: Batch, own: Any = (), shared: Any = ()) -> Any:
         """`work(batch, *own, *shared)`, where `own` leads with the runs."""
         arguments, axes = (work, *batch, own, shared), (None, 0, None, 0, None)
-        return over_runs(_on_tile, arguments, axes, batch.runs, tiling(floats), vmap=False)
+        return over_runs(_on_tile, arguments, axes, batch.runs, tile, vmap=False, traced=traced)
 
-    schedule = loop.Schedule(audience, sizes.steps, sizes.record)
+    def teach(batch: Batch, start: Any, tile: int | None) -> loop.Fields:
+        return in_tiles(loop.teach, tile or in_loop, batch, (start,), (schedule,))
+
+    schedule = loop.Schedule(audience, sizes.steps, sizes.record, traced)
     vectors, whole = batch.without("teacher", "student", "rates", "measures"), batch.whole
-    one_pass = -(-sizes.students * sizes.dim // 4)  # which gains little from the cache
+    in_loop = tiling(sizes.in_loop)
+    one_pass = tiling(-(-sizes.students * sizes.dim // 4))  # which gains little from the cache
     if sizes.loop_dim == sizes.dim:
         distance = in_tiles(loop.distances, one_pass, vectors)
         inputs.require_finite(distance, whole.w0, whole.target)
-        fields = in_tiles(loop.begin_and_teach, sizes.in_loop, batch, shared=(schedule,))
+        fields = in_tiles(loop.begin_and_teach, in_loop, batch, shared=(schedule,))
     else:
-        state = in_tiles(loop.begin_reduced, one_pass, batch, shared=(sizes.loop_dim,))
-        inputs.require_finite(state.distance, whole.w0, whole.target)
+        is_quick = sizes.loop_dim == 1 and not traced
+        state = in_tiles(loop.begin_on_line, one_pass, batch) if is_quick else None
+        if state is None or np.isnan(state.distance).any():
+            state = in_tiles(loop.begin_reduced, one_pass, batch, shared=(sizes.loop_dim,))
+            inputs.require_finite(state.distance, whole.w0, whole.target)
         # The loop does not see the starts and targets, so one compilation serves every layout.
         reduced = batch.without("w0", "target")
-        fields = in_tiles(loop.teach, sizes.in_loop, reduced, (state,), (schedule,))
+        fields = easy_first(teach, reduced, state) if is_quick else teach(reduced, state, None)
         if sizes.record == "full":
             found = state.target, fields["weights"], fields["x"]
-            lifted = in_tiles(loop.lift, sizes.dim * (sizes.steps + 1), vectors, found)
+            lifted = in_tiles(loop.lift, tiling(sizes.dim * (sizes.steps + 1)), vectors, found)
             fields["weights"], fields["x"] = lifted
     return {name: field for name, field in fields.items() if jax.tree.leaves(field)}
 

@@ -59,6 +59,8 @@ class Schedule:
     audience: Audience
     steps: int
     record: str
+    traced: bool
+    """Under an outer trace the loop may be differentiated, which a `while_loop` cannot be."""
 
 
 def distances(batch: Batch) -> Float[Array, "runs *students"]:
@@ -76,6 +78,17 @@ def begin_reduced(batch: Batch, dim: int) -> State:
     return batch.map(
         lambda one: reduction.project(one.teacher, one.student, _begin(SOLO, one), dim)
     )
+
+
+def begin_on_line(batch: Batch) -> State:
+    """`begin_reduced` for d = 1, in one pass. A distance is NaN where that is not accurate."""
+
+    def begin(one: Setting) -> State:
+        w, target, distance = reduction.into_plane(one.w0, one.target)
+        state = stepping.begin(one.teacher, one.student, one.rates, w, target, one.tol, distance)
+        return reduction.moved(one.teacher, one.student, state, w[:1], target[:1])
+
+    return batch.map(begin)
 
 
 def lift(batch: Batch, *reduced: Array) -> tuple[Array, Array]:
@@ -139,12 +152,22 @@ def teach(batch: Batch, start: Any, schedule: Schedule) -> Fields:
             lambda leaf: jnp.broadcast_to(leaf, (block, *leaf.shape)), fields
         )
 
+    def goes_on(carry: Carry) -> Array:
+        return jnp.any(audience.students(carry[0]).status == code(Status.RUNNING))
+
     def one_block(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        running = jnp.any(audience.students(carry[0]).status == code(Status.RUNNING))
-        return jax.lax.cond(running, run_block, skip_block, carry)
+        return jax.lax.cond(goes_on(carry), run_block, skip_block, carry)
+
+    def short_block(carry: Carry) -> Carry:
+        length = jnp.minimum(_LONGEST_BLOCK, steps - carry[1])
+        return jax.lax.fori_loop(0, length, lambda _, carry: one_step(carry, None)[0], carry)
 
     first = (start, jnp.int32(0), noise_at(0, start))
-    (last, _, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
+    if record == "summary" and not schedule.traced:  # nothing is left to fill in, so it can end
+        last, *_ = jax.lax.while_loop(lambda at: goes_on(at) & (at[1] < steps), short_block, first)
+        blocks: Fields = {}
+    else:
+        (last, *_), blocks = jax.lax.scan(one_block, first, length=steps // block)
     end, before = audience.students(last), of_state(start)
 
     def by_run(name: str, field: Array, *at_start: Array) -> Array:

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ..checks import Scalar
 from ..parts import Reducible
 from ..students import Student
 from ..teachers import Teacher
@@ -38,13 +39,41 @@ def _is_part(node: Any) -> bool:
 def project(teacher: Teacher, student: Student, state: State, dim: int) -> State:
     """The same run on its line or in its plane."""
     distance, direction = polar(state.w - state.target)
-    w, target = dot(state.w, direction), dot(state.target, direction)
-    # Keep the smaller coordinate, which may be exactly 0, and let the distance fix the other.
-    keep_w = jnp.abs(w) < jnp.abs(target)
-    w, target = jnp.where(keep_w, w, target + distance), jnp.where(keep_w, w - distance, target)
+    w, target = _apart(dot(state.w, direction), dot(state.target, direction), distance)
     shared = [] if dim == 1 else [aside(state.w, state.target, direction)[0]]
-    w, target = jnp.stack([w, *shared]), jnp.stack([target, *shared])
+    return moved(teacher, student, state, jnp.stack([w, *shared]), jnp.stack([target, *shared]))
 
+
+def into_plane(w: Vector, target: Vector) -> tuple[Vector, Vector, Scalar]:
+    """w and w* as (along u, the rest), which keeps their norms, and ‖δ‖, from one pass over both.
+
+    The squares are not scaled, so ‖δ‖ is NaN where they could overflow or underflow.
+    """
+    error, zero, info = w - target, jnp.zeros((), w.dtype), jnp.finfo(w.dtype)
+    terms = error * error, w * error, target * error, target * target, jnp.abs(target)
+    # One reduction, since XLA reads the vectors again for each `sum`.
+    square, on_w, on_target, target_square, target_size = jax.lax.reduce(
+        terms, (zero,) * len(terms), lambda a, b: tuple(map(jnp.add, a, b)), (0,)
+    )
+
+    def is_accurate(square: Scalar) -> Array:
+        return (square > float(info.tiny) ** 0.5) & (square < float(info.max) ** 0.5)
+
+    accurate = is_accurate(square) & (is_accurate(target_square) | (target_size == 0))
+    distance = jnp.where(accurate, jnp.sqrt(square), jnp.nan)
+    along_w, along_target = _apart(on_w / distance, on_target / distance, distance)
+    rest = jnp.sqrt(jnp.maximum(target_square - along_target**2, 0))
+    return jnp.stack([along_w, rest]), jnp.stack([along_target, rest]), distance
+
+
+def _apart(w: Scalar, target: Scalar, distance: Scalar) -> tuple[Scalar, Scalar]:
+    """Keep the smaller coordinate, which may be exactly 0, and let the distance fix the other."""
+    keep_w = jnp.abs(w) < jnp.abs(target)
+    return jnp.where(keep_w, w, target + distance), jnp.where(keep_w, w - distance, target)
+
+
+def moved(teacher: Teacher, student: Student, state: State, w: Vector, target: Vector) -> State:
+    """`state` in the coordinates of `w` and `target`."""
     # Vectors in the parts' states take the new dimension. All else keeps what it learnt from the
     # full vectors, such as the norms that rounding depends on.
     memories = jax.tree.map(

@@ -60,10 +60,16 @@ def init(
 
 
 def begin(
-    teacher: Teacher | None, student: Student, rates: Rates, w0: Vector, target: Vector, tol: Scalar
+    teacher: Teacher | None,
+    student: Student,
+    rates: Rates,
+    w0: Vector,
+    target: Vector,
+    tol: Scalar,
+    distance: Scalar | None = None,
 ) -> State:
     """`init`, for checked arguments. A student in a classroom has no teacher of its own."""
-    distance = norm(w0 - target)
+    distance = norm(w0 - target) if distance is None else distance
     limits = Limits.of(distance, norm(target), tol)
     status = jnp.where(distance <= tol, code(Status.CONVERGED), limits.status(distance, False))
     teacher_memory = None if teacher is None else teacher.init(student, w0, target)

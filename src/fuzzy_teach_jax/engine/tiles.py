@@ -38,6 +38,7 @@ def over_runs(
     tile: int | None,
     *,
     vmap: bool,
+    traced: bool | None = None,
 ) -> Any:
     """`work(*arguments)`, compiled, for `tile` runs at a time, with the answers joined.
 
@@ -45,6 +46,7 @@ def over_runs(
         axes: 0 for an argument whose leaves lead with the runs, None for one that all runs share.
         tile: None takes all the runs at once in this thread, as an outer trace requires.
         vmap: whether `work` is written for one run rather than for a tile.
+        traced: whether there is an outer trace. By default there is if `tile` is None.
     """
     leaves, structure = jax.tree.flatten(arguments)
     has_runs = [
@@ -54,7 +56,9 @@ def over_runs(
     ]
     constants = tuple(None if eqx.is_array(leaf) else leaf for leaf in leaves)
     arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
-    call = partial(_compiled, work, structure, constants, axes if vmap else None, tile or runs)
+    is_tuned = not (tile is None if traced is None else traced) and devices.on_cpu()
+    compiled = _FOR_ONE_CORE if is_tuned and (tile or runs) >= _LEAST_TUNED else _PLAIN
+    call = partial(compiled, work, structure, constants, axes if vmap else None, tile or runs)
     if tile is None:
         return call(arrays)
 
@@ -88,7 +92,6 @@ def _placed(shared: Any) -> Any:
     return jnp.asarray(shared) if np.ndim(shared) > 1 else shared
 
 
-@partial(jax.jit, static_argnums=range(5))
 def _compiled(
     work: Callable[..., Any],
     structure: Any,
@@ -103,3 +106,17 @@ def _compiled(
         return work(*arguments)
     in_axes = tuple(None if axis is None else eqx.if_array(axis) for axis in vmap_axes)
     return eqx.filter_vmap(work, in_axes=in_axes, axis_size=runs)(*arguments)
+
+
+_PLAIN = jax.jit(_compiled, static_argnums=range(5))
+# A tile of many runs has a core to itself. XLA would split each kernel over all cores, which
+# empties their caches, and would leave half of a 512-bit register unused.
+_LEAST_TUNED = 256
+_FOR_ONE_CORE = jax.jit(
+    _compiled,
+    static_argnums=range(5),
+    compiler_options={
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_cpu_prefer_vector_width": 512,
+    },
+)

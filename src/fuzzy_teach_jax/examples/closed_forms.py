@@ -6,7 +6,7 @@ from .. import losses
 from ..checks import Number, Scalar
 from ..solvers import Solver
 from ..solvers.curve import Found
-from ..students import SGD
+from ..students import SGD, Student
 from ..vectors import nonzero
 from .ray_problem import Choice, RayProblem
 
@@ -14,17 +14,19 @@ RESIDUAL_LOSSES = (losses.Squared, losses.Absolute, losses.Power, losses.Huber)
 
 
 def has_closed_form(problem: RayProblem, solver: Solver) -> bool:
+    takes_shortcuts = solver.takes_shortcuts and problem.has_roots
+    return takes_shortcuts and has_formula(problem.student, problem.labels)
+
+
+def has_formula(student: Student, labels: str) -> bool:
     """Types are matched exactly, since a subclass may have changed the slope."""
-    student = problem.student
-    if not (solver.takes_shortcuts and problem.has_roots):
-        return False
     if type(student) is not SGD or student.activation is not None:
         return False
     if type(student.loss) is losses.Hinge:
-        return problem.labels in ("sign", "either")
-    if type(student.loss) is losses.Squared and problem.labels == "free":
+        return labels in ("sign", "either")
+    if type(student.loss) is losses.Squared and labels == "free":
         return True
-    return type(student.loss) in RESIDUAL_LOSSES and problem.labels == "value"
+    return type(student.loss) in RESIDUAL_LOSSES and labels == "value"
 
 
 def closed_form(problem: RayProblem) -> Choice:

@@ -81,7 +81,8 @@ class LabelSynthesis(FromRows):
         def solve(way: tuple[Scalar, Scalar]) -> Found:
             return jax.lax.stop_gradient(solver.solve(curve(*way)))
 
-        index, found = best_of(jax.lax.map(solve, (centres, signs)), line.tolerance)
+        tried = jax.lax.map(solve, (centres, signs))
+        index, found = best_of(tried, line.tolerance, (jnp.arange(len(signs)), tried))
         way = centres[index], signs[index]
         y = jnp.clip(label(*way, found.size), -bound, bound)
         y = differentiated_as(y, label(*way, differentiable_size(curve(*way), found)))

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from .. import checks
 from ..checks import Number, Scalar
 from ..solvers import Solver
+from ..solvers.search import RootsOnly
 from ..students import Example, Student
 from ..vectors import Vector, dot, nonzero, norm
 from .base import ExampleSet
@@ -19,12 +20,14 @@ from .labels import LABELS, label_of, labels_for, truthful
 from .ray_gradient import differentiable
 from .ray_problem import Choice, RayProblem
 from .ray_search import search_ray
+from .ray_trail import Trail
 
 
 class Memory(NamedTuple):
     length: Scalar  # the last example on its line, where the next search starts; 0 at first
     label: Scalar
     aside: Scalar  # bounds the part of w off the ray's line, which a reduced run cannot see
+    trail: Trail
 
 
 class Synthetic(ExampleSet):
@@ -46,8 +49,8 @@ class Synthetic(ExampleSet):
 
     def init(self, student: Student, w: Vector, target: Vector) -> Memory:
         zero = jnp.zeros((), w.dtype)
-        at_least_norm = len(w) ** 0.5 * jnp.max(jnp.abs(w))  # cheaper than the norm itself
-        return Memory(zero, zero, aside=jnp.minimum(at_least_norm, norm(target)))
+        trail = Trail.empty(self.labels_for(student), zero)
+        return Memory(zero, zero, jnp.minimum(norm(w), norm(target)), trail)
 
     def line(
         self, state: Memory, forecast: Forecast, distance: Scalar, direction: Vector
@@ -76,14 +79,17 @@ class Synthetic(ExampleSet):
         """The best example on one `line`. A plain student's factor is that along the line."""
         problem = self.line(state, forecast, distance, direction)
         wanted = distance > 0 if forecast.is_plain else jnp.any(forecast.w != forecast.target)
-        choice = search_ray(problem, solver, state.length, state.label, wanted)
-        return self.show(state, problem, solver, choice, direction)
+        choice, trail = search_ray(problem, solver, state.length, state.label, state.trail, wanted)
+        return self.show(state._replace(trail=trail), problem, solver, choice, direction)
 
     def show(
         self, state: Memory, problem: RayProblem, solver: Solver, choice: Choice, direction: Vector
     ) -> tuple[Example, Memory]:
         """`choice` as an example that can be differentiated."""
-        length, label, gain = differentiable(problem, solver, choice, state.label)
+        if type(solver) is RootsOnly:  # which is never differentiated, and so traces sooner
+            length, label, gain = *choice[:2], problem.gain(*choice[:2])
+        else:
+            length, label, gain = differentiable(problem, solver, choice, state.label)
         if isinstance(problem, ForecastLine):
             # Such a student moves by itself, so a step that cannot help is no reason to stop.
             label = jnp.where(choice.helps, label, problem.idle_label)

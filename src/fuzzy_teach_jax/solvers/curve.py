@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from ..checks import Number, Scalar
 from ..vectors import epsilon
@@ -16,6 +17,9 @@ from .score import Score
 _SAME_SIZE = 1 + 2**-7
 NOISE = 1e-3
 """A step in q below this share of q* is taken for rounding inside the loss, not for a jump."""
+_FEW = 4
+
+_Tree = TypeVar("_Tree")
 
 
 class Found(NamedTuple):
@@ -84,12 +88,19 @@ def tolerance(blur: Scalar) -> Scalar:
     return 32 * epsilon(blur) + blur / 8
 
 
-def best_of(found: Found, tolerance: Scalar) -> tuple[Int[Array, ""], Found]:
-    """The best of stacked candidates, and its index. Ties go to the smallest, then the first."""
+def best_of(found: Found, tolerance: Scalar, stacked: _Tree) -> _Tree:
+    """The entry of `stacked` for the best candidate. Ties go to the smallest, then the first."""
     most = jnp.max(found.progress)
     tied = jnp.where(
         jnp.any(found.is_root), found.is_root, found.progress >= most - jnp.abs(most) * tolerance
     )
     sizes: Float[Array, "n"] = jnp.where(tied, found.size, jnp.inf)
-    index = jnp.argmax(sizes <= jnp.min(sizes) * _SAME_SIZE)
-    return index, jax.tree.map(lambda leaf: leaf[index], found)
+    wins = sizes <= jnp.min(sizes) * _SAME_SIZE
+    if len(wins) > _FEW:
+        return jax.tree.map(lambda leaf: leaf[jnp.argmax(wins)], stacked)
+
+    def first(leaf: Array) -> Array:  # under `vmap`, an index would be a slow gather
+        return reduce(lambda rest, i: jnp.where(wins[i], leaf[i], rest), places, leaf[0])
+
+    places = range(len(wins))[::-1]
+    return jax.tree.map(first, stacked)

@@ -13,13 +13,19 @@ from .curve import NOISE, Curve, Found, best_of
 
 Samples = Float[Array, "samples"]
 
+MINOR = 0.1
+"""A hump with less than this share of the best progress is not followed."""
+
 _WING_POINTS = 48
 _NEARLY_ALL = 0.999  # the share of a limit's progress to settle for
 _PLATEAU_WIDTH = 16  # a top this many times longer than its start is a plateau, not a hump
 
 
-def scan(curve: Curve, points: int, peaks: int) -> Found:
-    """The best size on `curve`: a root, the top of a hump, one side of a jump, or the edge."""
+def scan(curve: Curve, points: int, peaks: int) -> tuple[Found, Bool[Array, ""]]:
+    """The best size on `curve`: a root, the top of a hump, one side of a jump, or the edge.
+
+    Also returns whether it is the curve's only hump that is not minor, and short of q*.
+    """
     sizes = _grid(curve, points)
     gains = jax.vmap(lambda size: curve.gain(size, 0))(sizes)
     progress = curve.score.progress(gains)
@@ -47,8 +53,11 @@ def scan(curve: Curve, points: int, peaks: int) -> Found:
     crossed = jnp.concatenate([short[crossings] != short[crossings + 1], np.zeros(peaks, bool)])
     slack = jnp.where(crossed, NOISE, 0).astype(sizes.dtype)
     candidates = jax.vmap(curve.judge)(jnp.concatenate([after, tops]), slack)
-    _, found = best_of(candidates, curve.tolerance)
-    return _settle_on_plateau(curve, sizes, progress, found)
+    best = best_of(candidates, curve.tolerance, candidates)
+    found = _settle_on_plateau(curve, sizes, progress, best)
+    major = _is_hump(progress) & (progress > MINOR * found.progress)
+    is_lone = (jnp.sum(major) == 1) & ~jnp.any(~short & (progress > -jnp.inf))
+    return found, is_lone & (found.size == best.size) & ~found.is_root
 
 
 def _grid(curve: Curve, points: int) -> Samples:
@@ -71,9 +80,12 @@ def _spacing(sizes: Samples, i: Int[Array, ""]) -> Scalar:
 
 def highest_humps(progress: Samples, count: int) -> Int[Array, "count"]:
     """The places of the highest local maxima. A flat top counts once."""
+    return _top(jnp.where(_is_hump(progress), _relative(progress), -jnp.inf), count)
+
+
+def _is_hump(progress: Samples) -> Bool[Array, "samples"]:
     padded = jnp.pad(progress, 1, constant_values=-jnp.inf)
-    is_hump = (progress > padded[:-2]) & (progress >= padded[2:])
-    return _top(jnp.where(is_hump, _relative(progress), -jnp.inf), count)
+    return (progress > padded[:-2]) & (progress >= padded[2:])
 
 
 def _relative(progress: Float[Array, "n"]) -> Float[Array, "n"]:

@@ -37,6 +37,10 @@ class Teacher(Instructor):
     tracks_its_student: ClassVar[bool] = False
     """Whether its state describes the student, and would be wrong for another."""
 
+    def can_defer_scans(self, student: Student) -> bool:
+        """Whether it has a `without_scans()` that acts the same until it stalls."""
+        return False
+
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
         """The state before the first example."""
         return None

@@ -8,10 +8,13 @@ from jaxtyping import PRNGKeyArray
 from .. import checks
 from ..checks import Number
 from ..examples import ExampleSet, Forecast, Ray
+from ..examples.closed_forms import has_formula
 from ..losses import Loss
+from ..parts import replaced
 from ..rates import Rates
 from ..solvers import RootMeanSquare, Score, Search, Solver, WorstCase
-from ..students import Example, Student
+from ..solvers.search import RootsOnly
+from ..students import SGD, Example, Student
 from ..vectors import Vector
 from .fallible import Fallible
 
@@ -55,6 +58,19 @@ class Searching(Fallible):
 
     def workspace(self, student: Student) -> int:
         return self.examples.workspace(student)
+
+    def can_defer_scans(self, student: Student) -> bool:
+        kind, believed = type(self), self.believed(student)
+        return (
+            (kind.teach, kind.choose) == (Searching.teach, Fallible.choose)
+            and self.sees_exactly
+            and (type(self.examples), type(self.solver), type(student)) == (Ray, Search, SGD)
+            and believed.is_plain
+            and not has_formula(believed, self.examples.labels_for(believed))
+        )
+
+    def without_scans(self) -> "Searching":
+        return replaced(self, solver=RootsOnly())
 
 
 class Minimax(Searching):
