@@ -12,7 +12,8 @@ Vector = Float[Array, "d"]
 
 def dot(a: Vector, b: Vector) -> Scalar:
     """⟨a, b⟩. A sum, because a GPU would round the factors of a batched `jnp.dot`."""
-    return jnp.sum(a * b)
+    terms = a * b
+    return terms[0] + terms[1] if terms.shape == (2,) else jnp.sum(terms)  # a reduction is slower
 
 
 def products(rows: Float[Array, "n d"], v: Vector) -> Float[Array, "n"]:
@@ -31,7 +32,8 @@ def norm(v: Vector) -> Scalar:
     """‖v‖, with no overflow or underflow in the squares and a finite gradient at 0."""
     if v.shape == (1,):
         return jnp.abs(v[0])
-    scale = nonzero(jax.lax.stop_gradient(jnp.max(jnp.abs(v))))
+    sizes = jax.lax.stop_gradient(jnp.abs(v))
+    scale = nonzero(jnp.maximum(sizes[0], sizes[1]) if v.shape == (2,) else jnp.max(sizes))
     squares = dot(v / scale, v / scale)
     return jnp.where(squares == 0, 0, scale * jnp.sqrt(nonzero(squares)))
 

@@ -1,6 +1,7 @@
 """Carrying out a request: check it, then set up, teach and lift, in tiles."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -16,8 +17,9 @@ from .inputs import Measures, Weights
 from .passes import easy_first
 from .setting import Batch, Setting
 from .sizes import Sizes
+from .status import Status
 from .stepping import split_or_share
-from .tiles import over_runs, tile_size
+from .tiles import compiled, over_tiles, tile_size
 
 RECORDS = ("summary", "distance", "full")
 
@@ -82,41 +84,55 @@ def carry_out(
     audience: loop.Audience, batch: Batch, sizes: Sizes, tiling: Tiling, traced: bool = False
 ) -> loop.Fields:
     """The recorded fields of a batch whose parts are checked and in one precision."""
-
-    def in_tiles(work: Any, tile: int | None, batch: Batch, own: Any = (), shared: Any = ()) -> Any:
-        """`work(batch, *own, *shared)`, where `own` leads with the runs."""
-        arguments, axes = (work, *batch, own, shared), (None, 0, None, 0, None)
-        return over_runs(_on_tile, arguments, axes, batch.runs, tile, vmap=False, traced=traced)
-
-    def teach(batch: Batch, start: Any, tile: int | None) -> loop.Fields:
-        return in_tiles(loop.teach, tile or in_loop, batch, (start,), (schedule,))
-
     schedule = loop.Schedule(audience, sizes.steps, sizes.record, traced)
-    vectors, whole = batch.without("teacher", "student", "rates", "measures"), batch.whole
-    in_loop = tiling(sizes.in_loop)
-    one_pass = tiling(-(-sizes.students * sizes.dim // 4))  # which gains little from the cache
-    if sizes.loop_dim == sizes.dim:
-        distance = in_tiles(loop.distances, one_pass, vectors)
-        inputs.require_finite(distance, whole.w0, whole.target)
-        fields = in_tiles(loop.begin_and_teach, in_loop, batch, shared=(schedule,))
-    else:
-        is_quick = sizes.loop_dim == 1 and not traced
-        state = in_tiles(loop.begin_on_line, one_pass, batch) if is_quick else None
-        if state is None or np.isnan(state.distance).any():
-            state = in_tiles(loop.begin_reduced, one_pass, batch, shared=(sizes.loop_dim,))
-            inputs.require_finite(state.distance, whole.w0, whole.target)
+    whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
+
+    def run(work: Any, tile: Batch, *more: Any) -> Any:
+        return compiled(work, tile, *more, runs=tile.runs, traced=traced)
+
+    def in_tiles(work: Any, size: int | None, batch: Batch, *per_run: Any) -> Any:
+        """`work(tile, *rows)` for each tile."""
+        arguments, axes = (*batch, per_run), (0, None, 0)
+        return over_tiles(
+            lambda *of: work(Batch(*of[:2]), *of[2]), arguments, axes, batch.runs, size
+        )
+
+    def teach_from(state: Any, tile: Batch, idle: Any) -> loop.Fields:
+        if idle is not None:
+            state = state._replace(status=np.where(idle, np.int32(Status.STALLED), state.status))
         # The loop does not see the starts and targets, so one compilation serves every layout.
-        reduced = batch.without("w0", "target")
-        fields = easy_first(teach, reduced, state) if is_quick else teach(reduced, state, None)
+        fields = run(loop.teach, tile.without("w0", "target"), state, schedule)
+        return fields | ({"target": state.target} if sizes.record == "full" else {})
+
+    def teach_reduced(tile: Batch, idle: Any) -> loop.Fields:
+        if is_quick:
+            fields = teach_from(run(loop.begin_on_line, tile), tile, idle)
+            if not np.isnan(fields["initial_distance"]).any():
+                return fields
+        state = run(loop.begin_reduced, tile, sizes.loop_dim)
+        inputs.require_finite(state.distance, whole.w0, whole.target)
+        return teach_from(state, tile, idle)
+
+    def teach(batch: Batch, size: int | None = None, idle: Any = None) -> loop.Fields:
+        return in_tiles(teach_reduced, size or tiling(sizes.in_loop), batch, idle)
+
+    vectors = batch.without("teacher", "student", "rates", "measures")
+    if sizes.loop_dim == sizes.dim:
+        one_pass = tiling(-(-sizes.students * sizes.dim // 4))  # which gains little from the cache
+        distance = in_tiles(partial(run, loop.distances), one_pass, vectors)
+        inputs.require_finite(distance, whole.w0, whole.target)
+        fields = in_tiles(
+            lambda tile: run(loop.begin_and_teach, tile, schedule), tiling(sizes.in_loop), batch
+        )
+    else:
+        fields = easy_first(teach, batch) if is_quick else teach(batch)
         if sizes.record == "full":
-            found = state.target, fields["weights"], fields["x"]
-            lifted = in_tiles(loop.lift, tiling(sizes.dim * (sizes.steps + 1)), vectors, found)
-            fields["weights"], fields["x"] = lifted
+            found = fields.pop("target"), fields["weights"], fields["x"]
+            size = tiling(sizes.dim * (sizes.steps + 1))
+            fields["weights"], fields["x"] = in_tiles(
+                partial(run, loop.lift), size, vectors, *found
+            )
     return {name: field for name, field in fields.items() if jax.tree.leaves(field)}
-
-
-def _on_tile(work: Any, own: Setting, shared: Setting, per_run: Any, constants: Any) -> Any:
-    return work(Batch(own, shared), *per_run, *constants)
 
 
 def _require_memory(sizes: Sizes, runs: int, tile: int, dtype: np.dtype) -> None:

@@ -171,7 +171,8 @@ def in_precision(tree: _Tree, dtype: np.dtype) -> _Tree:
 
 def _cast(value: Any, dtype: np.dtype) -> Any:
     if isinstance(value, jax.Array):
-        return jnp.asarray(value, dtype)
+        is_ready = value.dtype == dtype and not jax.typeof(value).weak_type
+        return value if is_ready else jnp.asarray(value, dtype)
     with np.errstate(over="ignore"):  # a weight that overflows is reported by name
         return np.asarray(value, dtype)
 

@@ -110,14 +110,13 @@ def teach(batch: Batch, start: Any, schedule: Schedule) -> Fields:
     audience, steps, record = schedule.audience, schedule.steps, schedule.record
     teacher, student, *_ = batch.whole
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
-    Carry = tuple[Any, Int[Array, ""], Float[Array, "runs"]]
+    Carry = tuple[Any, Int[Array, ""]]
 
-    def advance(t: Index, one: Setting, state: Any, noise: Array) -> tuple[Any, Lesson]:
-        parts = one.teacher, one.student, one.rates
-        return audience.advance(*parts, state, t, noise, one_key(one.key), one.run)
-
-    def noise_at(t: Index, states: Any) -> Array:
-        return batch.map(lambda one, at: audience.noise(one_key(one.key), one.run, t, at), states)
+    def advance(t: Index, one: Setting, state: Any) -> tuple[Any, Lesson]:
+        parts, key = (one.teacher, one.student, one.rates), one_key(one.key)
+        return audience.advance(
+            *parts, state, t, audience.noise(key, one.run, t, state), key, one.run
+        )
 
     def measure(one: Setting, w: Float[Array, "*students d"]) -> Fields:
         if w.ndim == 2:
@@ -138,10 +137,9 @@ def teach(batch: Batch, start: Any, schedule: Schedule) -> Fields:
         return rows | (fields if record == "full" else {})
 
     def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        state, t, noise = carry
-        state, lesson = batch.map(partial(advance, t), state, noise)
-        # Drawn a step ahead and carried, or XLA would hash again in every kernel that reads it.
-        return (state, t + 1, noise_at(t + 1, state)), of_state(state) | of_lesson(lesson)
+        state, t = carry
+        state, lesson = batch.map(partial(advance, t), state)
+        return (state, t + 1), of_state(state) | of_lesson(lesson)
 
     def run_block(carry: Carry) -> tuple[Carry, Fields]:
         return jax.lax.scan(one_step, carry, length=block)
@@ -162,12 +160,12 @@ def teach(batch: Batch, start: Any, schedule: Schedule) -> Fields:
         length = jnp.minimum(_LONGEST_BLOCK, steps - carry[1])
         return jax.lax.fori_loop(0, length, lambda _, carry: one_step(carry, None)[0], carry)
 
-    first = (start, jnp.int32(0), noise_at(0, start))
+    first = (start, jnp.int32(0))
     if record == "summary" and not schedule.traced:  # nothing is left to fill in, so it can end
-        last, *_ = jax.lax.while_loop(lambda at: goes_on(at) & (at[1] < steps), short_block, first)
+        last, _ = jax.lax.while_loop(lambda at: goes_on(at) & (at[1] < steps), short_block, first)
         blocks: Fields = {}
     else:
-        (last, *_), blocks = jax.lax.scan(one_block, first, length=steps // block)
+        (last, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
     end, before = audience.students(last), of_state(start)
 
     def by_run(name: str, field: Array, *at_start: Array) -> Array:

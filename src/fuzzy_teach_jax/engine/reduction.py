@@ -50,16 +50,17 @@ def into_plane(w: Vector, target: Vector) -> tuple[Vector, Vector, Scalar]:
     The squares are not scaled, so ‖δ‖ is NaN where they could overflow or underflow.
     """
     error, zero, info = w - target, jnp.zeros((), w.dtype), jnp.finfo(w.dtype)
-    terms = error * error, w * error, target * error, target * target, jnp.abs(target)
+    squares = jnp.where(target == 0, 0, jnp.maximum(target * target, info.tiny))  # 0 only for 0
+    terms = error * error, w * error, target * error, squares
     # One reduction, since XLA reads the vectors again for each `sum`.
-    square, on_w, on_target, target_square, target_size = jax.lax.reduce(
+    square, on_w, on_target, target_square = jax.lax.reduce(
         terms, (zero,) * len(terms), lambda a, b: tuple(map(jnp.add, a, b)), (0,)
     )
 
     def is_accurate(square: Scalar) -> Array:
         return (square > float(info.tiny) ** 0.5) & (square < float(info.max) ** 0.5)
 
-    accurate = is_accurate(square) & (is_accurate(target_square) | (target_size == 0))
+    accurate = is_accurate(square) & (is_accurate(target_square) | (target_square == 0))
     distance = jnp.where(accurate, jnp.sqrt(square), jnp.nan)
     along_w, along_target = _apart(on_w / distance, on_target / distance, distance)
     rest = jnp.sqrt(jnp.maximum(target_square - along_target**2, 0))

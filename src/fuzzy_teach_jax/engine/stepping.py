@@ -146,12 +146,13 @@ def learn(
         lambda rate: norm(update(w, example, rate)[0] - target),
         rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
     )
-    rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype), outcome)
+    # Dividing by it changes no running student. XLA never repeats a division, so it then computes
+    # the draw and the update once, not again for each field that reads them.
+    once = jnp.where(running, 1, 2).astype(dtype)
+    rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype) / once, outcome)
     _require_shape("the drawn rate", rate, ())
     moved, moved_memory = update(w, example, rate)
-    # This changes no running student. XLA never repeats a division, so it now computes the update
-    # once, not again for each field of the state.
-    moved = moved / jnp.where(running, 1, 2).astype(dtype)
+    moved = moved / once
 
     distance = jnp.where(example.stalled, state.distance, norm(moved - target))
     status = jnp.where(running, limits.status(distance, example.stalled), state.status)

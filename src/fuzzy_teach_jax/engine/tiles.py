@@ -12,6 +12,9 @@ import numpy as np
 
 from .. import devices
 
+Axes = tuple[int | None, ...]
+"""For each argument, 0 if its leaves lead with the runs, and None if all runs share it."""
+
 
 def largest_tile(floats_per_run: int, on_cpu: bool) -> int:
     """The most runs that a device should take at once."""
@@ -19,54 +22,41 @@ def largest_tile(floats_per_run: int, on_cpu: bool) -> int:
         return min(2**22, 2**27 // floats_per_run)
     # Small enough to stay in cache. Runs too large for the cache still go together, so that one
     # pass over a pool serves them all.
-    return min(2**14, max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run)))
+    return min(2**15, max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run)))
 
 
 def tile_size(runs: int, floats_per_run: int) -> int:
     """A power of two, so that batches of similar size share their compiled code."""
     limit = largest_tile(floats_per_run, on_cpu := devices.on_cpu())
     if on_cpu:  # every core gets several
-        limit = min(limit, max(256, runs // (4 * devices.cores())))
+        limit = min(limit, max(256, runs // (2 * devices.cores())))
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
 
 
 def over_runs(
-    work: Callable[..., Any],
-    arguments: tuple[Any, ...],
-    axes: tuple[int | None, ...],
-    runs: int,
-    tile: int | None,
-    *,
-    vmap: bool,
-    traced: bool | None = None,
+    work: Callable[..., Any], arguments: tuple[Any, ...], axes: Axes, runs: int, tile: int | None
 ) -> Any:
-    """`work(*arguments)`, compiled, for `tile` runs at a time, with the answers joined.
+    """`work`, which is written for one run, compiled and mapped over `tile` runs at a time.
 
-    Args:
-        axes: 0 for an argument whose leaves lead with the runs, None for one that all runs share.
-        tile: None takes all the runs at once in this thread, as an outer trace requires.
-        vmap: whether `work` is written for one run rather than for a tile.
-        traced: whether there is an outer trace. By default there is if `tile` is None.
+    A `tile` of None takes all the runs at once in this thread, as an outer trace requires.
     """
-    leaves, structure = jax.tree.flatten(arguments)
+    on_tile = partial(compiled, work, runs=tile or runs, traced=tile is None, vmap_axes=axes)
+    return over_tiles(on_tile, arguments, axes, runs, tile)
+
+
+def over_tiles(
+    work: Callable[..., Any], arguments: tuple[Any, ...], axes: Axes, runs: int, tile: int | None
+) -> Any:
+    """`work(*arguments)` for each tile, with the answers joined. The last tile repeats a run."""
+    if tile is None:
+        return work(*arguments)
+    xp, (leaves, structure) = devices.array_module(), jax.tree.flatten(arguments)
     has_runs = [
         axis is not None and eqx.is_array(leaf)
         for argument, axis in zip(arguments, axes, strict=True)
         for leaf in jax.tree.leaves(argument)
     ]
-    constants = tuple(None if eqx.is_array(leaf) else leaf for leaf in leaves)
-    arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
-    is_tuned = not (tile is None if traced is None else traced) and devices.on_cpu()
-    compiled = _FOR_ONE_CORE if is_tuned and (tile or runs) >= _LEAST_TUNED else _PLAIN
-    call = partial(compiled, work, structure, constants, axes if vmap else None, tile or runs)
-    if tile is None:
-        return call(arrays)
-
-    xp = devices.array_module()
-    arrays = [
-        xp.asarray(array) if own else _placed(array)
-        for array, own in zip(arrays, has_runs, strict=True)
-    ]
+    leaves = [xp.asarray(a) if own else _placed(a) for a, own in zip(leaves, has_runs, strict=True)]
 
     def cut(array: Any, first: int) -> Any:
         rows = array[first : first + tile]
@@ -75,8 +65,8 @@ def over_runs(
 
     @devices.with_these_settings
     def run_tile(first: int) -> Any:
-        tiled = [cut(a, first) if own else a for a, own in zip(arrays, has_runs, strict=True)]
-        return jax.tree.map(xp.asarray, call(tiled))
+        tiled = [cut(a, first) if own else a for a, own in zip(leaves, has_runs, strict=True)]
+        return jax.tree.map(xp.asarray, work(*jax.tree.unflatten(structure, tiled)))
 
     firsts = range(0, runs, tile)
     if devices.on_cpu() and len(firsts) > 1 and not jax.config.values["jax_disable_jit"]:
@@ -89,14 +79,30 @@ def over_runs(
 
 def _placed(shared: Any) -> Any:
     """A table that all runs share goes to the device once, not with each tile."""
-    return jnp.asarray(shared) if np.ndim(shared) > 1 else shared
+    return jnp.asarray(shared) if eqx.is_array(shared) and np.ndim(shared) > 1 else shared
 
 
-def _compiled(
+def compiled(
+    work: Callable[..., Any],
+    *arguments: Any,
+    runs: int,
+    traced: bool,
+    vmap_axes: Axes | None = None,
+) -> Any:
+    """`work(*arguments)` for a tile of `runs`. Every leaf but an array is part of the program."""
+    leaves, structure = jax.tree.flatten(arguments)
+    arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
+    constants = tuple(leaf if a is None else None for leaf, a in zip(leaves, arrays, strict=True))
+    has_a_core = not traced and runs >= _LEAST_FOR_A_CORE and devices.on_cpu()
+    call = _FOR_ONE_CORE if has_a_core else _PLAIN
+    return call(work, structure, constants, vmap_axes, runs, arrays)
+
+
+def _program(
     work: Callable[..., Any],
     structure: Any,
     constants: tuple[Any, ...],
-    vmap_axes: tuple[int | None, ...] | None,
+    vmap_axes: Axes | None,
     runs: int,
     arrays: list[Any],
 ) -> Any:
@@ -108,12 +114,12 @@ def _compiled(
     return eqx.filter_vmap(work, in_axes=in_axes, axis_size=runs)(*arguments)
 
 
-_PLAIN = jax.jit(_compiled, static_argnums=range(5))
+_PLAIN = jax.jit(_program, static_argnums=range(5))
 # A tile of many runs has a core to itself. XLA would split each kernel over all cores, which
 # empties their caches, and would leave half of a 512-bit register unused.
-_LEAST_TUNED = 256
+_LEAST_FOR_A_CORE = 256
 _FOR_ONE_CORE = jax.jit(
-    _compiled,
+    _program,
     static_argnums=range(5),
     compiler_options={
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",

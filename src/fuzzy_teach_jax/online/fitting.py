@@ -88,7 +88,7 @@ def fit(
     run = run_indices(runs, first_run)
     tile = None if traced or len(run) == 1 else _tile(len(run), dim, rounds if axes[0] == 0 else 0)
     arguments = learner, *shown, np.asarray(passes, np.int32), key, run
-    result = over_runs(_fit_one, arguments, (None, *axes, None, None, 0), len(run), tile, vmap=True)
+    result = over_runs(_fit_one, arguments, (None, *axes, None, None, 0), len(run), tile)
     if not checks.is_traced(result) and np.min(result.mistakes) < 0:
         _require_signs(y)
         _require_finite(x)

@@ -136,7 +136,7 @@ def _played(
     padded[:rounds] = x
     arguments = learner, padded, np.asarray(rounds, np.int32), np.asarray(coin), key, run
     tile = tile_size(len(run), 4 * dim)
-    y, counts = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile, vmap=True)
+    y, counts = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile)
     mistakes, _, faults = np.asarray(counts, np.int64).T
     if faults.any():
         raise ValueError(f"the learner's score is NaN or infinite in {dtype}")

@@ -71,3 +71,12 @@ def rarely(
         return answers, jax.tree.map(lambda _: True, answers)
 
     return for_one(*jax.lax.stop_gradient((needed, otherwise, closure)))
+
+
+@jax.custom_batching.custom_vmap
+def for_any(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """`flag`, or under `vmap` whether any run has it. A loop on it has one counter for all runs."""
+    return flag
+
+
+for_any.def_vmap(lambda runs, batched, flag: (for_any(jnp.any(flag)), False))

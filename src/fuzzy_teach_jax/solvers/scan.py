@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from ..checks import Scalar
 from ..gradients import select
 from .curve import NOISE, Curve, Found, best_of
+from .rarely import rarely
 
 Samples = Float[Array, "samples"]
 
@@ -35,11 +36,14 @@ def scan(curve: Curve, points: int, peaks: int) -> tuple[Found, Bool[Array, ""]]
     def is_short(size: Scalar) -> Bool[Array, ""]:
         return curve.gain(size, 0) < curve.score.best_gain
 
-    short = gains < curve.score.best_gain
-    crossings = _top(
-        jnp.where(short[:-1] != short[1:], -np.arange(len(sizes) - 1.0), -np.inf), peaks
-    )
-    before, after = jax.vmap(lambda i: _bisect(is_short, sizes[i], sizes[i + 1]))(crossings)
+    def cross() -> tuple[Int[Array, "peaks"], Float[Array, "peaks"], Float[Array, "peaks"]]:
+        earliest = -np.arange(len(sizes) - 1, dtype=np.float32)
+        places = _top(jnp.where(short[:-1] != short[1:], earliest, -np.inf), peaks)
+        return places, *jax.vmap(lambda i: _bisect(is_short, sizes[i], sizes[i + 1]))(places)
+
+    short, least = gains < curve.score.best_gain, jnp.full(peaks, sizes[0])
+    none = jnp.zeros(peaks, jnp.int32), least, least
+    crossings, before, after = rarely(~jnp.all(short), cross, none)
 
     # The sides of the crossings compete with the sampled humps for a closer look.
     humps = highest_humps(progress, peaks)
@@ -147,16 +151,19 @@ def _settle_on_plateau(curve: Curve, sizes: Samples, progress: Samples, found: F
         & (found.progress > 0)
         & (curve.safe_progress(sizes[first] * _PLATEAU_WIDTH) >= nearly)
     )
-    fully = found.progress * (1 - curve.tolerance)
-    second = jnp.minimum(first + 1, len(sizes) - 1)
-    attained = progress[second] >= fully
-    level = jnp.where(attained, fully, nearly)
-    _, size = _bisect(
-        lambda size: curve.safe_progress(size) >= level,
-        sizes[jnp.maximum(first - 1, 0)],
-        sizes[second],
-    )
-    limit = jnp.min(jnp.where(progress >= fully, sizes, found.size))
-    settled = Found(size, curve.safe_progress(size), found.is_root, jnp.where(attained, 0, limit))
-    use = on_plateau & (settled.progress >= level * (1 - curve.tolerance))
-    return select(use, settled, found)
+
+    def settle() -> Found:
+        fully = found.progress * (1 - curve.tolerance)
+        second = jnp.minimum(first + 1, len(sizes) - 1)
+        attained = progress[second] >= fully
+        level = jnp.where(attained, fully, nearly)
+        _, size = _bisect(
+            lambda size: curve.safe_progress(size) >= level,
+            sizes[jnp.maximum(first - 1, 0)],
+            sizes[second],
+        )
+        limit = jnp.where(attained, 0, jnp.min(jnp.where(progress >= fully, sizes, found.size)))
+        settled = Found(size, curve.safe_progress(size), found.is_root, limit)
+        return select(settled.progress >= level * (1 - curve.tolerance), settled, found)
+
+    return rarely(on_plateau, settle, found)

@@ -58,7 +58,6 @@ def at_points(work: Callable[..., Any], parts: tuple[Any, ...], *grids: Any) -> 
             (None,) * len(parts) + (0,) * len(grids),
             grids[0].size,
             _TILE,
-            vmap=True,
         )
         return jax.tree.map(lambda leaf: np.asarray(leaf).reshape(grids[0].shape), answers)
 

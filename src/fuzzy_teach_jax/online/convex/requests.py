@@ -175,7 +175,7 @@ def each_run(
     at_once = min(runs, (tile or runs) * devices.cores())
     needed = 8 * (floats * at_once + 2 * (kept + 2 * dim) * runs)
     devices.require_memory(needed, "ask for fewer runs, rounds or dimensions, or record less")
-    return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile, vmap=True)
+    return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile)
 
 
 def require_sound(fields: dict[str, Any]) -> None:
