@@ -6,9 +6,9 @@ import jax
 import numpy as np
 import sklearn
 from sklearn.linear_model import Perceptron
-from timing import nanoseconds, race
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.bench.timing import nanoseconds, race
 
 
 def sequences(runs, rounds, dim):

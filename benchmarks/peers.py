@@ -11,7 +11,8 @@ import numba
 import numpy as np
 import optimistix
 from scipy.optimize import brentq
-from workload import BELIEF, BEST_GAIN, STEPS, TRUE_RATES, pseudo_huber
+
+from fuzzy_teach_jax.bench.workloads import BELIEF, BEST_GAIN, STEPS, TRUE_RATES, pseudo_huber
 
 f32 = np.float32
 

@@ -1,20 +1,18 @@
 """Workload C beside its peers and its limit, and pools and classrooms at scale."""
 
-import multiprocessing
-import resource
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import peers
-from timing import nanoseconds, race, steps_taught
-from workload import BELIEF, DIM, POOL_RUNS, STEPS, TRUE_RATES, pool, starts_and_targets
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax import devices
+from fuzzy_teach_jax.bench.run import in_new_process
+from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
+from fuzzy_teach_jax.bench.workloads import BELIEF, DIM, STEPS, TRUE_RATES, pool, starts_and_targets
 
 
 def teach(rows, w0, target, steps=STEPS, record="summary"):
@@ -34,7 +32,7 @@ def product_alone(x, w0):
     return jax.lax.scan(step, w0, length=STEPS)[0]
 
 
-def compare_with_peers(runs=POOL_RUNS):
+def compare_with_peers(runs):
     on_host = (*pool(), *starts_and_targets(runs, DIM))
     x, y, w0, target = on_device = jax.device_put(on_host)
     ours = partial(teach, ft.examples.Pool(x, y), w0, target)
@@ -67,14 +65,11 @@ def _large_pool(students, rows, dim, steps):
     problem = ft.examples.Pool(*pool(rows, dim)), *starts_and_targets(students, dim)
     began = time.perf_counter()
     assert steps_taught(teach(*problem, steps)) == students * steps
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - began, devices.peak_memory(host=True)
 
 
 def measure_a_large_pool(students=1000, rows=60_000, dim=784, steps=16):
-    """In a process of its own, whose peak memory is then that of this job."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-        seconds, peak = worker.submit(_large_pool, students, rows, dim, steps).result()
+    seconds, peak = in_new_process(_large_pool, students, rows, dim, steps)
     print("\n| students | pool | steps | seconds, with compiling | peak host memory, GB |")
     print("|---" * 5 + "|")
     print(f"| {students:,} | {rows:,} × {dim} | {steps} | {seconds:.1f} | {peak / 1e9:.2f} |")

@@ -10,17 +10,27 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
+import limit
 import numpy as np
 import online
 import peers
 import pools
+import scaling
 import searches
 import sweeps
-from timing import nanoseconds, race, steps_taught
-from workload import BELIEF, DIM, RUNS, STEPS, TRUE_RATES, pseudo_huber, starts_and_targets
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax import devices
+from fuzzy_teach_jax.bench.run import hardware
+from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
+from fuzzy_teach_jax.bench.workloads import (
+    BELIEF,
+    DIM,
+    RUNS,
+    STEPS,
+    TRUE_RATES,
+    pseudo_huber,
+    starts_and_targets,
+)
 
 CHECKED_RUNS = 512
 
@@ -49,9 +59,9 @@ WORKLOADS = {
 }
 
 
-def simulate(loss, w0, target, steps=STEPS, record="summary", true_rates=TRUE_RATES):
-    parts = ft.teachers.Minimax(*BELIEF), ft.students.SGD(loss), ft.rates.Uniform(*true_rates)
-    return ft.simulate(*parts, w0, target, key=jax.random.key(0), steps=steps, record=record)
+def simulate(loss, w0, target, record="summary"):
+    parts = ft.teachers.Minimax(*BELIEF), ft.students.SGD(loss), ft.rates.Uniform(*TRUE_RATES)
+    return ft.simulate(*parts, w0, target, key=jax.random.key(0), steps=STEPS, record=record)
 
 
 def disagreement(loss, peer, w0, target):
@@ -65,6 +75,7 @@ def disagreement(loss, peer, w0, target):
 def compare_with_peers(runs):
     on_host = starts_and_targets(runs, DIM)
     on_device = jax.device_put(on_host)
+    distances, has_limit = np.linalg.norm(on_host[0] - on_host[1], axis=1), limit.is_available()
 
     def runs_of(peer):
         return runs if peer.in_jax else min(runs, peer.most_runs)
@@ -79,53 +90,49 @@ def compare_with_peers(runs):
     print("|---|---|---|---|---|---|")
     for name, (loss, *others) in WORKLOADS.items():
         ours = partial(simulate, loss, *on_device)
-        first, median = race([ours, *(partial(run_peer, peer) for peer in others)])
+        in_c = [partial(limit.teach, distances, searched=name == "B")] * has_limit
+        first, median = race([ours, *(partial(run_peer, peer) for peer in others), *in_c], 11)
         cost = median[0] / steps_taught(ours())
         print(f"| {name} | **this library** | {nanoseconds(cost)} | | {first[0]:.1f} | |")
-        for peer, its_first, its_median in zip(others, first[1:], median[1:], strict=True):
-            gap = disagreement(loss, peer, *on_host)
-            its_cost = its_median / (runs_of(peer) * STEPS)
-            print(
-                f"| {name} | {peer.name} | {nanoseconds(its_cost)} | {its_cost / cost:,.1f}× "
-                f"| {its_first:.1f} | {gap:.0e} |",
-                flush=True,
-            )
+        rows = [(peer.name, runs_of(peer), disagreement(loss, peer, *on_host)) for peer in others]
+        for loop in in_c:
+            gaps = np.abs(loop() / ours().final_distance - 1)
+            rows.append(("the d = 1 loop in C", runs, gaps[:CHECKED_RUNS].max()))
+        for (who, count, gap), its_first, seconds in zip(rows, first[1:], median[1:], strict=True):
+            its_cost = seconds / (count * STEPS)
+            lead = f"{its_cost / cost:,.{1 + (its_cost < cost)}f}×"
+            entries = name, who, nanoseconds(its_cost), lead, f"{its_first:.1f}", f"{gap:.0e}"
+            print("|", " | ".join(entries), "|", flush=True)
             if not gap < 1e-3:
-                raise SystemExit(f"{peer.name} disagrees with the library on workload {name}")
+                raise SystemExit(f"{who} disagrees with the library on workload {name}")
+    pools.compare_with_peers(runs // 64)
 
 
-def vary_dimension(runs, dims=(2, 64, 1024), short=64, long=576):
-    """The cost of the extra steps of a longer run, which leaves out the set-up."""
-    print("\n| workload | " + " | ".join(f"ns per step, d = {dim}" for dim in dims) + " |")
-    print("|---" * (1 + len(dims)) + "|")
-    problems = [jax.device_put(starts_and_targets(runs, dim)) for dim in dims]
-    for name, (loss, *_) in WORKLOADS.items():
-        jobs = [
-            # Slower students than the workload's, so that they last for the longer run.
-            partial(simulate, loss, *problem, steps=steps, true_rates=(0.001, 0.011))
-            for problem in problems
-            for steps in (short, long)
-        ]
-        seconds = np.diff(np.reshape(race(jobs)[1], (-1, 2)))
-        taught = np.diff(np.reshape([steps_taught(job()) for job in jobs], (-1, 2)))
-        print(f"| {name} | " + " | ".join(map(nanoseconds, (seconds / taught).flat)) + " |")
-
+PARTS = {
+    "peers": compare_with_peers,
+    "rootless": searches.price_a_missing_root,
+    "hard": scaling.add_hard_runs,
+    "stopped": scaling.outlast_the_runs,
+    "size": scaling.vary_the_size,
+    "dimension": lambda runs: scaling.vary_the_dimension(runs // 4),
+    "sweeps": lambda _: sweeps.measure(),
+    "pool": lambda _: pools.measure_a_large_pool(),
+    "classroom": lambda _: pools.vary_the_class(),
+    "perceptron": lambda _: online.compare_with_peers(),
+    "solvers": lambda runs: searches.compare_solvers(runs // 128),
+    "extras": lambda runs: searches.price_the_extras(runs // 128),
+    "plans": lambda _: searches.time_the_plans(),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=RUNS, help="a GPU needs millions to fill it")
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="which tables")
+    asked = parser.parse_args()
+    machine = hardware()
     print(
-        f"{jax.devices()[0].device_kind}, {devices.cores()} cores ({platform.machine()}), "
-        f"Python {platform.python_version()}, JAX {jax.__version__}, {runs:,} runs\n"
+        f"{machine['device']}; {machine['cores']} cores of {machine['processor']}; "
+        f"Python {platform.python_version()}, JAX {jax.__version__}, {asked.runs:,} runs\n"
     )
-    compare_with_peers(runs)
-    pools.compare_with_peers(runs // 64)
-    vary_dimension(runs // 4)
-    pools.measure_a_large_pool()
-    pools.vary_the_class()
-    sweeps.measure()
-    online.compare_with_peers()
-    searches.compare_solvers(runs // 128)
-    searches.price_the_extras(runs // 128)
-    searches.time_the_plans()
+    for part in asked.only:
+        PARTS[part](asked.runs)

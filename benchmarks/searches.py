@@ -7,10 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from timing import nanoseconds, race, steps_taught
-from workload import BELIEF, TRUE_RATES, pseudo_huber, starts_and_targets
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
+from fuzzy_teach_jax.bench.workloads import (
+    BELIEF,
+    TRUE_RATES,
+    WORKLOADS,
+    pseudo_huber,
+    starts_and_targets,
+)
 
 DIM, STEPS = 4, 16
 SOLVERS = {
@@ -29,6 +35,26 @@ STUDENTS = {
 def simulate(student, w0, target, record="summary", high=BELIEF[1], **search):
     teacher, rates = ft.teachers.Minimax(BELIEF[0], high, **search), ft.rates.Uniform(*TRUE_RATES)
     return ft.simulate(teacher, student, rates, w0, target, steps=STEPS, record=record)
+
+
+def price_a_missing_root(runs):
+    """Workload D beside B, and beside a scan at every step on fewer runs."""
+    scanning = ft.teachers.Minimax(*BELIEF, solver=ft.solvers.Search(drift=0))
+    few = WORKLOADS["D"].job(runs // 64)
+    jobs = {
+        "B": WORKLOADS["B"].job(runs),
+        "D": WORKLOADS["D"].job(runs),
+        "D, `Search(drift=0)`": partial(ft.simulate, scanning, *few.args[1:], **few.keywords),
+    }
+    first, median = race(list(jobs.values()))
+    results = [job() for job in jobs.values()]
+    costs = np.array(median) / [*map(steps_taught, results)]
+    gap = np.max(np.abs(few().final_distance / results[-1].final_distance - 1))
+    if not gap < 1e-5:
+        raise SystemExit(f"following the humps differs from scanning for them by {gap:.0e}")
+    print("\n| workload | ns per student-step | over B | first call, s |\n|---|---|---|---|")
+    for name, cost, seconds in zip(jobs, costs, first, strict=True):
+        print(f"| {name} | {nanoseconds(cost)} | {cost / costs[0]:.1f}× | {seconds:.1f} |")
 
 
 def first_progress(student, runs):

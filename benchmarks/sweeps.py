@@ -1,6 +1,5 @@
 """Whole sweeps through the command: the time and peak memory of its process."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,9 +7,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from workload import BELIEF, DIM, TRUE_RATES
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.bench.workloads import BELIEF, DIM, TRUE_RATES
 
 STEPS = 100
 ONE_CELL = f"""
@@ -25,6 +24,11 @@ GRID = ONE_CELL.replace(
     "low = { log = [0.001, 0.01], count = 10 }, high = { linear = [1, 2], count = 10 }, "
     "examples.radius = { log = [0.1, 10], count = 10 }",
 )
+COMMAND = """
+from fuzzy_teach_jax import cli, devices
+assert not cli.app(standalone_mode=False)
+print(devices.peak_memory(host=True))
+"""
 SWEEPS = [
     (ONE_CELL, 10**6, "statistics"),
     (ONE_CELL, 10**7, "statistics"),
@@ -38,15 +42,11 @@ def run(config):
     """The results, the seconds and the peak bytes, from start-up to the finished report."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "sweep.toml")).write_text(config)
-        command = ["-c", "from fuzzy_teach_jax.cli import app; app()", "run", path, "--out", folder]
+        command = [sys.executable, "-c", COMMAND, "run", path, "--out", folder]
         began = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
-        if status:
-            raise SystemExit("the sweep failed")
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return ft.sweeps.load(folder), seconds, peak
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        seconds = time.perf_counter() - began
+        return ft.sweeps.load(folder), seconds, int(printed.split()[-1])
 
 
 def measure(sweeps=SWEEPS):

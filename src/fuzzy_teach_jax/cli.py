@@ -1,6 +1,7 @@
 """The `fuzzy-teach` command. Heavy imports wait until they are needed, so --help is quick."""
 
 import itertools
+import json
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -208,6 +209,38 @@ def reproduce(
         print(f"Saved: {table}")
     if not all(claim.passed for claim in claims):
         raise typer.Exit(1)
+
+
+@app.command()
+def bench(
+    workloads: Annotated[
+        list[str] | None, typer.Argument(help="Any of A, B, C and D.", show_default="all")
+    ] = None,
+    runs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="C takes N/64.", show_default="131,072, or 4,194,304 on a GPU"
+        ),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to save bench.json, or a .json file's name.")
+    ] = Path("results/bench"),
+) -> None:
+    """Time the standard workloads on this machine's device, and save the figures as JSON."""
+    from .bench import run
+    from .reports.speeds import speeds_note, speeds_sheet
+    from .sweeps.folder import writable, write
+
+    with _refusing_bad_input():
+        names, done = run.checked(workloads, runs), itertools.count(1)
+        file = out if out.suffix.lower() == ".json" else out / "bench.json"
+        writable(file.parent)
+        with _progress("Timing") as show:
+            measured = run.bench(names, runs, lambda: show(next(done), len(names)))
+        _print_table(speeds_sheet(measured).for_terminal())
+        print(f"\n{speeds_note(measured)}")
+        write(file := _unused(file), json.dumps(measured, indent=2).encode() + b"\n")
+    print(f"Saved: {file}")
 
 
 @contextmanager

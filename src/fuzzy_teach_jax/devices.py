@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -74,6 +75,19 @@ def make_room_to_compile(most_maps: int = 40_000) -> None:
     if maps.exists() and maps.read_bytes().count(b"\n") > most_maps:
         jax.clear_caches()
         gc.collect()
+
+
+def peak_memory(*, host: bool = False) -> int:
+    """The most bytes that this process has held on the device, or on the `host`."""
+    if not host and (stats := default_device().memory_stats()):
+        return stats["peak_bytes_in_use"]
+    if sys.platform == "linux":  # whose `ru_maxrss` starts from the parent's
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def require_memory(needed: float, way_out: str, *, host: bool = False) -> None:

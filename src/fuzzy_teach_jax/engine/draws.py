@@ -54,9 +54,13 @@ def subkey(
 def _words(
     key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index
 ) -> tuple[Word, Word]:
-    data = jax.random.key_data(key)
-    stream_key = threefry((data[0], data[-1]), _STREAM_MARK, stream.value + 256 * seat)
+    stream_key = stream_words(jax.random.key_data(key), stream, seat)
     return threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
+
+
+def stream_words(key: UInt32[Array, "words"], stream: Stream, seat: Index = 0) -> tuple[Word, Word]:
+    """The key under which a stream hashes (run, step)."""
+    return threefry((key[0], key[-1]), _STREAM_MARK, stream.value + 256 * seat)
 
 
 @partial(jax.jit, inline=True)  # traced once, however many streams there are

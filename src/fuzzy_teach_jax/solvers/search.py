@@ -45,3 +45,6 @@ class Search(Solver):
 
 class RootsOnly(Search):
     """`Search` without its scan or derivatives, for the engine's first pass over the ray."""
+
+    def __init__(self) -> None:
+        super().__init__()

@@ -64,7 +64,8 @@ class Searching(Fallible):
         return (
             (kind.teach, kind.choose) == (Searching.teach, Fallible.choose)
             and self.sees_exactly
-            and (type(self.examples), type(self.solver), type(student)) == (Ray, Search, SGD)
+            and type(self.examples) is Ray
+            and (type(self.solver), type(student)) == (Search, SGD)
             and believed.is_plain
             and not has_formula(believed, self.examples.labels_for(believed))
         )

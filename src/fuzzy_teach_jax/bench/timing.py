@@ -2,28 +2,34 @@
 
 import statistics
 import time
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
+from ..engine import Runs
+
 REPEATS = 5
 
 
-def steps_taught(runs):
+def steps_taught(runs: Runs) -> int:
     return int(np.sum(np.asarray(runs.steps_taken), dtype=np.int64))
 
 
-def nanoseconds(seconds):
+def nanoseconds(seconds: float) -> str:
     return np.format_float_positional(seconds * 1e9, 3, fractional=False, trim="-")
 
 
-def race(jobs):
+def race(
+    jobs: Sequence[Callable[[], Any]], repeats: int = REPEATS
+) -> tuple[list[float], list[float]]:
     """Each job's first and median time. They take turns, so that noise falls on all alike."""
 
-    def seconds(job):
+    def seconds(job: Callable[[], Any]) -> float:
         began = time.perf_counter()
         jax.block_until_ready(job())
         return time.perf_counter() - began
 
-    first, *rounds = ([seconds(job) for job in jobs] for _ in range(1 + REPEATS))
+    first, *rounds = ([seconds(job) for job in jobs] for _ in range(1 + repeats))
     return first, [statistics.median(times) for times in zip(*rounds, strict=True)]

@@ -1,0 +1,1 @@
+"""The standard workloads, and how they are timed on the user's device."""

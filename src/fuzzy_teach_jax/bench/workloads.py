@@ -1,0 +1,75 @@
+"""The problems that the library and its peers are timed on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from .. import losses
+from ..checks import Scalar
+from ..engine import Runs, simulate
+from ..examples import Pool, Ray
+from ..rates import Uniform
+from ..students import SGD, Student
+from ..teachers import Minimax
+
+RUNS, DIM, STEPS = 2**17, 64, 64
+POOL_ROWS = 2048
+BELIEF = (0.01, 0.99)
+TRUE_RATES = (0.01, 0.11)  # well short of the belief's middle, so that no run ends early
+BEST_GAIN = 2 / sum(BELIEF)
+
+Rows = Float[np.ndarray, "rows d"]
+
+
+def pseudo_huber(prediction: Scalar, label: Scalar) -> Scalar:
+    """Workload B's loss, which the library sees as a plain function."""
+    return jnp.sqrt(1 + (prediction - label) ** 2) - 1
+
+
+def starts_and_targets(runs: int, dim: int = DIM) -> tuple[Rows, Rows]:
+    """w₀ ~ N(0, I) and w* ~ N(0, I/d), in float32."""
+    rng = np.random.default_rng(0)
+    w0, target = (rng.standard_normal((runs, dim), np.float32) for _ in range(2))
+    target /= np.float32(dim**0.5)
+    return w0, target
+
+
+def pool(rows: int = POOL_ROWS, dim: int = DIM) -> tuple[Rows, Float[np.ndarray, "rows"]]:
+    """Rows ~ N(0, I/d) in float32, labelled by the side of a random plane."""
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((rows, dim), np.float32)
+    x /= np.float32(dim**0.5)
+    return x, np.sign(x @ rng.standard_normal(dim, np.float32))
+
+
+@dataclass(frozen=True)
+class Workload:
+    about: str
+    student: Student
+    has_pool: bool = False
+
+    def runs(self, size: int = RUNS) -> int:
+        """A step over a pool costs hundreds of the others, so that workload has fewer runs."""
+        return max(1, size // 64) if self.has_pool else size
+
+    def job(self, size: int = RUNS, **options: Any) -> Callable[..., Runs]:
+        """One call of `simulate`, with the inputs already on the device."""
+        examples = Pool(*jax.device_put(pool())) if self.has_pool else Ray()
+        parts = Minimax(*BELIEF, examples), self.student, Uniform(*TRUE_RATES)
+        problem = jax.device_put(starts_and_targets(self.runs(size)))
+        options = {"steps": STEPS, "record": "summary", **options}
+        return partial(simulate, *parts, *problem, **options)
+
+
+WORKLOADS = {
+    "A": Workload("squared loss", SGD(losses.squared)),
+    "B": Workload("a user's loss", SGD(pseudo_huber)),
+    "C": Workload(f"a pool of {POOL_ROWS:,} rows", SGD(losses.logistic), has_pool=True),
+    "D": Workload("a sigmoid student, with no root", SGD(losses.squared, "sigmoid")),
+}
