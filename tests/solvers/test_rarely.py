@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fuzzy_teach_jax.solvers.rarely import rarely
+from fuzzy_teach_jax.solvers.rarely import for_any, rarely
 
 
-def double_if(needed, value, offset):
-    return rarely(needed, lambda: 2 * value + offset, -value, group=4)
-
-
+@pytest.mark.parametrize("group", [4, None])
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 1])
 @pytest.mark.parametrize("shape", [(), (3,), (22,), (3, 10)])
-def test_it_is_a_conditional_under_any_batching(share, shape):
+def test_it_is_a_conditional_under_any_batching(share, shape, group):
     rng = np.random.default_rng(0)
     needed, values = rng.random(shape) < share, rng.random(shape, np.float32)
-    function = double_if
+
+    def function(needed, value, offset):
+        return rarely(needed, lambda: 2 * value + offset, -value, group)
+
     for _ in shape:
         function = jax.vmap(function, in_axes=(0, 0, None))
     assert_array_equal(function(needed, values, 1.0), np.where(needed, 2 * values + 1, -values))
@@ -35,3 +35,10 @@ def test_runs_that_do_not_need_it_are_not_computed():
     jax.vmap(one)(jnp.arange(100.0)).block_until_ready()
     jax.effects_barrier()
     assert sorted(seen) == [17, 60]
+
+
+@pytest.mark.parametrize("raised", [False, True])
+def test_one_run_s_flag_is_seen_by_all(raised):
+    flags = np.zeros((3, 4), bool)
+    flags[2, 1] = raised
+    assert_array_equal(jax.vmap(jax.vmap(for_any))(flags), raised)
