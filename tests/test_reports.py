@@ -154,3 +154,27 @@ def test_a_report_replaces_only_a_report(results, tmp_path):
     with pytest.raises(ValueError, match=r"summary\.csv already exists"):
         ft.reports.write_report(results, tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "precious"
+
+
+def test_a_selection_by_where_is_reported_like_one_by_index(results, tmp_path):
+    chosen = results.where(results["teacher_high"] > 1, drop=True)
+    expected = ft.reports.latex_table(results.isel(teacher_high=[1]))
+    ft.reports.write_report(chosen, tmp_path)
+    assert (tmp_path / "summary.tex").read_text(encoding="utf-8") == expected
+    holed = results.where((results["teacher_high"] > 1) | (results["teacher_low"] < 0.2))
+    assert len(ft.reports.summary(holed)) == 8
+
+
+def test_close_values_have_different_ticks(results):
+    close = results.isel(rates=0).assign_coords(teacher_high=[2.0001, 2.0002])
+    ft.reports.plot_heat_map(close, axes := Figure().subplots(), x="teacher_high")
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["2.0001", "2.0002"]
+
+
+def test_every_table_shows_runs_that_the_solver_did_not_finish():
+    solved = ft.sweep({"experiment": "regret", "runs": 3, "rounds": 8, "dim": 2})
+    assert "solved" not in ft.reports.latex_table(solved)
+    unsolved = solved.assign(converged=("run", [True, False, False]), gap=("run", [0, 0.25, 0.5]))
+    (row,) = ft.reports.summary(unsolved).itertuples()
+    assert (row.unsolved_runs, row.largest_gap) == (2, 0.5)
+    assert r" & 2 & 0.5 \\" in ft.reports.latex_table(unsolved)

@@ -287,3 +287,12 @@ HINGE, BALL = OnRows(ft.losses.hinge), Euclidean(1)
 def test_bad_input_is_named(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+def test_slopes_that_underflow_are_not_taken_for_a_broken_loss():
+    x, y = ft.data.bundled("breast_cancer")
+    loss = ft.online.OnRows(ft.losses.logistic)
+    run = mirror_descent(ft.geometry.Euclidean(radius=1), loss, (x.astype(np.float32), y))
+    at_best = np.logaddexp(0, -y * (x @ np.asarray(run.best, float))).mean()
+    assert run.best_loss == pytest.approx(at_best, rel=1e-4)
+    assert at_best < np.log(2)

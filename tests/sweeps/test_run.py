@@ -1,7 +1,6 @@
 import json
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
@@ -128,68 +127,6 @@ def test_a_thousand_cells_compile_once():
     low, high, radius = (found[axis] for axis in found["valid"].dims)
     best = np.maximum((high - low) / (high + low), 1 - low * radius**2)
     assert_allclose(found["measured_rate"], best.transpose(*found["valid"].dims), rtol=1e-9)
-
-
-def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
-    def cauchy(prediction, label, width):
-        return jnp.log1p(((prediction - label) / width) ** 2)
-
-    class Halving(ft.rates.Rates):
-        first: float
-
-        def draw(self, state, t, noise, outcome):
-            return self.first * jnp.where(t > 0, 0.5, 1), state
-
-    from_file = ft.sweep(
-        config_of(
-            "runs = 4\nsteps = 2\nrates = { rates = [0.4, 0.2] }\nteacher.low = [0.1, 0.2]\n"
-            'teacher.high = 0.5\nstudent.loss = { kind = "mine.py:cauchy", width = [5, 6] }',
-            mine_py="import jax.numpy as jnp\n"
-            "def cauchy(p, y, width): return jnp.log1p(((p - y) / width) ** 2)",
-        )
-    )
-    from_dict = ft.sweep(
-        {
-            "runs": np.int64(4),
-            "steps": 2,
-            "rates": Halving(0.4),
-            "teacher": {"kind": ft.teachers.Minimax, "low": np.array([0.1, 0.2]), "high": 0.5},
-            "student": {"loss": {"kind": cauchy, "width": range(5, 7)}},
-        }
-    )
-    unstated = ["lowest_rate", "highest_rate"]
-    xr.testing.assert_allclose(from_dict.drop_vars(unstated), from_file.drop_vars(unstated))
-
-
-def test_ready_parts_and_arrays_in_a_dict():
-    x, y = ft.data.clouds(30, 3)
-    student = ft.students.SGD(ft.losses.logistic, weight_decay=0.1)
-    teachers = [ft.teachers.Minimax(0.1, high, ft.examples.Pool(x, y)) for high in (0.5, 2.0)]
-    shared = {"runs": 5, "steps": 4, "rates": ft.rates.Uniform(0.1, 0.2), "data": (x, y)}
-    parts = ft.sweep(shared | {"teacher": teachers, "student": student})
-    tables = ft.sweep(
-        shared
-        | {
-            "teacher": {"low": 0.1, "high": [0.5, 2.0]},
-            "student": {"loss": "logistic", "weight_decay": 0.1},
-        }
-    )
-    assert parts["teacher"].values.tolist() == [f"Minimax(low=0.1, high={h})" for h in (0.5, 2)]
-    assert_allclose(parts["final_distance"], tables["final_distance"], rtol=1e-6)
-
-
-def test_a_changed_function_or_global_is_another_sweep(tmp_path):
-    def config(source):
-        exec(source, names := {"__name__": "__main__"})
-        teacher = {"low": 0.1, "high": 0.5}
-        return {"runs": 2, "steps": 0, "teacher": teacher, "student": {"loss": names["loss"]}}
-
-    source = "K = 2\ndef loss(p, y): return K * (p - y) ** 2"
-    first = ft.sweep(config(source), tmp_path)
-    xr.testing.assert_identical(ft.sweep(config(source), tmp_path), first)
-    for edited in (source.replace("K = 2", "K = 3"), source.replace("** 2", "** 4")):
-        with pytest.raises(ValueError, match="loss has changed"):
-            ft.sweep(config(edited), tmp_path)
 
 
 @pytest.mark.parametrize(

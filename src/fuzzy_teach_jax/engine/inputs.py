@@ -209,9 +209,14 @@ def _require_scalar(name: str, signature: str, function: Any, *arguments: Scalar
         value = function(*arguments)
     except Exception as error:  # the user's own code, which may raise anything
         cause = str(error).partition("\n")[0]
+        advice = (
+            "Import your own modules at the top of its file."
+            if isinstance(error, ImportError)
+            else "It must use jax.numpy, with jnp.where in place of `if`; its parameters are "
+            "traced floats too."
+        )
         raise ValueError(
-            f"the {name} failed when called as {signature} on traced scalars. It must use "
-            "jax.numpy, with jnp.where in place of `if`; its parameters are traced floats too. "
+            f"the {name} failed when called as {signature} on traced scalars. {advice} "
             f"{type(error).__name__}: {cause}"
         ) from error
     if not isinstance(value, jax.Array):

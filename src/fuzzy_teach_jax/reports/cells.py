@@ -1,6 +1,6 @@
 """The cells of a sweep's grid: their names, and the single numbers that sum each one up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,13 @@ def is_teaching(results: xr.Dataset) -> bool:
     return results.attrs["experiment"] == "teaching"
 
 
+def is_valid(results: xr.Dataset) -> xr.DataArray:
+    """The cells that hold results. `Dataset.where` turns flags into floats, and some into NaN."""
+    return results["valid"] == 1
+
+
 def grid_axes(results: xr.Dataset) -> list[str]:
-    return [str(dim) for dim in results["valid"].dims]
+    return [str(dim) for dim in is_valid(results).dims]
 
 
 def members(results: xr.Dataset, axis: str) -> list[str]:
@@ -33,18 +38,26 @@ def shown(value: object, digits: int = 6) -> str:
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
+def digits_apart(values: Iterable[object], least: int = 6) -> int:
+    """The fewest digits, from `least` up, at which no two of `values` look alike."""
+    apart = set(values)
+    enough = (n for n in range(least, 17) if len({shown(v, n) for v in apart}) == len(apart))
+    return next(enough, 17)
+
+
 def described(results: xr.Dataset, place: dict[str, int]) -> list[str]:
     """`name = value` for each axis of `place`, and for each list that is tied to one."""
     return [
-        f"{name} = {shown(results[name].values[index])}"
+        f"{name} = {shown(values[index], digits_apart(values))}"
         for axis, index in place.items()
         for name in members(results, axis)
+        for values in [results[name].values.tolist()]
     ]
 
 
 def valid_places(results: xr.Dataset, axes: Sequence[str], most: int) -> list[dict[str, int]]:
     """Up to `most` places along `axes` that hold a valid cell, evenly spread."""
-    valid = results["valid"].any([axis for axis in grid_axes(results) if axis not in axes])
+    valid = is_valid(results).any([axis for axis in grid_axes(results) if axis not in axes])
     found = np.argwhere(valid.transpose(*axes).values)
     if len(found) > most:
         found = found[np.linspace(0, len(found) - 1, most).round().astype(int)]
@@ -56,7 +69,7 @@ def summary(results: xr.Dataset) -> pd.DataFrame:
 
     `NAME_low` and `NAME_high` are the ends of the 95% confidence interval of `NAME`.
     """
-    numbers, valid = per_cell(results), results["valid"]
+    numbers, valid = per_cell(results), is_valid(results)
     names = [*key_columns(results), *map(str, numbers.data_vars)]
     return pd.DataFrame(
         {
@@ -74,7 +87,7 @@ def per_cell(results: xr.Dataset) -> xr.Dataset:
     for name, variable in results.data_vars.items():
         if set(variable.dims) <= grid and name not in taken:
             found[str(name)] = variable
-    return xr.Dataset(found, results["valid"].coords)
+    return xr.Dataset(found, is_valid(results).coords)
 
 
 def _of_teaching(results: xr.Dataset) -> dict[str, xr.DataArray]:
@@ -109,4 +122,7 @@ def _of_experiment(results: xr.Dataset) -> dict[str, xr.DataArray]:
         half = half_width(((values - mean) ** 2).sum("run", skipna=False).values, runs)
         found[f"mean_{name}"] = mean.assign_attrs(long_name=f"mean {results[name].long_name}")
         found |= {f"mean_{name}_low": mean - half, f"mean_{name}_high": mean + half}
+    if "converged" in results:
+        found["unsolved_runs"] = (results["converged"] == 0).sum("run")
+        found["largest_gap"] = results["gap"].max("run", skipna=False)
     return found

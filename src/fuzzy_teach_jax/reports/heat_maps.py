@@ -14,7 +14,16 @@ from matplotlib.figure import Figure
 from .. import checks
 from ..sweeps.catalogue import plain
 from ..sweeps.experiments import EXPERIMENTS
-from .cells import grid_axes, is_teaching, members, per_cell, shown, valid_places
+from .cells import (
+    digits_apart,
+    grid_axes,
+    is_teaching,
+    is_valid,
+    members,
+    per_cell,
+    shown,
+    valid_places,
+)
 from .panels import MOST_PANELS, add_title, new_figure, panel_title
 from .text import literal
 
@@ -40,7 +49,7 @@ def plot_heat_map(
             f"a heat map has two axes, so pick one value of {' and '.join(long)} first, "
             f"as in results.isel({long[0]}=0)"
         )
-    numbers = per_cell(results).where(results["valid"]).squeeze(others)
+    numbers = per_cell(results).where(is_valid(results)).squeeze(others)
     known = [str(name) for name, one in numbers.data_vars.items() if one.dtype.kind == "f"]
     name = checks.choice("variable", variable or _usual(results)[0], known)
     _plot(numbers[name], axes, x, y, _scale(numbers[name].values, name))
@@ -49,7 +58,7 @@ def plot_heat_map(
 def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = None) -> Figure:
     """The main numbers side by side, with a row for each place along the other axes."""
     x, y = two_axes(results, x, y)
-    numbers, usual = per_cell(results).where(results["valid"]), _usual(results)
+    numbers, usual = per_cell(results).where(is_valid(results)), _usual(results)
     names = [name for name in usual if np.isfinite(numbers[name]).any()][:3] or usual[:1]
     others = [axis for axis in grid_axes(results) if axis not in (x, y)]
     places = valid_places(results, others, MOST_PANELS // len(names))
@@ -64,8 +73,8 @@ def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = N
     title = f"{runs:,} run{'s' * (runs > 1)} in each cell."
     if "median_steps" in names and np.isinf(numbers["median_steps"]).any():
         title += " Grey: fewer than half of the runs converged."
-    title += " White: low > high." * (not results["valid"].all())
-    add_title(figure, title, sum(int(results["valid"].isel(p).sum()) for p in places), results)
+    title += " White: low > high." * (not is_valid(results).all())
+    add_title(figure, title, sum(int(is_valid(results).isel(p).sum()) for p in places), results)
     return figure
 
 
@@ -134,7 +143,9 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
     for side, axis in ((axes.xaxis, x), (axes.yaxis, y)):
         names = members(values.to_dataset(), axis)
         ticks = range(0, values.sizes[axis], -(-values.sizes[axis] // _MOST_TICKS))
-        labels = [", ".join(shown(values[name].values[i], 3) for name in names) for i in ticks]
+        lists = [values[name].values.tolist() for name in names]
+        digits = digits_apart(lists[0], least=3)
+        labels = [", ".join(shown(one[i], digits) for one in lists) for i in ticks]
         side.set_ticks(ticks, [literal(textwrap.fill(label, 20)) for label in labels], fontsize=8)
         side.set_label_text(literal(", ".join(names)))
         if axis == x and max(map(len, labels)) * len(labels) > 40:

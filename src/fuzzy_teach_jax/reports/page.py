@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import xarray as xr
 
-from .cells import grid_axes, is_teaching, members
+from .cells import grid_axes, is_teaching, is_valid, members
 from .table import notes, status_sheet, summary_sheet
 
 _MOST_ROWS = 500
@@ -23,7 +23,7 @@ def page(results: xr.Dataset, title: str, pictures: dict[str, bytes]) -> str:
     return template.render(
         title=title,
         experiment=results.attrs["experiment"],
-        cells=int(results["valid"].sum()),
+        cells=int(is_valid(results).sum()),
         runs=int(results.attrs["runs"]),
         axes={" with ".join(members(results, a)): results.sizes[a] for a in grid_axes(results)},
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},

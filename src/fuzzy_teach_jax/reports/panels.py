@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from .cells import described, grid_axes, is_teaching, valid_places
+from .cells import described, grid_axes, is_teaching, is_valid, valid_places
 from .text import literal
 
 MOST_PANELS, MOST_COLOURS = 12, 8
@@ -42,7 +42,7 @@ def curves_of(results: xr.Dataset) -> list[Curve]:
     """The valid cells. A masked one keeps its colour unused, so that all panels agree."""
     if not is_teaching(results):
         raise ValueError(f"this plot is for teaching, not for {results.attrs['experiment']!r}")
-    axes, valid = grid_axes(results), results["valid"].values
+    axes, valid = grid_axes(results), is_valid(results).values
     if valid.size > _MOST_CURVES:
         raise ValueError(
             f"{valid.size:,} cells are too many for one plot, whose limit is {_MOST_CURVES}; "
@@ -85,7 +85,7 @@ def curves_figure(results: xr.Dataset, plots: Sequence[Plot], title: str) -> Fig
         keys |= plot(chosen.isel(place), axes)
         axes.set_title(panel_title(results, place), fontsize=10)
     add_legend(figure, keys)
-    drawn = sum(int(chosen["valid"].isel(place).sum()) for place in places)
+    drawn = sum(int(is_valid(chosen).isel(place).sum()) for place in places)
     add_title(figure, title, drawn, results)
     return figure
 
@@ -104,7 +104,7 @@ def panel_title(results: xr.Dataset, place: dict[str, int]) -> str:
 
 
 def add_title(figure: Figure, title: str, drawn: int, results: xr.Dataset) -> None:
-    total = int(results["valid"].sum())
+    total = int(is_valid(results).sum())
     title += f" {drawn:,} of {total:,} cells are shown." * (drawn < total)
     figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())), fontsize=11)
 

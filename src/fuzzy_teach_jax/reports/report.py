@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ..sweeps.folder import PAGE, locked, report_files, write
 from ..sweeps.results import RESULTS
-from .cells import is_teaching, summary
+from .cells import is_teaching, is_valid, summary
 from .convergence import convergence_figure
 from .experiments import experiment_figure
 from .heat_maps import heat_map_figure, long_axes
@@ -32,7 +32,7 @@ def write_report(
     the two longest. An earlier report in `folder` is replaced.
     """
     path, experiment = Path(folder), results.attrs["experiment"]
-    if not results["valid"].any():
+    if not is_valid(results).any():
         raise ValueError("there is nothing to report: these cells have low > high and are masked")
     names = report_files(experiment)
     if not any((path / name).exists() for name in (RESULTS, PAGE)):

@@ -11,7 +11,7 @@ from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
 from . import numbers
-from .cells import is_teaching, key_columns, shown, summary
+from .cells import digits_apart, is_teaching, key_columns, shown, summary
 from .sheets import Sheet
 
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
@@ -37,7 +37,7 @@ def status_sheet(results: xr.Dataset, most: int | None = None) -> Sheet:
     frame, columns = summary(results)[:most], Columns()
     for name in (status.name.lower() for status in _seen(results)):
         heading = name.replace("_", " ")
-        columns[f"{heading}\nruns"] = [f"{count:,}" for count in frame[f"{name}_runs"]]
+        columns[f"{heading}\nruns"] = [f"{count:,.0f}" for count in frame[f"{name}_runs"]]
         columns[f"{heading}\nshare"] = _estimates(frame, f"{name}_share", numbers.share, True)
     return Sheet(_keys(results, frame), columns)
 
@@ -49,7 +49,7 @@ def notes(results: xr.Dataset) -> list[str]:
     if not is_teaching(results):
         return lines + _experiment_notes(results)
     lines += [_INTERVAL_NOTE] * any(name in results for name in MEASURES)
-    if masked := int((~results["valid"]).sum()):
+    if masked := int((results["valid"] == 0).sum()):
         total = results["valid"].size
         lines.append(f"{masked:,} of {total:,} cells have low > high and are masked.")
     for status in _seen(results)[1:]:
@@ -58,11 +58,10 @@ def notes(results: xr.Dataset) -> list[str]:
 
 
 def _keys(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
-    """To six digits, unless two values would then look alike."""
     columns = {}
     for name in key_columns(results):
         values = frame[name].tolist()
-        digits = 6 if len(set(map(shown, values))) == len(set(values)) else 15
+        digits = digits_apart(values)
         columns[name] = [shown(value, digits) for value in values]
     return columns
 
@@ -120,7 +119,11 @@ def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
     experiment = EXPERIMENTS[results.attrs["experiment"]]
     columns = {name: _means(frame, f"mean_{name}") for name in experiment.measured}
     columns |= {name: [numbers.plain(v, 4) for v in frame[name]] for name in experiment.references}
-    return {textwrap.fill(experiment.variables[n].meaning, 16): one for n, one in columns.items()}
+    columns = {textwrap.fill(experiment.variables[n].meaning, 16): v for n, v in columns.items()}
+    if "unsolved_runs" in frame and frame["unsolved_runs"].any():
+        columns["runs not\nsolved"] = [f"{count:,}" for count in frame["unsolved_runs"]]
+        columns["largest\ngap"] = [numbers.plain(gap, 2) for gap in frame["largest_gap"]]
+    return columns
 
 
 def _experiment_notes(results: xr.Dataset) -> list[str]:
@@ -128,7 +131,7 @@ def _experiment_notes(results: xr.Dataset) -> list[str]:
     lines = [EXPERIMENTS[results.attrs["experiment"]].caption]
     lines += [_INTERVAL_NOTE] * (results.sizes["run"] > 1)
     if "converged" in results:
-        failed, gap = int((~results["converged"]).sum()), max(results["gap"].max().item(), 0)
+        failed, gap = int((results["converged"] == 0).sum()), max(results["gap"].max().item(), 0)
         verdict = f"did NOT converge in {failed:,} run(s)" if failed else "converged in every run"
         lines.append(f"The solver {verdict}. Its largest duality gap is {gap:.1e}.")
     return lines

@@ -183,7 +183,7 @@ class Catalogue:
         numbered = (f"{name}#{n}" for n in itertools.count(2))
         names = itertools.chain([] if is_built_in else [name], numbered)
         name = next(one for one in names if self._objects.setdefault(one, value) is value)
-        self.digests[name], folders = user_code.fingerprint(value)
+        self.digests[name], folders = user_code.adopt(value)
         self.code_folders |= folders
         return name
 

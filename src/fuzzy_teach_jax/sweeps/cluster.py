@@ -81,12 +81,15 @@ class _Carrier(distributed.WorkerPlugin):
         self._content = content
 
     def setup(self, worker: distributed.Worker) -> None:
-        self._lock, self._job = Lock(), None
+        self._lock = Lock()
+        self._job: Job | None = None
 
     def job(self) -> Job:
         with self._lock:
-            self._job = job = self._job or pickle.loads(self._content)
-        return job
+            if self._job is None:
+                jax.clear_caches()  # an earlier sweep may have sent these classes with other code
+                self._job = pickle.loads(self._content)
+            return self._job
 
 
 def _run(name: str, chunk: Chunk) -> bytes:

@@ -1,6 +1,6 @@
 """A config written as a dict: its Python objects get names, so that it reads like a TOML one."""
 
-import dataclasses
+import inspect
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike, fspath
@@ -29,12 +29,21 @@ def as_toml(value: Any, catalogue: Catalogue, key: str = "", where: str = "") ->
         return table
     if role in ("start", "target") and _is_table(value):
         return as_toml({"values": value}, catalogue, key, where)
-    if role == "data" and isinstance(value, tuple) and len(value) == 2 and _is_table(value[0]):
-        return catalogue.named("arrays", partial(lambda: value))
+    if role == "rates" and _is_table(value):
+        return as_toml({"rates": value}, catalogue, key, where)
+    if role == "data" and _is_pair(value):
+        pair = value if isinstance(value, tuple) else tuple(value)  # a data set keeps its notes
+        return catalogue.named("arrays", partial(lambda: pair))
+    if role == "precision" and isinstance(value, type | np.dtype):
+        return np.dtype(value).name
     if isinstance(value, range) or hasattr(value, "__array__"):
-        if key not in (*ARRAY_KEYS, "start", "target", "each") and _count(value) > MOST_CELLS:
+        is_axis = key not in (*ARRAY_KEYS, "start", "target", "each")
+        if is_axis and _count(value) > MOST_CELLS:
             raise ValueError(f"{key} has {_count(value):,} values and the limit is {MOST_CELLS:,}")
-        value = np.asarray(value).tolist()
+        array = np.asarray(value)
+        # A float32 0.1 is read as it prints, so that it equals a 0.1 elsewhere in the config.
+        as_printed = is_axis and array.dtype.kind == "f"
+        value = (array.astype(str).astype(float) if as_printed else array).tolist()
     if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         return [as_toml(one, catalogue, key, where) for one in value]
     if isinstance(value, PathLike):
@@ -51,20 +60,39 @@ def _is_table(value: Any) -> bool:
     return getattr(value, "ndim", 0) == 2
 
 
+def _is_pair(value: Any) -> bool:
+    """Whether it is one (x, y), and not an axis of two data sets."""
+    if not (isinstance(value, list | tuple) and len(value) == 2):
+        return False
+    x, y = value
+    is_column = isinstance(y, list | tuple) and all(map(np.isscalar, y))
+    return _is_table(x) or (isinstance(x, list | tuple) and (is_column or hasattr(y, "ndim")))
+
+
 def _count(values: Any) -> int:
     return len(values) if isinstance(values, range) else np.size(values)
 
 
 def _name(value: Any) -> str:
-    """A function's own name, or a part's class with its numbers."""
+    """A function's own name, or a part's class with the settings that are not its defaults."""
     if isinstance(value, partial):
         return _name(value.func) + _listed(value.keywords)
     if isinstance(value, eqx.Module):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return type(value).__name__ + _listed(fields)
+        taken = inspect.signature(type(value)).parameters.values()
+        held = ((one, getattr(value, one.name, None)) for one in taken)
+        changed = {p.name: v for p, v in held if eqx.tree_equal(v, p.default) is not True}
+        return type(value).__name__ + _listed(changed)
     return getattr(value, "__name__", type(value).__name__).strip("<>")
 
 
 def _listed(settings: Mapping[str, Any]) -> str:
-    numbers = [f"{k}={v:g}" for k, v in settings.items() if type(v) in (int, float)]
-    return f"({', '.join(numbers)})" if numbers else ""
+    """Arrays are left out."""
+    listed = []
+    for key, value in settings.items():
+        if isinstance(value, float):
+            listed.append(f"{key}={value:.12g}")
+        elif isinstance(value, int | str):
+            listed.append(f"{key}={value}")
+        elif isinstance(value, eqx.Module) or callable(value):
+            listed.append(f"{key}={_name(value)}")
+    return f"({', '.join(listed)})" if listed else ""

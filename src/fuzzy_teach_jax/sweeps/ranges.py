@@ -10,7 +10,10 @@ from .catalogue import plain
 MOST_CELLS = 100_000
 
 _SPACINGS: dict[str, Any] = {"linear": np.linspace, "log": np.geomspace}
-_WHOLE = ("dim", "steps", "students", "seed", "rounds", "sample_size", "passes", "rows")
+_WHOLE = (
+    *("dim", "steps", "students", "seed", "rounds", "sample_size", "passes", "rows"),
+    *("points", "peaks", "starts", "descent_steps"),
+)
 
 
 def spelt_out(value: Any, where: str = "") -> Any:

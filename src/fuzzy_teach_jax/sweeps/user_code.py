@@ -8,13 +8,18 @@ import sysconfig
 from collections.abc import Collection, Iterator
 from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import equinox as eqx
+import jax
 import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
+
+Code = FunctionType | type
+_compiled_as = WeakKeyDictionary[Code, str]()
 
 
 def run_file(path: Path) -> tuple[ModuleType, list[Path]]:
@@ -66,12 +71,27 @@ def _installed() -> tuple[str, ...]:
     return sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 
 
-def fingerprint(value: Any) -> tuple[str, set[Path]]:
+def adopt(value: Any) -> tuple[str, set[Path]]:
+    """The fingerprint of an object that is about to run, and the folders that its code is from.
+
+    JAX keeps a function's compiled form after a global that it reads has changed. The results
+    would then belie the fingerprint, so such forms are dropped.
+    """
+    digest, code = fingerprint(value)
+    now = {one: fingerprint(one)[0] for one in code}
+    if any(_compiled_as.get(one) != state for one, state in now.items()):
+        jax.clear_caches()
+        _compiled_as.update(now)
+    folders = (folder_of(sys.modules.get(one.__module__)) for one in code)
+    return digest, {folder for folder in folders if folder}
+
+
+def fingerprint(value: Any) -> tuple[str, list[Code]]:
     """A digest of an object's numbers and code, with the globals that the code names.
 
-    Also returns the folders that the code comes from. Installed code counts by its name alone.
+    Also returns the user's functions and classes in it. Installed code counts by its name alone.
     """
-    digest, folders, waiting = hashlib.sha256(), set(), [value]
+    digest, waiting = hashlib.sha256(), [value]
     seen: dict[int, tuple[int, Any]] = {}
     while waiting:
         one = waiting.pop()
@@ -81,20 +101,23 @@ def fingerprint(value: Any) -> tuple[str, set[Path]]:
             digest.update(f"again {seen[id(one)][0]}".encode())
         else:
             seen[id(one)] = len(seen), one  # kept, so that no id is reused
-            if isinstance(one, FunctionType | type):
-                folders.add(folder_of(sys.modules.get(one.__module__)))
             digest.update(type(one).__qualname__.encode())
             waiting += _contents(one)
-    return digest.hexdigest(), {folder for folder in folders if folder}
+    code = [one for _, one in seen.values() if isinstance(one, Code) and _is_users(one)]
+    return digest.hexdigest(), code
 
 
 def _contents(one: Any) -> Iterator[Any]:
-    if eqx.is_array(one):
-        if isinstance(one.dtype, np.dtype):  # which a random key's is not
-            digest = hashlib.sha256(np.ascontiguousarray(one).reshape(-1).view(np.uint8).data)
-            yield f"{one.dtype}{one.shape}{digest.hexdigest()}"
+    if isinstance(one, jax.Array) and not isinstance(one.dtype, np.dtype):  # a random key
+        yield repr(one)
+    elif hasattr(type(one), "__array__"):
+        array = np.ascontiguousarray(one).reshape(-1)
+        # A table's columns are looked up by name.
+        yield f"{array.dtype}{np.shape(one)}{list(getattr(one, 'columns', ()))}"
+        if array.dtype.hasobject:
+            yield array.tolist()
         else:
-            yield repr(one)
+            yield hashlib.sha256(array.view(np.uint8).data).hexdigest()
     elif isinstance(one, FunctionType):
         yield from (one.__qualname__, one.__defaults__, one.__kwdefaults__)
         yield inspect.getclosurevars(one).nonlocals
@@ -121,13 +144,13 @@ def _contents(one: Any) -> Iterator[Any]:
         yield one.fget
     else:
         # Other objects of a library may hold caches, so only what they wrap counts.
-        is_plain = isinstance(one, eqx.Module) or _is_users(type(one))
+        is_plain = isinstance(one, eqx.Module | SimpleNamespace) or _is_users(type(one))
         state = getattr(one, "__dict__", {})
         yield from (type(one), getattr(one, "__wrapped__", None))
         yield {k: v for k, v in state.items() if is_plain or isinstance(v, FunctionType)}
 
 
-def _is_users(code: FunctionType | type) -> bool:
+def _is_users(code: Code) -> bool:
     name = code.__globals__.get("__name__") if isinstance(code, FunctionType) else code.__module__
     return name == "__main__" or name not in sys.modules or bool(folder_of(sys.modules[name]))
 

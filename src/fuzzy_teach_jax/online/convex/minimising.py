@@ -96,7 +96,8 @@ def minimise(
             turn, shortfall = gradient - cut.slope, value - cut.offset - dot(cut.slope, w)
             length = geometry.dual_norm(turn)
             share = shortfall / length * (geometry.sigma * weight * groups / length)
-            share = jnp.where(first | (length == 0), 1, jnp.clip(share, 0, 1))
+            # NaN is 0·∞, from a slope too small to matter.
+            share = jnp.where(first | (length == 0) | jnp.isnan(share), 1, jnp.clip(share, 0, 1))
             offset = cut.offset + share * (value - dot(gradient, w) - cut.offset)
             mixed = _Cuts(cut.group, offset, cut.slope + share * turn)
             values = jax.vmap(group_loss, (0, None))(points, cut.group)

@@ -190,5 +190,6 @@ def require_sound(fields: dict[str, Any]) -> None:
     if (broken := steepest > stated * (1 + np.finfo(gap.dtype).eps ** 0.5)).any():
         raise ValueError(
             f"lipschitz is {stated[broken][0]:g}, but a gradient has the dual norm "
-            f"{steepest[broken].max():g} or more"
+            f"{steepest[broken].max():g} or more. If you did not give lipschitz, the loss is not "
+            "convex: it is steeper inside the set than at its edge"
         )

@@ -1,0 +1,154 @@
+from types import SimpleNamespace
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.sweeps.plan import make_plan
+from fuzzy_teach_jax.sweeps.user_code import fingerprint
+
+TEACHER = {"low": 0.1, "high": 0.5}
+
+
+def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
+    def cauchy(prediction, label, width):
+        return jnp.log1p(((prediction - label) / width) ** 2)
+
+    class Halving(ft.rates.Rates):
+        first: float
+
+        def draw(self, state, t, noise, outcome):
+            return self.first * jnp.where(t > 0, 0.5, 1), state
+
+    from_file = ft.sweep(
+        config_of(
+            "runs = 4\nsteps = 2\nrates = { rates = [0.4, 0.2] }\nteacher.low = [0.1, 0.2]\n"
+            'teacher.high = 0.5\nstudent.loss = { kind = "mine.py:cauchy", width = [5, 6] }',
+            mine_py="import jax.numpy as jnp\n"
+            "def cauchy(p, y, width): return jnp.log1p(((p - y) / width) ** 2)",
+        )
+    )
+    from_dict = ft.sweep(
+        {
+            "runs": np.int64(4),
+            "steps": 2,
+            "rates": Halving(0.4),
+            "teacher": {"kind": ft.teachers.Minimax, "low": np.array([0.1, 0.2]), "high": 0.5},
+            "student": {"loss": {"kind": cauchy, "width": range(5, 7)}},
+        }
+    )
+    unstated = ["lowest_rate", "highest_rate"]
+    xr.testing.assert_allclose(from_dict.drop_vars(unstated), from_file.drop_vars(unstated))
+
+
+def test_ready_parts_and_arrays_in_a_dict():
+    x, y = ft.data.clouds(30, 3)
+    student = ft.students.SGD(ft.losses.logistic, weight_decay=0.1)
+    teachers = [ft.teachers.Minimax(0.1, high, ft.examples.Pool(x, y)) for high in (0.5, 2.0)]
+    shared = {"runs": 5, "steps": 4, "rates": ft.rates.Uniform(0.1, 0.2), "data": (x, y)}
+    parts = ft.sweep(shared | {"teacher": teachers, "student": student})
+    tables = ft.sweep(
+        shared
+        | {
+            "teacher": {"low": 0.1, "high": [0.5, 2.0]},
+            "student": {"loss": "logistic", "weight_decay": 0.1},
+        }
+    )
+    assert parts["teacher"].values.tolist() == [
+        f"Minimax(low=0.1, high={high}, examples=Pool)" for high in (0.5, 2)
+    ]
+    assert_allclose(parts["final_distance"], tables["final_distance"], rtol=1e-6)
+
+
+def test_a_changed_function_or_global_is_another_sweep(tmp_path):
+    def config(source):
+        exec(source, names := {"__name__": "__main__"})
+        teacher = {"low": 0.1, "high": 0.5}
+        return {"runs": 2, "steps": 0, "teacher": teacher, "student": {"loss": names["loss"]}}
+
+    source = "K = 2\ndef loss(p, y): return K * (p - y) ** 2"
+    first = ft.sweep(config(source), tmp_path)
+    xr.testing.assert_identical(ft.sweep(config(source), tmp_path), first)
+    for edited in (source.replace("K = 2", "K = 3"), source.replace("** 2", "** 4")):
+        with pytest.raises(ValueError, match="loss has changed"):
+            ft.sweep(config(edited), tmp_path)
+
+
+def test_an_edited_global_is_not_served_by_old_compiled_code():
+    exec("K = 1\ndef loss(p, y): return K * (p - y) ** 2 / 2", names := {"__name__": "__main__"})
+    teacher = {"kind": "fixed_scale", "gamma": 1.0}
+    config = {"steps": 1, "start": [1, 0], "target": [0, 0], "runs": 1, "rates": {"rate": 0.1}}
+    for names["K"] in (1, 3):
+        found = ft.sweep(config | {"teacher": teacher, "student": {"loss": names["loss"]}})
+        assert_allclose(found["final_distance"], 1 - 0.1 * names["K"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda k: pd.DataFrame({"a": [1.0, k]}),
+        lambda k: pd.DataFrame({f"a{k}": [1.0]}),
+        lambda k: pd.Series(["cat", f"dog{k}"]),
+        lambda k: np.array(["cat", f"dog{k}"], object),
+        lambda k: SimpleNamespace(scale=k),
+        lambda k: jnp.full(3, k, jnp.bfloat16),
+    ],
+)
+def test_a_fingerprint_sees_into_the_usual_holders_of_data(holder):
+    first, same, other = (fingerprint(holder(k))[0] for k in (1, 1, 2))
+    assert first == same != other
+
+
+def test_ready_parts_are_named_by_all_that_differs_from_their_defaults():
+    teachers = [ft.teachers.Minimax(0.1, 0.5, ft.examples.Ray(r)) for r in (np.inf, 2)]
+    students = [ft.students.SGD(ft.losses.Huber(0.5), "tanh")]
+    found = ft.sweep({"runs": 1, "steps": 0, "teacher": teachers, "student": students})
+    assert found["teacher"].values.tolist() == [
+        "Minimax(low=0.1, high=0.5)",
+        "Minimax(low=0.1, high=0.5, examples=Ray(radius=2))",
+    ]
+    assert found["student"].item() == "SGD(loss=Huber(delta=0.5), activation=tanh)"
+
+
+X, Y = [[1.0, 0.0], [0.0, 2.0], [1.0, 1.0]], [1.0, -1.0, 1.0]
+
+
+@pytest.mark.parametrize(
+    "data", [(X, Y), [X, Y], [np.array(X), np.array(Y)], (pd.DataFrame(X), pd.Series(Y))]
+)
+def test_data_may_be_any_pair(data):
+    (cell,) = make_plan({"teacher": TEACHER, "data": data}).cells
+    assert cell.data.startswith("3 rows to teach from and 0 held out, of 2 features")
+
+
+def test_numpy_spellings_of_settings():
+    found = ft.sweep(
+        {
+            "steps": 1,
+            "precision": np.float64,
+            "teacher": {"low": jnp.array([0.1, 0.3], jnp.float32), "high": 0.3},
+            "rates": np.array([[0.1], [0.15]]),
+        }
+    )
+    assert found["teacher_low"].values.tolist() == [0.1, 0.3]
+    shrink = found["final_distance"] / found["initial_distance"]
+    assert_allclose(shrink, [[1 / 2, 1 / 4], [2 / 3, 1 / 2]], rtol=1e-12)
+
+
+def test_a_range_of_counts_is_whole():
+    solver = {"points": {"log": [100, 1000], "count": 3}}
+    found = ft.sweep({"runs": 1, "steps": 0, "teacher": TEACHER | {"solver": solver}})
+    assert found["teacher_solver_points"].values.tolist() == [100, 316, 1000]
+
+
+def test_an_import_inside_a_loss_is_told_where_to_go(plan_of):
+    with pytest.raises(ValueError, match="Import your own modules at the top"):
+        plan_of(
+            'teacher = { low = 0.1, high = 0.5 }\nstudent.loss = "mine.py:loss"',
+            mine_py="def loss(p, y):\n    import scales\n    return scales.K * (p - y) ** 2",
+            scales_py="K = 2",
+        )
