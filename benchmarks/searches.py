@@ -46,6 +46,7 @@ def price_a_missing_root(runs):
         "D": WORKLOADS["D"].job(runs),
         "D, `Search(drift=0)`": partial(ft.simulate, scanning, *few.args[1:], **few.keywords),
     }
+    jax.clear_caches()  # so that each first call compiles
     first, median = race(list(jobs.values()))
     results = [job() for job in jobs.values()]
     costs = np.array(median) / [*map(steps_taught, results)]
