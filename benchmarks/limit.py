@@ -1,4 +1,4 @@
-"""The d = 1 loop in vectorised C, built for this machine."""
+"""The d = 1 loop in vectorised C, built for the processor at hand."""
 
 import ctypes
 import subprocess
