@@ -94,6 +94,7 @@ def test_an_edited_global_is_not_served_by_old_compiled_code():
         lambda k: pd.DataFrame({f"a{k}": [1.0]}),
         lambda k: pd.Series(["cat", f"dog{k}"]),
         lambda k: np.array(["cat", f"dog{k}"], object),
+        lambda k: xr.Dataset({"a": ("row", [1.0, k])}),
         lambda k: SimpleNamespace(scale=k),
         lambda k: jnp.full(3, k, jnp.bfloat16),
     ],

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 import equinox as eqx
 import jax
 import numpy as np
+import xarray as xr
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -110,6 +111,8 @@ def fingerprint(value: Any) -> tuple[str, list[Code]]:
 def _contents(one: Any) -> Iterator[Any]:
     if isinstance(one, jax.Array) and not isinstance(one.dtype, np.dtype):  # a random key
         yield repr(one)
+    elif isinstance(one, dict | xr.Dataset):
+        yield from (part for item in one.items() for part in item)
     elif hasattr(type(one), "__array__"):
         array = np.ascontiguousarray(one).reshape(-1)
         # A table's columns are looked up by name.
@@ -132,8 +135,6 @@ def _contents(one: Any) -> Iterator[Any]:
             yield from (one.__bases__, own)
     elif isinstance(one, ModuleType):
         yield one.__name__
-    elif isinstance(one, dict):
-        yield from (part for item in one.items() for part in item)
     elif isinstance(one, list | tuple | set | frozenset):
         yield from sorted(one, key=repr) if isinstance(one, set | frozenset) else one
     elif isinstance(one, partial):
