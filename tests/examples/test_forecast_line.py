@@ -115,3 +115,34 @@ def test_gradients_match_differences_and_the_ball_s_are_refused():
     assert_allclose(value(np.zeros(3))[1], differences, rtol=1e-3)
     with pytest.raises(ValueError, match="descent in the ball cannot be differentiated"):
         jax.make_jaxpr(jax.grad(left), static_argnums=1)(np.zeros(3), ft.examples.Ball)
+
+
+def one_signed_step(w0, target):
+    student = SGD(ft.losses.logistic, intercept=True)
+    teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Ray(RADIUS, "sign"))
+    return ft.simulate(teacher, student, UNIFORM, w0, target, steps=1, record="full")
+
+
+def true_scores(runs, target):
+    return np.sum(np.asarray(runs.x[:, 0], float) * target[:, :2], axis=1) + target[:, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_example_stands_off_the_place_where_its_true_sign_flips(dtype):
+    w0, target = gaussian(256, 3, dtype)
+    runs = one_signed_step(w0, target)
+    margins = runs.y[:, 0] * true_scores(runs, target) / np.abs(target[:, 2])
+    assert np.sum(margins < 1e-3) > 10
+    assert margins.min() > 8 * np.finfo(dtype).eps
+
+
+def test_an_example_at_a_flip_moves_with_it():
+    w0, target = gaussian(256, 3)
+    at_flip = np.abs(true_scores(one_signed_step(w0, target), target)) < 1e-9
+    assert at_flip.sum() > 10
+
+    def shown(shift):
+        return one_signed_step(w0, target + shift * np.array([[0.3, -0.5, 1]])).x[at_flip]
+
+    differences = (shown(1e-6) - shown(-1e-6)) / 2e-6
+    assert_allclose(jax.jacfwd(shown)(0.0), differences, rtol=1e-4, atol=1e-6)

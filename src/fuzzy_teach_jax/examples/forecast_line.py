@@ -14,10 +14,10 @@ from ..checks import Number, Scalar
 from ..gradients import HARMLESS_LABEL
 from ..solvers import WorstCase
 from ..solvers.curve import Curve
-from ..vectors import Vector
+from ..vectors import Vector, epsilon, norm
 from .forecast import Candidate, Forecast
 from .labels import label
-from .ray_problem import Path, RayProblem
+from .ray_problem import STAND_OFF, Path, RayProblem
 
 
 class ForecastLine(RayProblem):
@@ -48,12 +48,37 @@ class ForecastLine(RayProblem):
 
     def gain(self, length: Scalar, label: Scalar, nudge: Number = 0) -> Scalar:
         """A number in (−1, 1), which is positive if the example helps or lessens a harm."""
+        if self._sign_can_flip:
+            label = self._nudged_sign(length, nudge)
         saved = self.harm - self.change(length, label, nudge)
         return saved / (1 + self.harm + jnp.abs(saved))
 
     def curve(self, path: Path) -> Curve:
         # This score's progress is the gain itself, up to a root at 1 that is never reached.
-        return replace(super().curve(path), score=WorstCase(1.0, 1.0))
+        curve = replace(super().curve(path), score=WorstCase(1.0, 1.0))
+
+        def loss(size: Scalar, nudge: Number) -> Scalar:
+            """The loss jumps where the sign flips, so |the true score| stands in as the kink."""
+            length = path(size)[0]
+            sign, other = self._nudged_sign(length, nudge), self._nudged_sign(length, -nudge)
+            return jnp.where(sign != other, sign * self._truth(length), curve.loss(size, nudge))
+
+        return replace(curve, loss=loss) if self._sign_can_flip else curve
+
+    @property
+    def _sign_can_flip(self) -> bool:
+        """With an intercept, the true sign changes along a half-ray."""
+        return self.labels == "sign" and self.student.intercept
+
+    def _truth(self, length: Scalar) -> Scalar:
+        return length * self.target + self.student.split(self.forecast.target)[1]
+
+    def _nudged_sign(self, length: Scalar, nudge: Number) -> Scalar:
+        """The true sign, were ⟨w*, x⟩ + b* moved by `nudge` times the most that rounding could."""
+        weights, intercept = self.student.split(self.forecast.target)
+        slip = STAND_OFF * epsilon(length) * (jnp.abs(length) * norm(weights) + jnp.abs(intercept))
+        slip = jnp.minimum(slip, jnp.abs(intercept) / 4)  # with b* = 0 there is no flip to avoid
+        return jnp.where(self._truth(length) + nudge * slip < 0, -1, 1).astype(length.dtype)
 
     def _score(self, length: Scalar, nudge: Number) -> Scalar:
         return super()._score(length, nudge) + self.student.split(self.forecast.w)[1]
