@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ..checks import Scalar
+from ..loops import repeat_while
 from ..students import Student
 
 Weights = Float[np.ndarray, "d"]
@@ -153,7 +154,7 @@ def _rounded(
             return jnp.where(short, middle, ends[0]), jnp.where(short, ends[1], middle)
 
         first = slope(score)
-        beyond = jax.lax.while_loop(is_short, lambda u: 2 * u, first)  # if convex, it is already
+        beyond = repeat_while(is_short, lambda u: 2 * u, first)  # if convex, it is already
         u = jax.lax.fori_loop(0, 60, halve, (jnp.zeros_like(first), beyond))[1]
         at, hair = score - width * u, 1e-14 * (size + jnp.abs(score))
         bend = jnp.nan_to_num(jax.jvp(slope, (at,), (jnp.ones_like(at),))[1], posinf=1e200)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import checks, vectors
 from ..checks import Number, Scalar
+from ..loops import repeat_while
 from ..vectors import Vector, dot, epsilon
 from .domains import Domain, Space
 from .norms import max_norm
@@ -97,7 +98,7 @@ class Geometry(eqx.Module):
             return new, max_norm(self.to_dual(new) - self.to_dual(w)), count + 1
 
         first = start, jnp.array(jnp.inf, start.dtype), jnp.array(0)
-        return jax.lax.while_loop(moving, refine, first)[0]
+        return repeat_while(moving, refine, first)[0]
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:
         """A projected gradient step, halved until it is short enough for F's curvature."""
@@ -110,7 +111,7 @@ class Geometry(eqx.Module):
 
         curvature = vectors.norm(jax.jvp(self.to_dual, (w,), (vectors.polar(slope)[1],))[1])
         size = jnp.where(jnp.isfinite(curvature) & (curvature > 0), 1 / curvature, 1)
-        size = jax.lax.while_loop(too_long, lambda size: size / 2, size)
+        size = repeat_while(too_long, lambda size: size / 2, size)
         return self.domain.nearest(w - size * slope)
 
     def require_inside(self, name: str, w: Any) -> None:

@@ -118,11 +118,13 @@ class ToFarthest(ClassroomTeacher):
             known = jax.tree.map(lambda leaf: leaf[seat], student.known_state)
             return self.teacher.choose(state, student.in_state(known), w[seat], target, key)
 
-        def is_stuck(place: Array) -> Array:
-            return (place < len(w) - 1) & teach(order[place])[0].stalled
+        def try_next(search: tuple[Array, Array]) -> tuple[Array, Array]:
+            place = search[1] + 1
+            return (place < len(w) - 1) & teach(order[place])[0].stalled, place
 
         order = jnp.argsort(-jax.vmap(lambda w: norm(w - target))(w))
-        seat = order[jax.lax.while_loop(is_stuck, lambda place: place + 1, jnp.int32(0))]
+        first = jnp.bool_(True), jnp.int32(-1)
+        seat = order[jax.lax.while_loop(lambda search: search[0], try_next, first)[1]]
         example, state = teach(seat)
         # Its promise is to that one student.
         factor = jnp.where(jnp.arange(len(w)) == seat, example.factor, jnp.nan)
