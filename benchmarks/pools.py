@@ -12,13 +12,15 @@ import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import devices
 from fuzzy_teach_jax.bench.run import in_new_process
 from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
-from fuzzy_teach_jax.bench.workloads import BELIEF, DIM, STEPS, TRUE_RATES, pool, starts_and_targets
-
-
-def teach(rows, w0, target, steps=STEPS, record="summary"):
-    teacher, student = ft.teachers.Minimax(*BELIEF, rows), ft.students.SGD(ft.losses.logistic)
-    rates = ft.rates.Uniform(*TRUE_RATES)
-    return ft.simulate(teacher, student, rates, w0, target, steps=steps, record=record)
+from fuzzy_teach_jax.bench.workloads import (
+    BELIEF,
+    DIM,
+    STEPS,
+    TRUE_RATES,
+    WORKLOADS,
+    pool,
+    starts_and_targets,
+)
 
 
 @jax.jit
@@ -35,7 +37,7 @@ def product_alone(x, w0):
 def compare_with_peers(runs):
     on_host = (*pool(), *starts_and_targets(runs, DIM))
     x, y, w0, target = on_device = jax.device_put(on_host)
-    ours = partial(teach, ft.examples.Pool(x, y), w0, target)
+    ours = WORKLOADS["C"].on(w0, target, ft.examples.Pool(x, y))
     others = {
         "plain JAX": (partial(peers.jax_pool, *on_device), peers.jax_rates),
         "NumPy": (partial(peers.numpy_pool, *on_host), peers.numpy_rates),
@@ -62,9 +64,9 @@ def compare_with_peers(runs):
 
 
 def _large_pool(students, rows, dim, steps):
-    problem = ft.examples.Pool(*pool(rows, dim)), *starts_and_targets(students, dim)
+    problem = *starts_and_targets(students, dim), ft.examples.Pool(*pool(rows, dim))
     began = time.perf_counter()
-    assert steps_taught(teach(*problem, steps)) == students * steps
+    assert steps_taught(WORKLOADS["C"].on(*problem)(steps=steps)) == students * steps
     return time.perf_counter() - began, devices.peak_memory(host=True)
 
 

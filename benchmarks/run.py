@@ -19,18 +19,9 @@ import scaling
 import searches
 import sweeps
 
-import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.bench.run import hardware
 from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
-from fuzzy_teach_jax.bench.workloads import (
-    BELIEF,
-    DIM,
-    RUNS,
-    STEPS,
-    TRUE_RATES,
-    pseudo_huber,
-    starts_and_targets,
-)
+from fuzzy_teach_jax.bench.workloads import DIM, RUNS, STEPS, WORKLOADS, starts_and_targets
 
 CHECKED_RUNS = 512
 
@@ -43,15 +34,13 @@ class Peer(NamedTuple):
     """For a peer on the host, which is timed on no more runs than this."""
 
 
-WORKLOADS = {
+PEERS = {
     "A": (
-        ft.losses.squared,
         Peer("plain JAX", peers.jax_squared, in_jax=True),
         Peer("parallel Numba", peers.numba_squared),
         Peer("NumPy", peers.numpy_squared),
     ),
     "B": (
-        pseudo_huber,
         Peer("plain JAX, optimistix", peers.jax_pseudo_huber, in_jax=True),
         Peer("parallel Numba, Newton", peers.numba_pseudo_huber),
         Peer("SciPy loop, 512 runs", peers.scipy_pseudo_huber, most_runs=512),
@@ -59,15 +48,10 @@ WORKLOADS = {
 }
 
 
-def simulate(loss, w0, target, record="summary"):
-    parts = ft.teachers.Minimax(*BELIEF), ft.students.SGD(loss), ft.rates.Uniform(*TRUE_RATES)
-    return ft.simulate(*parts, w0, target, key=jax.random.key(0), steps=STEPS, record=record)
-
-
-def disagreement(loss, peer, w0, target):
+def disagreement(name, peer, w0, target):
     """The largest relative gap between final distances when both use the same rates."""
     w0, target = w0[:CHECKED_RUNS], target[:CHECKED_RUNS]
-    ours = simulate(loss, w0, target, record="full")
+    ours = WORKLOADS[name].on(w0, target)(record="full")
     theirs = peer.teach(w0, target, np.array(ours.rate))
     return float(np.max(np.abs(np.asarray(theirs) / np.asarray(ours.final_distance) - 1)))
 
@@ -88,13 +72,13 @@ def compare_with_peers(runs):
 
     print("| workload | program | ns per student-step | library's lead | first call, s | gap |")
     print("|---|---|---|---|---|---|")
-    for name, (loss, *others) in WORKLOADS.items():
-        ours = partial(simulate, loss, *on_device)
+    for name, others in PEERS.items():
+        ours = WORKLOADS[name].on(*on_device)
         in_c = [partial(limit.teach, distances, searched=name == "B")] * has_limit
         first, median = race([ours, *(partial(run_peer, peer) for peer in others), *in_c], 11)
         cost = median[0] / steps_taught(ours())
         print(f"| {name} | **this library** | {nanoseconds(cost)} | | {first[0]:.1f} | |")
-        rows = [(peer.name, runs_of(peer), disagreement(loss, peer, *on_host)) for peer in others]
+        rows = [(peer.name, runs_of(peer), disagreement(name, peer, *on_host)) for peer in others]
         for loop in in_c:
             gaps = np.abs(loop() / ours().final_distance - 1)
             rows.append(("the d = 1 loop in C", runs, gaps[:CHECKED_RUNS].max()))

@@ -178,3 +178,18 @@ def test_every_table_shows_runs_that_the_solver_did_not_finish():
     (row,) = ft.reports.summary(unsolved).itertuples()
     assert (row.unsolved_runs, row.largest_gap) == (2, 0.5)
     assert r" & 2 & 0.5 \\" in ft.reports.latex_table(unsolved)
+
+
+def test_a_confidence_band_is_the_median_s_interval_and_narrower_than_the_spread():
+    cell = ft.sweep({"runs": 400, "steps": 5, "tol": 0, "teacher": {"low": 0.1, "high": 0.5}})
+
+    def band_at_the_end(**options):
+        ft.reports.plot_convergence(cell, axes := Figure().subplots(), **options)
+        corners = axes.collections[0].get_paths()[0].vertices
+        return np.unique(corners[corners[:, 0] == 5, 1])
+
+    low, high = band_at_the_end(confidence=True)
+    assert low < ft.theory.uniform_quantile(0.1, 0.5, 5, 0.5) < high < 2 * low
+    assert_allclose(
+        band_at_the_end(), ft.theory.uniform_quantile(0.1, 0.5, 5, [0.05, 0.95]), rtol=0.5
+    )

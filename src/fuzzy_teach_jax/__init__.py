@@ -19,7 +19,17 @@ if TYPE_CHECKING:
         teachers,
         theory,
     )
-    from .engine import ClassroomRuns, Runs, State, Status, init, simulate, step, teach_classroom
+    from .engine import (
+        ClassroomRuns,
+        Lesson,
+        Runs,
+        State,
+        Status,
+        init,
+        simulate,
+        step,
+        teach_classroom,
+    )
     from .planning import Plan, plan
     from .sweeps import sweep
     from .theory.diagnosis import teachability
@@ -28,6 +38,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ClassroomRuns",
+    "Lesson",
     "Plan",
     "Runs",
     "State",
@@ -57,7 +68,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("Runs", "State", "Status", "init", "simulate", "step"), "engine"),
-    **dict.fromkeys(("ClassroomRuns", "teach_classroom"), "engine"),
+    **dict.fromkeys(("ClassroomRuns", "Lesson", "teach_classroom"), "engine"),
     **dict.fromkeys(("Plan", "plan"), "planning"),
     "sweep": "sweeps",
     "Teachability": "theory.verdict",

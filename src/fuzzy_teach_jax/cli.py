@@ -56,6 +56,7 @@ def run(
     """
     with _refusing_bad_input(), _pausing():
         from . import sweeps
+        from .printing import counted
         from .sweeps.config import EXAMPLE
         from .sweeps.folder import PAGE
         from .sweeps.results import RESULTS
@@ -85,8 +86,8 @@ def run(
             from .reports import write_report
 
             write_report(results, out)
-    runs = int(results.attrs["runs"])
-    print(f"\n{runs:,} run{'s' * (runs > 1)} per cell. Saved: {out / RESULTS} and {out / PAGE}")
+    runs = counted(int(results.attrs["runs"]), "run")
+    print(f"\n{runs} per cell. Saved: {out / RESULTS} and {out / PAGE}")
 
 
 @app.command()

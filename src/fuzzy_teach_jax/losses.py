@@ -7,12 +7,12 @@ so that autodiff gives the conventional slope at their kinks.
 from collections.abc import Callable
 from typing import ClassVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from . import checks
 from .checks import Number, Scalar
+from .printing import Part
 from .vectors import nonzero
 
 __all__ = ["Huber", "Loss", "Power", "absolute", "hinge", "logistic", "squared"]
@@ -20,14 +20,14 @@ __all__ = ["Huber", "Loss", "Power", "absolute", "hinge", "logistic", "squared"]
 Loss = Callable[[Scalar, Scalar], Scalar]
 
 
-class Squared(eqx.Module):
+class Squared(Part):
     """r²/2, where r = prediction − label."""
 
     def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
         return (prediction - label) ** 2 / 2
 
 
-class Absolute(eqx.Module):
+class Absolute(Part):
     """|r|, with slope 0 at r = 0."""
 
     def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
@@ -35,7 +35,7 @@ class Absolute(eqx.Module):
         return jnp.sign(residual) * residual
 
 
-class Power(eqx.Module):
+class Power(Part):
     """|r|ᵖ/p for p > 0, with slope 0 at r = 0."""
 
     p: Number
@@ -48,8 +48,14 @@ class Power(eqx.Module):
         return jnp.where(size == 0, 0, nonzero(size) ** self.p / self.p)
 
 
-class Huber(eqx.Module):
-    """r²/2 for |r| ≤ delta, and delta·(|r| − delta/2) beyond."""
+class Huber(Part):
+    """r²/2 for |r| ≤ delta, and delta·(|r| − delta/2) beyond.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> [float(ft.losses.Huber(delta=2)(r, 0.0)) for r in (1.0, 3.0)]
+        [0.5, 4.0]
+    """
 
     delta: Number
 
@@ -61,7 +67,7 @@ class Huber(eqx.Module):
         return jnp.where(size <= self.delta, size**2 / 2, self.delta * (size - self.delta / 2))
 
 
-class Hinge(eqx.Module):
+class Hinge(Part):
     """max(0, 1 − label·prediction), with slope −label at margin 1."""
 
     default_labels: ClassVar[str] = "sign"
@@ -71,7 +77,7 @@ class Hinge(eqx.Module):
         return jnp.where(margin <= 1, 1 - margin, 0)
 
 
-class Logistic(eqx.Module):
+class Logistic(Part):
     """log(1 + exp(−label·prediction))."""
 
     default_labels: ClassVar[str] = "sign"

@@ -7,13 +7,14 @@ from jaxtyping import Array, ArrayLike, Float
 
 from . import checks
 from .checks import Scalar
+from .printing import Part
 from .students import Student
 from .vectors import Vector
 
 __all__ = ["Accuracy", "MeanLoss", "Objective"]
 
 
-class _OnRows(eqx.Module):
+class _OnRows(Part):
     x: Float[Array, "rows features"]
     y: Float[Array, "rows"]
 

@@ -3,13 +3,14 @@
 import copy
 from typing import Any, TypeVar
 
-import equinox as eqx
 import jax
+
+from .printing import Part
 
 _Part = TypeVar("_Part")
 
 
-class Reducible(eqx.Module):
+class Reducible(Part):
     """A part that can say whether a run with it may be carried out in fewer dimensions."""
 
     @property

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from . import checks
 from .checks import Number, Scalar
+from .printing import Part
 
 __all__ = ["Constant", "Decaying", "Given", "Outcome", "Rates", "TwoPoint", "Uniform", "Worst"]
 
@@ -34,7 +34,7 @@ class Outcome:
         return self.distance_after(rate)
 
 
-class Rates(eqx.Module):
+class Rates(Part):
     """A rate process. A subclass supplies `draw`."""
 
     def init(self) -> Any:

@@ -195,6 +195,14 @@ class SGD(Student):
 
     `noise` is the standard deviation of each entry of the gradient, and None draws nothing.
     The other arguments are those of `Student`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> student = ft.students.SGD(lambda prediction, label: (prediction - label) ** 4 / 4)
+        >>> example = ft.examples.Example(x=jnp.array([1.0, 0.0]), y=0.0)
+        >>> student.after(jnp.array([2.0, 1.0]), example, rate=0.125).tolist()  # g = (8, 0)
+        [1.0, 1.0]
     """
 
     noise: Number | None = eqx.field(default=None, kw_only=True)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from .checks import Scalar
+from .checks import Number, Scalar
 
 Vector = Float[Array, "d"]
 
@@ -42,6 +42,13 @@ def polar(v: Vector) -> tuple[Scalar, Vector]:
     """‖v‖ and v/‖v‖; the direction of 0 is 0."""
     length = norm(v)
     return length, jnp.sign(v) if v.shape == (1,) else v / nonzero(length)
+
+
+def shortened(v: Vector, length: Scalar, radius: Number) -> Vector:
+    """`v`, scaled down if its `length` is above the `radius`. Optax's squares would overflow."""
+    # An infinite radius must not meet v even in the branch not taken, or gradients are NaN.
+    inside = length <= radius
+    return jnp.where(inside, v, v / nonzero(length) * jnp.where(inside, 0, radius))
 
 
 def aside(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]:

@@ -67,6 +67,33 @@ def test_parts_are_arguments_of_jit_and_never_mix():
         assert np.all(rates_used(teacher, SQUARED, ft.rates.Uniform(0.1, high)) < high)
 
 
+def test_a_user_s_parts_with_the_same_fields_never_mix():
+    def process(share):
+        class Between(ft.rates.Rates):
+            low: float
+            high: float
+
+            def draw(self, state, t, noise, outcome):
+                return self.low + share * (self.high - self.low), state
+
+        return Between(1.0, 3.0)
+
+    draw = jax.jit(lambda rates: rates.draw(None, 0, 0.5, None)[0])
+    assert [draw(process(share)) for share in (0, 0.5, 1)] == [1, 2, 3]
+
+
+def test_parts_take_tracers_and_placeholders():
+    def make(number):
+        ray = ft.examples.Ray(number, "free", number)
+        student = SGD(ft.losses.Huber(number), noise=number, weight_decay=number)
+        return ft.teachers.Minimax(number, 2 * number, ray), student, ft.rates.TwoPoint(number, 9)
+
+    parts = jax.vmap(make)(jnp.array([1.0, 2.0]))
+    axes = jax.tree.map(lambda _: 0, parts)  # 0 is no valid radius or rate
+    assert_array_equal(jax.vmap(lambda parts: parts[0].high, (axes,))(parts), [2, 4])
+    assert "Minimax(low=object, high=object" in repr(jax.tree.map(lambda _: object(), parts))
+
+
 def test_jit_and_vmap_give_the_eager_results(x64):
     """The Cauchy loss has a root for some of these runs and none for the others."""
     w0, target = gaussian(600)

@@ -4,12 +4,15 @@ import os
 import subprocess
 import sys
 
+import dask.config
 import distributed
 import psutil
 import pytest
 import xarray as xr
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax import devices
+from fuzzy_teach_jax.sweeps.cluster import device_of
 
 CONFIG = """
 runs = 300
@@ -65,6 +68,11 @@ def test_every_local_device_is_used(config_of, tmp_path):
     assert_same_runs(ft.sweeps.load(tmp_path), ft.sweep(config_of(CONFIG)))
 
 
+def test_each_local_worker_has_a_device_of_its_own(monkeypatch):
+    monkeypatch.setattr(devices, "usable", lambda: ["gpu0", "gpu1"])
+    assert [device_of(name) for name in (0, 1, 2, "joined")] == ["gpu0", "gpu1", "gpu0", "gpu0"]
+
+
 def listening(processes):
     return {
         connection.laddr.ip
@@ -82,10 +90,12 @@ def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config
             workers = [child for child in me.children() if listening([child])]
             addresses.update(listening([me, *workers]))
             assert len(workers) == 2
+            assert all("spawn_main" in " ".join(worker.cmdline()) for worker in workers)
             workers[0].kill()
             killed.append(saved)
 
-    found = ft.sweep(config_of(CONFIG), workers=2, chunk_runs=25, progress=kill_a_worker)
+    with dask.config.set({"distributed.worker.multiprocessing-method": "fork"}):  # is overruled
+        found = ft.sweep(config_of(CONFIG), workers=2, chunk_runs=25, progress=kill_a_worker)
     assert killed == [25]
     assert addresses == {"127.0.0.1"}
     assert not listening([me, *me.children()])

@@ -13,10 +13,11 @@ from jaxtyping import Float
 from .. import losses
 from ..checks import Scalar
 from ..engine import Runs, simulate
-from ..examples import Pool, Ray
+from ..examples import ExampleSet, Pool
 from ..rates import Uniform
 from ..students import SGD, Student
 from ..teachers import Minimax
+from ..teachers.searching import RAY
 
 RUNS, DIM, STEPS = 2**17, 64, 64
 POOL_ROWS = 2048
@@ -25,6 +26,7 @@ TRUE_RATES = (0.01, 0.11)  # well short of the belief's middle, so that no run e
 BEST_GAIN = 2 / sum(BELIEF)
 
 Rows = Float[np.ndarray, "rows d"]
+Job = Callable[..., Runs]
 
 
 def pseudo_huber(prediction: Scalar, label: Scalar) -> Scalar:
@@ -58,13 +60,17 @@ class Workload:
         """A step over a pool costs hundreds of the others, so that workload has fewer runs."""
         return max(1, size // 64) if self.has_pool else size
 
-    def job(self, size: int = RUNS, **options: Any) -> Callable[..., Runs]:
-        """One call of `simulate`, with the inputs already on the device."""
-        examples = Pool(*jax.device_put(pool())) if self.has_pool else Ray()
+    def on(self, w0: Any, target: Any, examples: ExampleSet = RAY, **options: Any) -> Job:
+        """One call of `simulate`, ready to make."""
         parts = Minimax(*BELIEF, examples), self.student, Uniform(*TRUE_RATES)
-        problem = jax.device_put(starts_and_targets(self.runs(size)))
         options = {"steps": STEPS, "record": "summary", **options}
-        return partial(simulate, *parts, *problem, **options)
+        return partial(simulate, *parts, w0, target, **options)
+
+    def job(self, size: int = RUNS, **options: Any) -> Job:
+        """The call on the standard inputs, which are already on the device."""
+        examples = Pool(*jax.device_put(pool())) if self.has_pool else RAY
+        w0, target = jax.device_put(starts_and_targets(self.runs(size)))
+        return self.on(w0, target, examples, **options)
 
 
 WORKLOADS = {

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from ..printing import counted
 from .labels import Classes, Name, encode
-from .text import counted, is_missing, is_number, listed, spell
+from .text import is_missing, is_number, listed, spell
 
 Rows = Float[np.ndarray, "rows features"]
 Labels = Float[np.ndarray, "rows"]

@@ -3,13 +3,14 @@
 import re
 from itertools import zip_longest
 from statistics import median_high
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .text import folded, is_missing, is_number, is_word, split_cells
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 _SEPARATORS = ("\t", ";", "|", ",")
 _LETTER = re.compile(r"[^\W\d_eE]")  # but for an exponent's
+_Item = TypeVar("_Item")
 
 
 class Layout(NamedTuple):
@@ -139,6 +140,6 @@ def _begin_with_row_names(body: list[list[str]]) -> bool:
     return len(set(firsts)) == len(firsts) > 1 and all(c.isdigit() or is_word(c) for c in firsts)
 
 
-def _later_half(items: list) -> list:
+def _later_half(items: list[_Item]) -> list[_Item]:
     """Titles may hold any punctuation and numbers, so the first lines get no vote."""
     return items[len(items) // 2 :]

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import devices
+from ..printing import counted
 from .columns import Columns, positions
 from .dataset import Found
 from .extra import sklearn_datasets
-from .text import counted, numbered_lines
+from .text import numbered_lines
 
 _PAIRS = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s;:]+)+")
 _BATCH_LINES = 1000

@@ -38,6 +38,12 @@ def standardise(train_x: Rows, *other_x: Rows) -> Any:
 
     A column that is constant in `train_x`, up to rounding, becomes 0 in every array.
     One array in gives one array out, and several give a tuple.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> train, test = ft.data.standardise([[0, 7], [2, 7]], [[4, 9]])
+        >>> train.tolist(), test.tolist()
+        ([[-1.0, 0.0], [1.0, 0.0]], [[3.0, 0.0]])
     """
     train = checked_rows("train_x", train_x)
     others = [checked_rows("other_x", x) for x in other_x]

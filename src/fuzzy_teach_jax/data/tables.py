@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from ..printing import counted
 from .layout import (
     LABEL_NAMES,
     Layout,
@@ -23,7 +24,7 @@ from .layout import (
     find_separator,
     refuse_doubtful_commas,
 )
-from .text import COMMENT, counted, folded, is_number, numbered_lines, spell, split_cells, to_number
+from .text import COMMENT, folded, is_number, numbered_lines, spell, split_cells, to_number
 
 _HEAD_LINES = 200
 _BATCH_CELLS = 8_000_000

@@ -1,5 +1,6 @@
 """Files of weight vectors."""
 
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,16 @@ from .tables import read_table
 from .text import reading
 
 
-def read_vectors(path: Path, decimal: str | None = None) -> Float[np.ndarray, "rows columns"]:
+def read_vectors(
+    path: str | PathLike[str], decimal: str | None = None
+) -> Float[np.ndarray, "rows columns"]:
     """A `.npy` file, or a text table of numbers, with one vector per row.
 
     A text table with a single column is one vector, which is how `numpy.savetxt` writes one.
     Rows of text above the numbers (a title, a header) and empty rows and columns are passed over.
     The separator follows from the content, and so does `decimal` unless it is given.
     """
-    with reading(path):
+    with reading(path := Path(path).expanduser()):
         if path.suffix.lower() != ".npy":
             return _from_table(path, decimal)
         array = np.load(path, allow_pickle=False)

@@ -3,10 +3,11 @@
 from .result import ClassroomRuns, Runs
 from .simulation import simulate, teach_classroom
 from .status import Status
-from .stepping import State, init, step
+from .stepping import Lesson, State, init, step
 
 __all__ = [
     "ClassroomRuns",
+    "Lesson",
     "Runs",
     "State",
     "Status",

@@ -51,7 +51,7 @@ def conduct(
     inputs.require_held(student, w0, target)
     tol, key = inputs.tolerance(tol, dtype), inputs.one_key(key)
     runs = inputs.count_runs(runs, lengths)
-    total, first_run = runs or 1, checks.count("first_run", first_run)
+    total = runs or 1
     labels = teacher.labels_for(student)
     probe = inputs.probe_losses(teacher, student, dtype)
     measures = inputs.measures(measures, student, dim, dtype)
@@ -64,8 +64,7 @@ def conduct(
     sizes = Sizes.of(teacher, student, measures, start_shape, steps, record, reduce)
     _require_memory(sizes, total, tiling(sizes.in_loop) or total, dtype)
     checks.count("steps", steps, most=2**31 - 1)
-    checks.count("first_run + runs", first_run + total, most=2**32)
-    run = (jnp if traced else np).arange(total, dtype=np.uint32) + np.uint32(first_run)
+    run = inputs.run_indices(runs, first_run, jnp if traced else np)
 
     given = {"w0": w0, "target": target, "rates": rates}
     split = {name: split_or_share(tree, lengths[name]) for name, tree in given.items()}

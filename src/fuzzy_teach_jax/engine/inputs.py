@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 
 from .. import checks
 from ..checks import Scalar
@@ -78,6 +78,13 @@ def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
     return total
 
 
+def run_indices(runs: int | None, first_run: Any, xp: Any = np) -> UInt32[Array, "runs"]:
+    """The indices that the runs' draws depend on, as an array of the module `xp`."""
+    first_run, runs = checks.count("first_run", first_run), runs or 1
+    checks.count("first_run + runs", first_run + runs, most=2**32)
+    return xp.arange(runs, dtype=np.uint32) + np.uint32(first_run)
+
+
 def measures(asked: Any, student: Student, dim: int, dtype: np.dtype) -> Measures:
     """The measures as arguments of `jax.jit`, each tried on the shape of w."""
     if not isinstance(asked, Mapping | None):
@@ -129,24 +136,25 @@ def parts(
 def require_parts(
     teacher: Any, student: Any, rates: Any, dtype: np.dtype, kind: type[Instructor]
 ) -> None:
-    """Refuse a part of the wrong class, or with a number that `dtype` cannot hold."""
+    """`require_part` for all three."""
     if kind is Teacher and isinstance(teacher, ClassroomTeacher):
         raise ValueError(
             f"{type(teacher).__name__} teaches a classroom: call ft.teach_classroom, or set "
             "students = N at the top of a config"
         )
-    checked = (
-        checks.part("teacher", teacher, kind),
-        checks.part("student", student, Student),
-        checks.part("rates", rates, Rates),
-    )
-    for name, part in zip(("teacher", "student", "rates"), checked, strict=True):
-        for path, leaf in jax.tree.leaves_with_path(part):
-            if isinstance(leaf, float):
-                require_in_range(name + jax.tree_util.keystr(path), leaf, dtype)
-            elif isinstance(leaf, np.ndarray) and leaf.itemsize > dtype.itemsize and leaf.size:
-                largest = max(1.0, float(leaf.max()), -float(leaf.min()))
-                require_in_range(f"an entry of {name}{jax.tree_util.keystr(path)}", largest, dtype)
+    require_part("teacher", teacher, kind, dtype)
+    require_part("student", student, Student, dtype)
+    require_part("rates", rates, Rates, dtype)
+
+
+def require_part(name: str, part: Any, kind: type, dtype: np.dtype) -> None:
+    """Refuse a part of the wrong class, or with a number that `dtype` cannot hold."""
+    for path, leaf in jax.tree.leaves_with_path(checks.part(name, part, kind)):
+        if isinstance(leaf, float):
+            require_in_range(name + jax.tree_util.keystr(path), leaf, dtype)
+        elif isinstance(leaf, np.ndarray) and leaf.itemsize > dtype.itemsize and leaf.size:
+            largest = max(1.0, float(leaf.max()), -float(leaf.min()))
+            require_in_range(f"an entry of {name}{jax.tree_util.keystr(path)}", largest, dtype)
 
 
 def require_in_range(name: str, value: float, dtype: np.dtype) -> None:

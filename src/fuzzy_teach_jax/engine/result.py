@@ -8,10 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from .. import checks
+from ..printing import Summarised
 from .status import Status
 
 
-class Runs(eqx.Module):
+class Runs(Summarised, eqx.Module):
     """The record of a batch of runs. Fields that `record` left out are None."""
 
     status: Int[Array, "*runs"]

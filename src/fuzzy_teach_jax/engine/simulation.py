@@ -56,6 +56,13 @@ def simulate(
 
     Raises:
         ValueError: for bad input or a record that would not fit in memory, before any teaching.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> teacher, student = ft.teachers.Minimax(0.1, 0.5), ft.students.SGD(ft.losses.squared)
+        >>> runs = ft.simulate(teacher, student, ft.rates.Worst(0.1, 0.5), [9.0], [0.0], steps=2)
+        >>> [round(distance, 3) for distance in runs.distance.tolist()]  # each is ρ = ⅔ of the last
+        [9.0, 6.0, 4.0]
     """
     steps = checks.count("steps", steps)
     w0, target = inputs.weights(w0, target, batches=True)
@@ -100,6 +107,14 @@ def teach_classroom(
         rates: its numbers are shared, or lead with the axes (students,) or (runs, students).
         w0: the starts, (students, d) or (runs, students, d).
         target: each classroom's target, (d,) or (runs, d).
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> teacher, student = ft.teachers.Classroom(0.1, 0.5), ft.students.SGD(ft.losses.squared)
+        >>> parts = teacher, student, ft.rates.Constant([0.1, 0.3])  # a rate for each student
+        >>> runs = ft.teach_classroom(*parts, [[3.0], [3.0]], [0.0], steps=1)
+        >>> [round(distance, 3) for distance in runs.final_distance.tolist()]
+        [2.0, 0.0]
     """
     steps = checks.count("steps", steps)
     w0, target = inputs.weights(w0, target, batches=True, classroom=True)

@@ -62,7 +62,7 @@ class Limits(NamedTuple):
     ceiling: Scalar
 
     @classmethod
-    def of(cls, distance: Scalar, target_norm: Scalar, tol: Number) -> "Limits":
+    def of(cls, distance: Scalar, target_norm: Number, tol: Number) -> "Limits":
         floor = 8 * epsilon(distance) * target_norm
         return cls(
             tol=jnp.where(tol >= floor, tol, -1).astype(distance.dtype),

@@ -10,9 +10,9 @@ import optax
 from ..checks import Scalar
 from ..gradients import select, without_derivative
 from ..students import Student
-from ..vectors import Vector, nonzero, norm
+from ..vectors import Vector, nonzero, norm, shortened
 from .labels import label_of
-from .synthetic import Synthetic, within
+from .synthetic import Synthetic
 
 Point = tuple[Vector, Scalar]
 
@@ -52,10 +52,10 @@ def descend(
         pressed = jnp.where(norm(point[0]) >= 0.999 * ball.radius, jnp.sum(slope_x * outward), 0)
         slope_x -= jnp.minimum(pressed, 0) * outward
         (move_x, move_y), state = optimiser.update((slope_x, slope_y), state)
-        x, y = within(ball.radius, point[0] + strides[0] * move_x), point[1]
+        x, y = point[0] + strides[0] * move_x, point[1]
         if labels == "free":
             y = jnp.clip(y + strides[1] * move_y, -ball.label_bound, ball.label_bound)
-        return (x, y), state, best
+        return (shortened(x, norm(x), ball.radius), y), state, best
 
     first = (start, optimiser.init(start), (cost(*start) / scale, start))
     _, best = jax.lax.fori_loop(0, steps + 1, step, first)[2]

@@ -16,7 +16,7 @@ from ..solvers import WorstCase
 from ..solvers.curve import Curve
 from ..vectors import Vector, epsilon, norm
 from .forecast import Candidate, Forecast
-from .labels import label
+from .labels import label, sign_label
 from .ray_problem import STAND_OFF, Path, RayProblem
 
 
@@ -78,7 +78,7 @@ class ForecastLine(RayProblem):
         weights, intercept = self.student.split(self.forecast.target)
         slip = STAND_OFF * epsilon(length) * (jnp.abs(length) * norm(weights) + jnp.abs(intercept))
         slip = jnp.minimum(slip, jnp.abs(intercept) / 4)  # with b* = 0 there is no flip to avoid
-        return jnp.where(self._truth(length) + nudge * slip < 0, -1, 1).astype(length.dtype)
+        return sign_label(self._truth(length) + nudge * slip)
 
     def _score(self, length: Scalar, nudge: Number) -> Scalar:
         return super()._score(length, nudge) + self.student.split(self.forecast.w)[1]

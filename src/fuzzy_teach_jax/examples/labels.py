@@ -33,12 +33,21 @@ def label(
 ) -> Scalar:
     """The label of x = length·e, where `target` is ⟨w*, e⟩; `chosen` if the teacher may choose."""
     score = length * target if intercept is None else length * target + intercept
+    if labels == "sign" and intercept is None:
+        score = jnp.sign(length) * target  # the product could underflow
+    return label_at(student, labels, score.astype(length.dtype), chosen)
+
+
+def label_at(student: Student, labels: str, score: Scalar, chosen: Number) -> Scalar:
+    """The label of an example to which w* gives this `score`."""
     if labels == "value":
-        return student.predict(score).astype(length.dtype)
-    if labels == "sign":
-        side = jnp.sign(length) * target if intercept is None else score  # it could underflow
-        return jnp.where(side < 0, -1, 1).astype(length.dtype)
-    return jnp.asarray(chosen, length.dtype)
+        return student.predict(score).astype(score.dtype)
+    return sign_label(score) if labels == "sign" else jnp.asarray(chosen, score.dtype)
+
+
+def sign_label(score: Scalar) -> Scalar:
+    """−1 below 0, and +1 from 0 up."""
+    return jnp.where(score < 0, -1, 1).astype(score.dtype)
 
 
 def label_of(student: Student, labels: str, x: Vector, target: Vector, chosen: Number) -> Scalar:

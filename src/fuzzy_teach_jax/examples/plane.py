@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from ..checks import Scalar
+from ..solvers.score import removed
 from ..vectors import epsilon
 from .ray_problem import STAND_OFF, RayProblem
 
@@ -36,7 +37,7 @@ class Plane(eqx.Module):
     @staticmethod
     def shrink(angle: Scalar, progress: Scalar) -> Scalar:
         """The share of ‖δ‖² that is removed, if the `progress` along e is 1 − f."""
-        return jnp.cos(angle) ** 2 * progress * (2 - progress)
+        return jnp.cos(angle) ** 2 * removed(progress)
 
     @property
     def is_flat(self) -> Bool[Array, ""]:

@@ -33,8 +33,7 @@ def differentiable_angle(
         jnp.abs(shrinks[1] - shrinks[0]) > jnp.sqrt(plane.fineness) * jnp.max(shrinks)
     )
     stays = ~searched | ~chosen.helps
-    at_edge = chosen.found.size >= plane.ray.reach * (1 - plane.ray.tolerance)
-    length = jnp.where(at_edge, jnp.sign(chosen.length) * plane.ray.reach, chosen.length)
+    length = plane.ray.moving_with_edge(chosen.length)
 
     def shrink_and_loss(angle: Scalar, choice: Choice) -> tuple[Scalar, Scalar]:
         line = plane.line(angle)

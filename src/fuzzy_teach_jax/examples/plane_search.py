@@ -39,7 +39,7 @@ def search_plane(plane: Plane, solver: Solver) -> Tilt:
     # The best line is often the last that has a root. That is a double root, which has no
     # derivative, so the search stops a hair short of it.
     score = plane.ray.score
-    nearly_root = score.progress(jnp.asarray(score.best_gain, dtype)) * (1 - epsilon(grid) ** 0.55)
+    nearly_root = score.most_progress(dtype) * (1 - epsilon(grid) ** 0.55)
     Seen = tuple[Angles, Angles]  # in order, with what each removes of ‖δ‖²
 
     # One loop makes every probe, so that the solver is compiled once.

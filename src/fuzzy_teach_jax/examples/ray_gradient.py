@@ -52,8 +52,7 @@ def _with_free_label(
     is_kept = choice.label == last_label  # a root that was followed from the step before
     inner = ~is_extreme & ~is_kept
 
-    at_edge = size >= problem.reach * (1 - problem.tolerance)
-    length = jnp.where(at_edge, sign * problem.reach, choice.length)
+    length = problem.moving_with_edge(choice.length)
     residual = jax.lax.stop_gradient(problem.prediction(length) - choice.label)
     side = jnp.sign(residual)
     # An extreme label leaves this rule unused, and `is_root` is the one that is tame everywhere.

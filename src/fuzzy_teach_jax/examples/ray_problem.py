@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool
 
 from ..checks import Number, Scalar
 from ..solvers import Score
-from ..solvers.curve import Curve, Found, tolerance
+from ..solvers.curve import Curve, Found, is_edge, tolerance
 from ..students import Student
 from ..vectors import epsilon
 from .labels import label
@@ -83,6 +83,11 @@ class RayProblem(eqx.Module):
         best_gain = self.score.best_gain
         ample = 2 * (jnp.sqrt(best_gain) * self.scale + best_gain * self.distance / self.radius)
         return jnp.where(jnp.isinf(self.label_bound), ample, self.label_bound)
+
+    def moving_with_edge(self, length: Scalar) -> Scalar:
+        """`length`, or ±`reach` if it is that within rounding, which then gives its derivative."""
+        at_edge = is_edge(jnp.abs(length), self.reach, self.tolerance)
+        return jnp.where(at_edge, jnp.sign(length) * self.reach, length)
 
     def gain(self, length: Scalar, label: Scalar, nudge: Number = 0) -> Scalar:
         """q, with the score moved by `nudge` times the most that rounding could."""

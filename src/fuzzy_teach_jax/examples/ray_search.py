@@ -83,7 +83,7 @@ def _no_root(like: Scalar) -> Root:
 
 
 def _at_root(problem: RayProblem, length: Scalar, label: Scalar, is_root: Flag) -> Choice:
-    most = problem.score.progress(jnp.asarray(problem.score.best_gain, length.dtype))
+    most = problem.score.most_progress(length.dtype)
     found = Found(jnp.abs(length), jnp.where(is_root, most, 0), is_root, jnp.zeros_like(length))
     return Choice(length, label, is_root, found)
 

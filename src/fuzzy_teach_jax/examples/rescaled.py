@@ -17,6 +17,7 @@ from ..checks import Number, Scalar
 from ..gradients import select
 from ..solvers import Solver
 from ..solvers.rarely import rarely
+from ..solvers.score import removed
 from ..students import Example, Student
 from ..vectors import Vector, dot, nonzero, polar, products, row_squares
 from .forecast import Forecast
@@ -91,32 +92,27 @@ class RescaledPool(FromRows):
     def _try_rows(self, state: Memory, forecast: Forecast, solver: Solver, start: Best) -> Best:
         """The best row and its example, by branch and bound."""
         score, alignments = forecast.score, self._alignments(forecast)
-        most = score.progress(jnp.asarray(score.best_gain, alignments.dtype))
+        most = score.most_progress(alignments.dtype)
         Search = tuple[Int[Array, ""], Scalar, Best]
         if forecast.is_plain:
-            order, bounds = jnp.argsort(-alignments).astype(jnp.int32), alignments * _share(most)
+            order, bounds = jnp.argsort(-alignments).astype(jnp.int32), alignments * removed(most)
         else:
             order, bounds = jnp.arange(len(self.x), dtype=jnp.int32), alignments + jnp.inf
 
         def try_next(search: Search) -> Search:
-            tried, removed, best = search
+            tried, record, best = search
             row = order[tried]
             problem, _, usable = self._line(state, forecast, row)
             choice = solve(problem, solver)
             progress: Any = choice.found.progress
             if not isinstance(problem, ForecastLine):
-                progress = alignments[row] * _share(progress)
-            wins = usable & choice.helps & (progress > removed)
-            return tried + 1, *select(wins, (progress, (row, choice)), (removed, best))
+                progress = alignments[row] * removed(progress)
+            wins = usable & choice.helps & (progress > record)
+            return tried + 1, *select(wins, (progress, (row, choice)), (record, best))
 
         def could_win(search: Search) -> Bool[Array, ""]:
-            tried, removed, _ = search
-            return (tried < len(order)) & (bounds[order[tried]] > removed)
+            tried, record, _ = search
+            return (tried < len(order)) & (bounds[order[tried]] > record)
 
         nothing = start[0], start[1]._replace(helps=jnp.bool_(False))
         return jax.lax.while_loop(could_win, try_next, (jnp.int32(0), 0 * most, nothing))[2]
-
-
-def _share(progress: Scalar) -> Scalar:
-    """1 − f² for the progress 1 − f."""
-    return progress * (2 - progress)

@@ -11,7 +11,7 @@ from ..checks import Number, Scalar
 from ..solvers import Solver
 from ..solvers.search import RootsOnly
 from ..students import Example, Student
-from ..vectors import Vector, dot, nonzero, norm
+from ..vectors import Vector, dot, nonzero, norm, shortened
 from .base import ExampleSet
 from .closed_forms import has_closed_form
 from .forecast import Forecast
@@ -101,14 +101,7 @@ class Synthetic(ExampleSet):
 
     def labelled(self, student: Student, target: Vector, x: Vector, **more: Any) -> Example:
         """x, shortened to the radius if need be, with its truthful label."""
-        x = within(self.radius, x)
+        x = shortened(x, norm(x), self.radius)
         labels = truthful(student, self.labels_for(student))
         y = jnp.clip(label_of(student, labels, x, target, 0), -self.label_bound, self.label_bound)
         return Example(x, y, **more)
-
-
-def within(radius: Number, x: Vector) -> Vector:
-    """The nearest point of the ball."""
-    length = norm(x)
-    outside = length > radius
-    return x * (jnp.where(outside, radius, 1) / jnp.where(outside, length, 1))

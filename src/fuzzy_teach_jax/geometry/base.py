@@ -11,6 +11,7 @@ import numpy as np
 from .. import checks, vectors
 from ..checks import Number, Scalar
 from ..loops import repeat_while
+from ..printing import Part
 from ..vectors import Vector, dot, epsilon
 from .domains import Domain, Space
 from .norms import max_norm
@@ -18,7 +19,7 @@ from .norms import max_norm
 MOST_REFINEMENTS = 2000
 
 
-class Geometry(eqx.Module):
+class Geometry(Part):
     """A potential F that is σ-strongly convex on the set W, its `domain`.
 
     A subclass gives `potential` and `conjugate`. For the bounds it also states `sigma` and

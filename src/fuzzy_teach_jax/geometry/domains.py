@@ -11,11 +11,12 @@ import numpy as np
 
 from .. import checks
 from ..checks import Number, Scalar
-from ..vectors import Vector, dot, nonzero, polar
+from ..printing import Part
+from ..vectors import Vector, dot, nonzero, norm, polar, shortened
 from .norms import dual_exponent, l1_norm, p_link, p_norm
 
 
-class Domain(eqx.Module):
+class Domain(Part):
     """A closed convex set, in any dimension."""
 
     @abstractmethod
@@ -75,12 +76,6 @@ class _NormBall(Domain):
             return None
         return f"its ℓ{p:g} norm is {length:.9g}, and the radius is {radius:g}"
 
-    def shortened(self, w: Vector, length: Scalar) -> Vector:
-        """`w`, scaled down if its `length` is above the radius."""
-        # An infinite radius must not meet w even in the branch not taken, or gradients are NaN.
-        inside = length <= self.radius
-        return jnp.where(inside, w, w / nonzero(length) * jnp.where(inside, 0, self.radius))
-
 
 class Ball(_NormBall):
     """‖w‖₂ ≤ radius."""
@@ -91,7 +86,7 @@ class Ball(_NormBall):
         self.radius = checks.number("radius", radius, infinite=True)
 
     def nearest(self, w: Vector) -> Vector:
-        return self.shortened(w, polar(w)[0])  # optax's squares overflow and underflow
+        return shortened(w, norm(w), self.radius)
 
     def extreme(self, v: Vector) -> Vector:
         return self.radius * polar(v)[1]

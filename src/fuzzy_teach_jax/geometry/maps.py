@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import checks
 from ..checks import Number, Scalar
-from ..vectors import Vector, dot, epsilon, nonzero
+from ..vectors import Vector, dot, epsilon, nonzero, shortened
 from .base import Geometry
 from .domains import Ball, Box, Domain, LpBall, Simplex
 from .norms import dual_exponent, l1_norm, max_norm, p_link, p_norm
@@ -128,6 +128,10 @@ class PNorm(Geometry):
         return self.domain.p
 
     @property
+    def radius(self) -> Number:
+        return self.domain.radius
+
+    @property
     def sigma(self) -> Number:
         return self.p - 1
 
@@ -138,7 +142,7 @@ class PNorm(Geometry):
         return self.dual_norm(theta) ** 2 / 2
 
     def b_squared(self, dim: int) -> Number:
-        return self.domain.radius * self.domain.radius / 2
+        return self.radius * self.radius / 2
 
     def norm(self, w: Vector) -> Scalar:
         return p_norm(w, self.p)
@@ -153,11 +157,11 @@ class PNorm(Geometry):
         return p_link(theta, dual_exponent(self.p))
 
     def project(self, w: Vector) -> Vector:
-        return self.domain.shortened(w, self.norm(w))
+        return shortened(w, self.norm(w), self.radius)
 
     def step(self, theta: Vector, move: Vector) -> tuple[Vector, Vector]:
         # ‖∇F*(θ)‖ₚ = ‖θ‖* and ∇F* is homogeneous, so θ can be shortened in place of w.
-        theta = self.domain.shortened(theta + move, self.dual_norm(theta + move))
+        theta = shortened(theta + move, self.dual_norm(theta + move), self.radius)
         return self.from_dual(theta), theta
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:

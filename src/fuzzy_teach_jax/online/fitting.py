@@ -13,6 +13,7 @@ from .. import checks, devices
 from ..engine import inputs
 from ..engine.draws import Index
 from ..engine.tiles import over_runs, tile_size
+from ..printing import Summarised
 from .learners import Learner, Perceptron, Winnow
 from .rounds import (
     MOST_ROUNDS,
@@ -20,13 +21,12 @@ from .rounds import (
     begin,
     one_round,
     ready,
-    run_indices,
     tally,
     under_a_trace,
 )
 
 
-class Fit(eqx.Module):
+class Fit(Summarised, eqx.Module):
     """What a learner made of a sequence. The fields lead with a runs axis if the inputs do."""
 
     weights: Float[Array, "*runs d"]
@@ -64,6 +64,12 @@ def fit(
     Raises:
         ValueError: for bad input. Under `jit` or `vmap`, where values cannot be checked, a run
             with a bad label or a score that is not finite has NaN weights and the counts −1.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> fitted = ft.online.fit(ft.online.Perceptron(), [[1.0, 0.0], [1.0, 2.0]], [1, -1])
+        >>> fitted.weights.tolist(), int(fitted.mistakes)
+        ([0.0, -2.0], 2)
     """
     x, y = _sequences(x, y)
     dtype = jax.dtypes.canonicalize_dtype(x.dtype if x.dtype in (np.float32, np.float64) else float)
@@ -78,20 +84,20 @@ def fit(
         devices.require_memory(needed, "split the runs over several calls with first_run=")
         # The built-in scores show a bad entry of x, which saves a pass over the examples.
         if type(learner) not in (Perceptron, Winnow):
-            _require_finite(x)
+            checks.finite_floats("x", x)
 
     # A runs axis of length 1 is shared, like none.
     shown = [a[0] if length == 1 else a for a, length in zip((x, y), lengths.values(), strict=True)]
     axes = [None if length in (None, 1) else 0 for length in lengths.values()]
     with np.errstate(over="ignore"):  # an entry that overflows is reported below
         shown = [a.astype(dtype, copy=False) for a in shown]
-    run = run_indices(runs, first_run)
+    run = inputs.run_indices(runs, first_run)
     tile = None if traced or len(run) == 1 else _tile(len(run), dim, rounds if axes[0] == 0 else 0)
     arguments = learner, *shown, np.asarray(passes, np.int32), key, run
     result = over_runs(_fit_one, arguments, (None, *axes, None, None, 0), len(run), tile)
     if not checks.is_traced(result) and np.min(result.mistakes) < 0:
         _require_signs(y)
-        _require_finite(x)
+        checks.finite_floats("x", x)
         raise ValueError(f"the learner's score is not finite in {dtype}; rescale x or use float64")
     return jax.tree.map(lambda field: jnp.asarray(field if runs else field[0]), result)
 
@@ -150,8 +156,3 @@ def _require_signs(y: Any) -> None:
     for run, labels in enumerate(np.atleast_2d(y)):
         if fault := checks.why_not_signs(labels):
             raise ValueError(f"in run {run}, {fault}")
-
-
-def _require_finite(x: Any) -> None:
-    if not np.isfinite([x.min(), x.max()]).all():
-        raise ValueError(f"x{np.argwhere(~np.isfinite(x))[0].tolist()} is NaN or infinite")

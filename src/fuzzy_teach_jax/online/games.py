@@ -13,9 +13,10 @@ from .. import checks, devices
 from ..engine import inputs
 from ..engine.draws import Index, Stream, uniform
 from ..engine.tiles import over_runs, tile_size
+from ..printing import Summarised
 from .adversaries.base import Adversary, Instances, Labels, Separators
 from .learners import Learner
-from .rounds import Progress, begin, one_round, ready, run_indices, tally, under_a_trace
+from .rounds import Progress, begin, one_round, ready, tally, under_a_trace
 
 MOST_ENTRIES = 2**28
 """The largest rounds × dim that is played. The instances are held dense."""
@@ -28,7 +29,7 @@ class SeparatorError(RuntimeError):
 
 
 @dataclass(frozen=True, eq=False)
-class Game:
+class Game(Summarised):
     """The rounds played, and the proof that they were separable. Floats are NumPy's float64."""
 
     x: Float[np.ndarray, "rounds d"] = field(repr=False)
@@ -80,6 +81,12 @@ def play(
     Raises:
         ValueError: for bad input or a game that is too large, before any round.
         SeparatorError: if the adversary fails the check.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> game = ft.online.play(ft.online.Perceptron(), ft.online.L2Adversary(4, margin=0.5))
+        >>> int(game.mistakes), game.bound
+        (4, 4.0)
     """
     checks.part("adversary", adversary, Adversary)
     dtype = jax.dtypes.canonicalize_dtype(float)
@@ -88,7 +95,7 @@ def play(
         raise ValueError("play checks its proof on the host, so it cannot be traced; use runs=")
     runs = inputs.count_runs(runs, {})
     require_playable(adversary, runs or 1)
-    run = run_indices(runs, first_run)
+    run = inputs.run_indices(runs, first_run)
 
     x = np.asarray(adversary.instances(), float)
     _check_instances(adversary, x)
@@ -129,7 +136,7 @@ def _capacity(rounds: int, dim: int) -> int:
 
 
 def _played(
-    learner: Learner, x: Instances, coin: bool, key: PRNGKeyArray, run: np.ndarray, dtype: np.dtype
+    learner: Learner, x: Instances, coin: bool, key: PRNGKeyArray, run: Any, dtype: np.dtype
 ) -> tuple[Labels, Int[np.ndarray, "runs"]]:
     rounds, dim = x.shape
     padded = np.zeros((_capacity(rounds, dim), dim), dtype)

@@ -4,17 +4,17 @@ import abc
 import math
 from typing import Any, ClassVar
 
-import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from .. import checks
 from ..checks import Number, Scalar
+from ..printing import Part
 from ..vectors import Vector, dot, epsilon
 from .margins import checked_margin, inverse_square
 
 
-class Learner(eqx.Module):
+class Learner(Part):
     """It predicts +1 if its score is above 0, else −1. A subclass supplies `update`.
 
     The state may be any pytree of arrays. By default it is the weight vector, and starts at 0.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from .. import checks
 from ..checks import Scalar
@@ -59,16 +59,8 @@ def one_round(
 
 def ready(learner: Any, dtype: np.dtype) -> Learner:
     """The learner, checked, with its numbers as arrays of `dtype`."""
-    for path, leaf in jax.tree.leaves_with_path(checks.part("learner", learner, Learner)):
-        if isinstance(leaf, float):
-            inputs.require_in_range("learner" + jax.tree_util.keystr(path), leaf, dtype)
+    inputs.require_part("learner", learner, Learner, dtype)
     return inputs.in_precision(learner, dtype)
-
-
-def run_indices(runs: int | None, first_run: Any) -> UInt32[np.ndarray, "runs"]:
-    first_run = checks.count("first_run", first_run)
-    end = checks.count("first_run + runs", first_run + (runs or 1), most=2**32)
-    return np.arange(first_run, end, dtype=np.uint32)
 
 
 def under_a_trace(key: PRNGKeyArray, *arguments: Any) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ..checks import Number, Scalar
+from ..examples.labels import label_at, sign_label
 from ..losses import Hinge
 from ..students import Example, Student
 from ..vectors import Vector, dot, nonzero, norm, polar, products
@@ -24,12 +25,8 @@ Learner = tuple[Vector, Any]  # the weights and the student's state
 
 def label(student: Student, labels: str, target: Vector, x: Vector, chosen: Scalar) -> Scalar:
     """The label of `x`, where the teacher would like it to be `chosen`."""
-    score = dot(target, student.features(x))
-    if labels == "value":
-        return student.predict(score).astype(x.dtype)
-    if labels == "free":
-        return chosen
-    return jnp.where((score if labels == "sign" else chosen) < 0, -1, 1).astype(x.dtype)
+    chosen = sign_label(chosen) if labels == "either" else chosen
+    return label_at(student, labels, dot(target, student.features(x)), chosen)
 
 
 class Bound(eqx.Module):
@@ -70,7 +67,7 @@ class Course(eqx.Module):
         elif self.basis is not None:
             x = products(self.basis.T, x)
         if self.labels == "sign" and not self.on_ray:
-            x = self._on_side(x, jnp.where(y < 0, -1, 1).astype(x.dtype))
+            x = self._on_side(x, sign_label(y))
         y = label(student, self.labels, self.target, x, y)
         if type(student.loss) is Hinge and student.activation is None and not student.intercept:
             # Past a margin of 1 nothing is learnt, and no gradient leads back. Stop x short of it.

@@ -11,7 +11,9 @@ from jaxtyping import ArrayLike, Float
 from .. import checks
 from ..checks import Number
 from ..engine import simulate
+from ..engine.status import Limits
 from ..examples import ExampleSet, Ray
+from ..printing import counted
 from ..rates import Constant
 from ..students import Student
 from ..teachers import Omniscient
@@ -54,6 +56,12 @@ def plan(
 
     Raises:
         ValueError: for bad input. Finding no plan is not an error: see `Plan.found`.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> student, ball = ft.students.SGD(ft.losses.squared), ft.examples.Ball(radius=1)
+        >>> ft.plan(student, 0.5, [2.0, 0.0], [1.0, 0.0], ball, tol=0.1).steps  # each halves δ
+        4
     """
     restarts, seed = checks.count("restarts", restarts, 1, 100), checks.count("seed", seed)
     greedy = checks.flag("greedy", greedy)
@@ -67,7 +75,7 @@ def plan(
             message = f"No plan was found. {failure}"
             return Plan(message, request.labels, distance, None)
         message = (
-            f"A plan of {len(best.y):,} example{'s' * (len(best.y) != 1)} with {request.labels!r} "
+            f"A plan of {counted(len(best.y), 'example')} with {request.labels!r} "
             f"labels takes the distance from {best.distance[0]:.6g} to {best.distance[-1]:.3g} in "
             f"{dtype}; tol is {tol:g}."
         )
@@ -81,8 +89,7 @@ def plan(
     if consider(best) == 0:
         return answer()
     untried = f"Nothing was tried, and the distance stays {best.distance[0]:.6g}"
-    floor = max(8 * request.eps * _norm(request.target), 64 * float(np.finfo(dtype).tiny))
-    if tol < floor:
+    if tol < (floor := float(Limits.of(best.distance[0], _norm(request.target), tol).floor)):
         return answer(
             f"{untried}: tol = {tol:g} is below the precision of {dtype}, which is {floor:.3g} at "
             f"this target. {_for_precision(request)}"

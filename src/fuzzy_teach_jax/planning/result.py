@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from jaxtyping import Array, Float
 
+from ..printing import Summarised
+
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(Summarised):
     """The shortest sequence that was found, or an account of why there is none."""
 
     message: str

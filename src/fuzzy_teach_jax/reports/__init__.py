@@ -6,6 +6,7 @@ from .experiments import experiment_figure, plot_experiment
 from .heat_maps import heat_map_figure, plot_heat_map
 from .report import latex_table, write_report
 from .steps import plot_steps, steps_figure
+from .table import summary_table
 from .teachability import plot_factor, plot_gain, teachability_figure
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "plot_steps",
     "steps_figure",
     "summary",
+    "summary_table",
     "teachability_figure",
     "write_report",
 ]

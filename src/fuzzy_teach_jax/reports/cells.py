@@ -21,7 +21,7 @@ def is_valid(results: xr.Dataset) -> xr.DataArray:
 
 
 def grid_axes(results: xr.Dataset) -> list[str]:
-    return [str(dim) for dim in is_valid(results).dims]
+    return [str(dim) for dim in results["valid"].dims]
 
 
 def members(results: xr.Dataset, axis: str) -> list[str]:

@@ -4,19 +4,19 @@ from collections import Counter
 from dataclasses import asdict
 
 import pandas as pd
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from ..claims import Claim
 from ..claims.setup import HIGH, LOW
+from .sheets import terminal_table
 
 _STYLES = {"holds": "green", "wrong as printed": "yellow", "FAILS": "bold red"}
 
 
 def claims_table(claims: list[Claim]) -> Table:
     """A row per claim. One that is wrong as printed quotes the source above its counterexample."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    table = terminal_table()
     table.add_column("source")
     table.add_column("claim", max_width=72)
     for heading in ("predicted", "measured", "tolerance"):

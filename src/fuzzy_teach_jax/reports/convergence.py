@@ -17,21 +17,25 @@ from .panels import Curve, Keys, add_own_legend, curves_figure, curves_of, frame
 _DISTANCES = {"relative_distance": "worst", "relative_mean_distance": "mean"}
 
 
-def plot_convergence(results: xr.Dataset, axes: Axes, variable: str = "relative_distance") -> None:
+def plot_convergence(
+    results: xr.Dataset, axes: Axes, variable: str = "relative_distance", confidence: bool = False
+) -> None:
     """A curve for each cell of `results`: the median with its bands, beside the theory's ρᵗ.
 
-    `variable` may also be `"relative_mean_distance"` for classrooms, or a recorded measure such as
-    `"accuracy"`, whose mean is drawn with its 95% confidence interval.
+    The bands show the spread of the runs, or with `confidence` the median's 95% confidence
+    interval. `variable` may also be `"relative_mean_distance"` for classrooms, or a recorded
+    measure such as `"accuracy"`, whose mean is always drawn with its confidence interval.
     """
-    add_own_legend(axes, _plot(results, axes, variable))
+    add_own_legend(axes, _plot(results, axes, variable, confidence))
 
 
-def convergence_figure(results: xr.Dataset) -> Figure:
+def convergence_figure(results: xr.Dataset, confidence: bool = False) -> Figure:
     """The first axis as colours and the others as panels, up to 8 colours and 12 panels."""
-    title = f"Median of {results.attrs['runs']:,} runs, with 25–75% and 5–95% bands. "
+    bands = "its 95% confidence interval" if confidence else "25–75% and 5–95% bands"
+    title = f"Median of {results.attrs['runs']:,} runs, with {bands}. "
     if any(name in results for name in MEASURES):
         title += "Measures are means, with 95% confidence intervals. "
-    plots = [partial(_plot, variable=name) for name in _recorded(results)]
+    plots = [partial(_plot, variable=name, confidence=confidence) for name in _recorded(results)]
     return curves_figure(results, plots, title + "A run that has stopped keeps its last distance.")
 
 
@@ -39,13 +43,14 @@ def _recorded(results: xr.Dataset) -> list[str]:
     return [name for name in (*_DISTANCES, *MEASURES) if name in results]
 
 
-def _plot(results: xr.Dataset, axes: Axes, variable: str) -> Keys:
+def _plot(results: xr.Dataset, axes: Axes, variable: str, confidence: bool) -> Keys:
     curves = curves_of(results)
-    is_measure = checks.choice("variable", variable, _recorded(results)) in MEASURES
-    return keys_of(curves) | (_measure if is_measure else _distance)(axes, curves, variable)
+    if checks.choice("variable", variable, _recorded(results)) in MEASURES:
+        return keys_of(curves) | _measure(axes, curves, variable)
+    return keys_of(curves) | _distance(axes, curves, variable, confidence)
 
 
-def _distance(axes: Axes, curves: list[Curve], name: str) -> Keys:
+def _distance(axes: Axes, curves: list[Curve], name: str, confidence: bool) -> Keys:
     heights, last = [1.0], max(curve.last_step for curve in curves)
     # Ever thinner lines, so that cells with the same median all show.
     for curve, width in zip(curves, np.linspace(2.8, 1.2, len(curves)), strict=True):
@@ -53,11 +58,15 @@ def _distance(axes: Axes, curves: list[Curve], name: str) -> Keys:
         cell, colour = curve.cell, curve.colour
         stalls = cell["status_count"].sel(status_name=Status.STALLED.name) > 0
         cell = cell.sel(step=cell["step"] <= (last if stalls else curve.last_step))
-        step, band = cell["step"].values, cell[name].values
-        axes.fill_between(step, band[0], band[4], color=colour, alpha=0.15, linewidth=0)
-        axes.fill_between(step, band[1], band[3], color=colour, alpha=0.25, linewidth=0)
-        axes.plot(step, band[2], color=colour, linewidth=width)
-        heights += band[band > 0].tolist()
+        step, quantiles = cell["step"].values, cell[name].values
+        bands = [(0.15, *quantiles[[0, 4]]), (0.25, *quantiles[[1, 3]])]
+        if confidence:
+            bands = [(0.3, *cell[f"{name}_interval"].sel(quantile=0.5).values.T)]
+        for alpha, low, high in bands:
+            axes.fill_between(step, low, high, color=colour, alpha=alpha, linewidth=0)
+        axes.plot(step, quantiles[2], color=colour, linewidth=width)
+        drawn = np.concatenate([quantiles[2], *bands[0][1:]])
+        heights += drawn[(drawn > 0) & np.isfinite(drawn)].tolist()
 
     rhos, t = [curve.cell["rho"].item() for curve in curves], np.linspace(0, last, 200)
     for rho, curve in zip(rhos, curves, strict=True):

@@ -12,7 +12,8 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from .. import checks
-from ..sweeps.catalogue import plain
+from ..printing import counted
+from ..sweeps.axes import axis_name
 from ..sweeps.experiments import EXPERIMENTS
 from .cells import (
     digits_apart,
@@ -69,8 +70,7 @@ def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = N
         scale = _scale(np.array([numbers[name].isel(one) for one in places]), name)
         _plot(numbers[name].isel(place), axes, x, y, scale)
         axes.set_title(panel_title(results, place), fontsize=10)
-    runs = int(results.attrs["runs"])
-    title = f"{runs:,} run{'s' * (runs > 1)} in each cell."
+    title = f"{counted(int(results.attrs['runs']), 'run')} in each cell."
     if "median_steps" in names and np.isinf(numbers["median_steps"]).any():
         title += " Grey: fewer than half of the runs converged."
     title += " White: low > high." * (not is_valid(results).all())
@@ -90,17 +90,13 @@ def two_axes(results: xr.Dataset, x: str | None, y: str | None) -> tuple[str, st
         raise ValueError(f"a heat map needs two axes, and these results have {len(long)}")
     homes = {name: axis for axis in long for name in members(results, axis)}
     x, y = (
-        name and homes[checks.choice("axis", name if name in homes else _spelt(name), homes)]
+        name and homes[checks.choice("axis", name if name in homes else axis_name(name), homes)]
         for name in (x, y)
     )
     if x and x == y:
         raise ValueError(f"x and y are both the axis {x}")
     free = (axis for axis in long if axis not in (x, y))
     return x or next(free), y or next(free)
-
-
-def _spelt(name: str) -> str:
-    return plain(name).replace(".", "_")
 
 
 def _usual(results: xr.Dataset) -> list[str]:

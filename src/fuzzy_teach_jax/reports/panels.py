@@ -1,5 +1,6 @@
 """What the figures of a sweep share: cells as coloured curves, and a grid of panels."""
 
+import io
 import itertools
 import math
 import textwrap
@@ -24,6 +25,14 @@ _MOST_CURVES = 40
 Keys = dict[str, Artist]
 """A legend's entries."""
 Plot = Callable[[xr.Dataset, Axes], Keys]
+
+
+class Picture(Figure):
+    """A figure that a notebook shows even if pyplot was never used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(content := io.BytesIO(), format="png")
+        return content.getvalue()
 
 
 class Curve(NamedTuple):
@@ -95,7 +104,7 @@ def new_figure(places: int, plots: int = 1) -> tuple[Figure, list[Axes]]:
     count = places * plots
     columns = plots if places > 1 and plots > 1 else 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(max(4.4 * columns, 7), 3.3 * rows + 1.4), layout="constrained")
+    figure = Picture(figsize=(max(4.4 * columns, 7), 3.3 * rows + 1.4), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 

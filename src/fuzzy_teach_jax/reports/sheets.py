@@ -11,6 +11,10 @@ from .text import for_latex
 _ROWS_ON_A_PAGE = 40
 
 
+def terminal_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+
+
 class Sheet(NamedTuple):
     """Columns by their headings, which may have several lines. Numbers are aligned to the right."""
 
@@ -26,7 +30,7 @@ class Sheet(NamedTuple):
         return list(zip(*self.words.values(), *self.numbers.values(), strict=True))
 
     def for_terminal(self) -> Table:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+        table = terminal_table()
         for heading in self.headings:
             table.add_column(Text(heading), justify="left" if heading in self.words else "right")
         for row in self.rows:

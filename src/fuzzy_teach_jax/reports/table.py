@@ -20,6 +20,16 @@ _STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISI
 Columns = dict[str, list[str]]
 
 
+def summary_table(results: xr.Dataset, intervals: bool = False) -> pd.DataFrame:
+    """The command's table as text in a pandas frame, for reading. `summary` has the numbers.
+
+    `intervals` adds its 95% confidence interval to each median and rate.
+    """
+    sheet = summary_sheet(results, intervals=intervals)
+    frame = pd.DataFrame(sheet.rows, columns=[name.replace("\n", " ") for name in sheet.headings])
+    return frame.set_index(keys) if (keys := key_columns(results)) else frame
+
+
 def summary_sheet(results: xr.Dataset, most: int | None = None, intervals: bool = False) -> Sheet:
     """The first `most` cells. `intervals` adds one to each median and rate."""
     frame = summary(results)[:most]

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..theory.verdict import Teachability
+from .panels import Picture
 from .text import literal
 
 _STALL_COLOUR, _MARK_COLOUR = "lightgrey", "crimson"
@@ -16,7 +17,7 @@ _STALL_COLOUR, _MARK_COLOUR = "lightgrey", "crimson"
 
 def teachability_figure(found: Teachability, name: str = "") -> Figure:
     """`plot_gain` beside `plot_factor`, under the verdict."""
-    figure = Figure(figsize=(11.5, 5.2), layout="constrained")
+    figure = Picture(figsize=(11.5, 5.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     plot_gain(found, left)
     plot_factor(found, right)

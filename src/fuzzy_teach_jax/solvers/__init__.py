@@ -2,7 +2,9 @@
 
 from .base import Solver
 from .gradient import Gradient
-from .score import RootMeanSquare, Score, WorstCase
+from .score import RootMeanSquare as RootMeanSquare
+from .score import Score as Score
+from .score import WorstCase as WorstCase
 from .search import Search
 
-__all__ = ["Gradient", "RootMeanSquare", "Score", "Search", "Solver", "WorstCase"]
+__all__ = ["Gradient", "Search", "Solver"]

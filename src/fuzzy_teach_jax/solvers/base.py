@@ -3,12 +3,11 @@
 import abc
 from typing import ClassVar
 
-import equinox as eqx
-
+from ..printing import Part
 from .curve import Curve, Found
 
 
-class Solver(eqx.Module):
+class Solver(Part):
     """A way to find the best candidate on a curve. A subclass supplies `solve`."""
 
     takes_shortcuts: ClassVar[bool] = False

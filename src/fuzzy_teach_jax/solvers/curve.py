@@ -78,7 +78,7 @@ class Curve:
     def judge(self, size: Scalar, slack: Number = 0) -> Found:
         """`size` as a candidate. All roots make the same progress, whatever their rounding."""
         is_root = self.is_root(size, slack)
-        most = self.score.progress(jnp.asarray(self.score.best_gain, size.dtype))
+        most = self.score.most_progress(size.dtype)
         progress = jnp.where(is_root, most, self.safe_progress(size))
         return Found(size, progress, is_root, jnp.zeros_like(size))
 
@@ -86,6 +86,10 @@ class Curve:
 def tolerance(blur: Scalar) -> Scalar:
     """The relative rounding error of q."""
     return 32 * epsilon(blur) + blur / 8
+
+
+def is_edge(size: Scalar, reach: Scalar, tolerance: Scalar) -> Bool[Array, ""]:
+    return size >= reach * (1 - tolerance)
 
 
 def best_of(found: Found, tolerance: Scalar, stacked: _Tree) -> _Tree:

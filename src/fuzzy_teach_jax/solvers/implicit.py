@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from ..checks import Scalar
 from ..gradients import implicit
 from ..vectors import epsilon, nonzero
-from .curve import Curve, Found
+from .curve import Curve, Found, is_edge
 
 _ACROSS = 3  # an answer stands one nudge off a jump, so this many reach its other side
 
@@ -32,7 +32,7 @@ def differentiable_size(curve: Curve, found: Found) -> Scalar:
     bend = jnp.abs(above - 2 * here + below)
     smooth = bend <= jnp.abs(above - below) / 2 + jnp.abs(here) * (1e-6 + 16 * blur)
 
-    edge = ~found.is_root & (size >= curve.reach * (1 - curve.tolerance))
+    edge = ~found.is_root & is_edge(size, curve.reach, curve.tolerance)
     jump = ~found.is_root & ~edge & ~smooth
     root = found.is_root | (~edge & ~jump & ((before < best) != (after < best)))
     plateau = ~root & ~edge & ~jump & (limit > 0)

@@ -1,15 +1,21 @@
 """How a teacher scores the gain q of a step δ⁺ = (1 − ηq)δ."""
 
 import abc
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..checks import Number
+from ..checks import Number, Scalar
 from ..vectors import nonzero
 
 Gains = Float[Array, "*n"]
+
+
+def removed(progress: Gains) -> Gains:
+    """1 − f², the share of ‖δ‖² that the progress 1 − f removes."""
+    return progress * (2 - progress)
 
 
 class Score(eqx.Module):
@@ -39,6 +45,10 @@ class Score(eqx.Module):
     @abc.abstractmethod
     def scaled(self, by: Number) -> "Score":
         """The score for rates that are `by` times as large."""
+
+    def most_progress(self, dtype: Any) -> Scalar:
+        """That of a root."""
+        return self.progress(jnp.asarray(self.best_gain, dtype))
 
     def worst_factor(self, gain: Gains) -> Gains:
         """The largest |1 − ηq| over η in [low, high]. It is convex in η, so an end has it."""

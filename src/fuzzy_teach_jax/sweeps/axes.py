@@ -41,6 +41,11 @@ class Axis:
         return [describe(value) for value in self.values]
 
 
+def axis_name(written: str) -> str:
+    """The name of the axis that a user writes as `teacher.high` or `Teacher high`."""
+    return plain(written).replace(".", "_")
+
+
 def find_axes(table: Table) -> list[Axis]:
     """The axes of a config. A grid that is too large is refused before any of it is made."""
     table, ties = table | {"tie": None}, _ties(table["tie"])
@@ -84,7 +89,7 @@ def _ties(written: Any) -> Ties:
     for tie in ties:
         if not (isinstance(tie, list) and len(tie) > 1 and all(isinstance(n, str) for n in tie)):
             raise ValueError('tie takes two or more keys, such as ["teacher.low", "teacher.high"]')
-    ties = [[plain(name).replace(".", "_") for name in tie] for tie in ties]
+    ties = [[axis_name(name) for name in tie] for tie in ties]
     if twice := _repeated(list(itertools.chain(*ties))):
         raise ValueError(f"tie names {twice[0]!r} more than once")
     return ties

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from threading import Lock
 from typing import Any
 
+import dask.config
 import distributed
 import jax
 from distributed.comm import CommClosedError
@@ -26,6 +27,8 @@ _LOOPBACK = "127.0.0.1"
 def connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
     """A new local cluster of `workers` processes, or else the one at `scheduler`."""
     with ExitStack() as stack:
+        # A fork of a process in which JAX has started can deadlock.
+        stack.enter_context(dask.config.set({"distributed.worker.multiprocessing-method": "spawn"}))
         address = stack.enter_context(_local_cluster(workers)) if workers else scheduler
         try:
             client = stack.enter_context(distributed.Client(address, set_as_default=False))
@@ -94,7 +97,11 @@ class _Carrier(distributed.WorkerPlugin):
 
 def _run(name: str, chunk: Chunk) -> bytes:
     worker: Any = distributed.get_worker()
-    found = devices.usable()
-    # A local cluster numbers its workers, which then share out the devices.
-    with jax.default_device(found[worker.name % len(found) if isinstance(worker.name, int) else 0]):
+    with jax.default_device(device_of(worker.name)):
         return worker.plugins[name].job().run(chunk)
+
+
+def device_of(worker_name: int | str) -> jax.Device:
+    """A local cluster numbers its workers, which then share out the devices."""
+    found = devices.usable()
+    return found[worker_name % len(found) if isinstance(worker_name, int) else 0]

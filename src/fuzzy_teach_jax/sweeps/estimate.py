@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
+from rich.filesize import decimal
 
+from ..printing import Summarised
 from .chunks import Chunk, Group, floats_of
 from .plan import COPIES, Plan
 
@@ -15,7 +17,7 @@ _MOST_PROGRAMS = 50  # beyond which `make_room_to_compile` drops them
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Summarised):
     """The counts are exact, and the bytes are rough."""
 
     cells: int
@@ -57,8 +59,8 @@ class Estimate:
             **({"student-steps": f"at most {self.student_steps:,}"} if is_teaching else {}),
             "compilations": f"{'at most ' * (not is_teaching)}{self.compilations:,}",
             "chunks": f"{self.chunks:,}",
-            "memory": f"about {_size(self.memory)} (an estimate)",
-            "disk": f"up to about {_size(self.disk)} (an estimate)",
+            "memory": f"about {decimal(self.memory)} (an estimate)",
+            "disk": f"up to about {decimal(self.disk)} (an estimate)",
         }
         return "\n".join(f"{name:<15}{value}" for name, value in rows.items())
 
@@ -69,7 +71,3 @@ def _working_bytes(group: Group) -> int:
     per_run = 12 * floats_of(cell) + 4 * cell.sizes.in_step
     shared = sum(map(np.size, jax.tree.leaves(cell.setting)))
     return (group.width * group.depth * per_run + 2 * shared) * cell.dtype.itemsize
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"

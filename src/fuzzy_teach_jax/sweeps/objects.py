@@ -1,15 +1,14 @@
 """A config written as a dict: its Python objects get names, so that it reads like a TOML one."""
 
-import inspect
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
-import equinox as eqx
 import numpy as np
 
 from .. import checks
+from ..printing import described
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, plain
 from .ranges import MOST_CELLS
 
@@ -53,7 +52,7 @@ def as_toml(value: Any, catalogue: Catalogue, key: str = "", where: str = "") ->
     if role not in ROLES:
         raise ValueError(f"{key} takes numbers or text, not {value!r}")
     built_in = (name for name, kind in ROLES[role].kinds.items() if kind is value)
-    return next(built_in, None) or catalogue.named(_name(value), value)
+    return next(built_in, None) or catalogue.named(described(value), value)
 
 
 def _is_table(value: Any) -> bool:
@@ -71,28 +70,3 @@ def _is_pair(value: Any) -> bool:
 
 def _count(values: Any) -> int:
     return len(values) if isinstance(values, range) else np.size(values)
-
-
-def _name(value: Any) -> str:
-    """A function's own name, or a part's class with the settings that are not its defaults."""
-    if isinstance(value, partial):
-        return _name(value.func) + _listed(value.keywords)
-    if isinstance(value, eqx.Module):
-        taken = inspect.signature(type(value)).parameters.values()
-        held = ((one, getattr(value, one.name, None)) for one in taken)
-        changed = {p.name: v for p, v in held if eqx.tree_equal(v, p.default) is not True}
-        return type(value).__name__ + _listed(changed)
-    return getattr(value, "__name__", type(value).__name__).strip("<>")
-
-
-def _listed(settings: Mapping[str, Any]) -> str:
-    """Arrays are left out."""
-    listed = []
-    for key, value in settings.items():
-        if isinstance(value, float):
-            listed.append(f"{key}={value:.12g}")
-        elif isinstance(value, int | str):
-            listed.append(f"{key}={value}")
-        elif isinstance(value, eqx.Module) or callable(value):
-            listed.append(f"{key}={_name(value)}")
-    return f"({', '.join(listed)})" if listed else ""

@@ -48,6 +48,12 @@ def sweep(
 
     Raises:
         ValueError: for bad input, before any run.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> config = {"runs": 10, "teacher": {"low": 0.1, "high": [0.3, 0.9]}, "rates": "worst"}
+        >>> ft.sweep(config)["measured_rate"].round(2).values.tolist()  # ρ for each interval
+        [0.5, 0.8]
     """
     crew, chunk_runs = _crew(workers, scheduler), _chunk_runs(chunk_runs)
     plan = make_plan(config)
@@ -95,7 +101,7 @@ def _crew(workers: int | None, scheduler: Any) -> AbstractContextManager[local.W
     if workers is not None:
         workers = checks.count("workers", workers, least=1, most=max(16, 4 * devices.cores()))
     if importlib.util.find_spec("distributed") is None:
-        raise ValueError('a cluster needs Dask; in a clone, pip install ".[cluster]" adds it')
+        raise ValueError('a cluster needs Dask: pip install distributed, or the extra "[cluster]"')
     from .cluster import connected
 
     return connected(workers, scheduler)

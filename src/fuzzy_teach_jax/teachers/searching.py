@@ -82,6 +82,12 @@ class Minimax(Searching):
         solver: how it finds the best of them.
         loss: the loss that it takes the student to have. None is the true one.
         noise: the standard deviation of each entry in its view of w. None is an exact view.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> teacher = ft.teachers.Minimax(0.25, 0.75, ft.examples.Ray(radius=10))
+        >>> teacher, teacher.rho
+        (Minimax(low=0.25, high=0.75, examples=Ray(radius=10)), 0.5)
     """
 
     low: Number

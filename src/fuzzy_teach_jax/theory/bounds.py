@@ -50,7 +50,13 @@ def distance_bound(factor: ArrayLike, distance: ArrayLike, steps: ArrayLike) -> 
 
 
 def examples_needed(factor: ArrayLike, distance: ArrayLike, tol: ArrayLike) -> Numbers:
-    """⌈log(‖δ₀‖/ε)/log(1/factor)⌉ examples take `distance` to `tol`; infinity if none do."""
+    """⌈log(‖δ₀‖/ε)/log(1/factor)⌉ examples take `distance` to `tol`; infinity if none do.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.theory.examples_needed([0.1, 0.5, 1], distance=1, tol=1e-3).tolist()
+        [3.0, 10.0, inf]
+    """
     factor = numbers("factor", factor, zero=True)
     distance, tol = numbers("distance", distance, zero=True), numbers("tol", tol, zero=True)
     with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from ..printing import Summarised
 from .bounds import rho
 from .conditions import Condition
 
@@ -37,7 +38,7 @@ class GainCurve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Teachability:
+class Teachability(Summarised):
     """Numerical evidence on how well a loss can be taught. Printing it gives a report."""
 
     verdict: Verdict

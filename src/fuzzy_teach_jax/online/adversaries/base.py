@@ -3,11 +3,11 @@
 import abc
 from typing import ClassVar
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
 from ... import checks
+from ...printing import Part
 from ..margins import checked_margin
 
 Instances = Float[np.ndarray, "rounds d"]
@@ -15,7 +15,7 @@ Labels = Float[np.ndarray, "runs rounds"]
 Separators = Float[np.ndarray, "runs d"]
 
 
-class Adversary(eqx.Module):
+class Adversary(Part):
     """Instances that can be separated with a margin, however they are labelled.
 
     A subclass supplies `norm`, `rounds`, `instances` and `separators`, in NumPy's float64.

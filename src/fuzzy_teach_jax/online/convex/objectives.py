@@ -14,13 +14,14 @@ from ...engine.inputs import in_precision
 from ...geometry import Geometry
 from ...losses import Loss
 from ...parts import as_pytree
+from ...printing import Part
 from ...vectors import Vector, dot
 from .problems import LossSequence
 
 ConvexLoss = Callable[[Vector, Any], Scalar]
 
 
-class OnRows(eqx.Module):
+class OnRows(Part):
     """A convex loss of (prediction, label) as a loss of w on the datum (x, y)."""
 
     loss: Loss

@@ -6,7 +6,6 @@ The built-in ones scale their data to the geometry, so each suits every bounded 
 from abc import abstractmethod
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, UInt32
@@ -15,13 +14,14 @@ from ... import losses
 from ...checks import Number, Scalar
 from ...engine.draws import Index, threefry
 from ...geometry import Geometry
+from ...printing import Part
 from ...vectors import Vector, dot
 from .bounds import spread
 
 Row = tuple[Vector, Scalar]
 
 
-class LossSequence(eqx.Module):
+class LossSequence(Part):
     """A datum for each round, and a loss that is convex in w.
 
     `centre` is the geometry's, and gives the dimension and the precision.

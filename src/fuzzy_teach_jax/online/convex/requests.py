@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from ... import checks, devices
 from ...checks import Number, Scalar
-from ...engine.inputs import in_precision, one_key, require_in_range
+from ...engine.inputs import in_precision, one_key, require_in_range, run_indices
 from ...engine.tiles import over_runs, tile_size
 from ...geometry import Geometry
 from ...parts import as_pytree
@@ -141,12 +142,11 @@ def accuracy(tol: Number | None, passes: int, dtype: np.dtype) -> Accuracy:
     return Accuracy(in_precision(checks.number("tol", tol), dtype), most)  # type: ignore[arg-type]
 
 
-def seeds(runs: Any, key: Any, first_run: Any) -> tuple[np.ndarray, Any]:
+def seeds(runs: Any, key: Any, first_run: Any) -> tuple[UInt32[Array, "runs"], PRNGKeyArray]:
     """The runs' indices, and their one key."""
     runs = checks.count("runs", runs, least=1, most=2**32)
-    first = checks.count("first_run", first_run, most=2**32 - runs)
     devices.require_memory(64 * runs, "ask for fewer runs", host=True)
-    return np.arange(first, first + runs, dtype=np.uint32), one_key(key)
+    return run_indices(runs, first_run), one_key(key)
 
 
 def lipschitz(geometry: Geometry, losses: Stored, stated: Scalar | None) -> Scalar:

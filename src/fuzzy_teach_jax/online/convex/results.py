@@ -5,12 +5,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Integer
 
 from ...intervals import mean_interval
+from ...printing import Summarised
 
 PerRun = Float[Array, "*runs"]
 Points = Float[Array, "*runs d"]
 
 
-class _Solved(eqx.Module):
+class _Solved(Summarised, eqx.Module):
     bound: PerRun
     gap: PerRun
     """The duality gap: the solver's objective is at most this much above the least."""

@@ -1,0 +1,68 @@
+"""How parts and results show themselves, in a terminal or a notebook."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+
+class Part(eqx.Module):
+    """Its `repr` reads like the call that makes it, without arguments left at their defaults."""
+
+    def __repr__(self) -> str:
+        return described(self)
+
+
+class Summarised:
+    """A notebook shows its `str`, which is a summary. Its `repr` lists the fields."""
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": str(self)}
+
+
+def described(value: Any) -> str:
+    """A part with its settings, a function by its name, and an array by its shape."""
+    if isinstance(value, partial):
+        return described(value.func) + _listed(value.keywords)
+    if isinstance(value, eqx.Module):
+        return type(value).__name__ + (_listed(_settings(value)) or "()")
+    if eqx.is_array(value):
+        is_number = not value.shape and not isinstance(value, jax.core.Tracer)
+        if is_number and jax.dtypes.issubdtype(value.dtype, np.number):
+            return str(value)
+        return f"{value.dtype}{list(value.shape)}"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    if isinstance(value, int | str | None):
+        return repr(value)
+    if type(value) in (list, tuple):
+        return f"[{', '.join(map(described, value))}]"
+    return getattr(value, "__name__", type(value).__name__).strip("<>")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _settings(part: eqx.Module) -> dict[str, Any]:
+    """The arguments that it keeps, and if it drops one, the fields that it made of that."""
+    taken = inspect.signature(type(part)).parameters
+    defaults = {name: one.default for name, one in taken.items() if hasattr(part, name)}
+    if len(defaults) < len(taken):
+        made = (field.name for field in dataclasses.fields(part) if field.repr)
+        defaults = {name: None for name in made if name not in taken} | defaults
+    return {
+        name: getattr(part, name)
+        for name, default in defaults.items()
+        if eqx.tree_equal(getattr(part, name), default) is not True
+    }
+
+
+def _listed(settings: Mapping[str, Any]) -> str:
+    listed = ", ".join(f"{name}={described(value)}" for name, value in settings.items())
+    return listed and f"({listed})"
