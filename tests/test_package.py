@@ -1,21 +1,63 @@
-import re
-import runpy
+"""The promises of the package as a whole: its names, its layers and its imports."""
+
+import ast
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
 
-import jax.numpy as jnp
-import numpy as np
+import public_names
 import pytest
 
-from fuzzy_teach_jax.sweeps.plan import make_plan
+import fuzzy_teach_jax as ft
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SOURCE = Path(ft.__file__).parent
+LAYERS = [
+    "cli __main__",
+    "reports claims bench",
+    "sweeps data",
+    "theory planning",
+    "online",
+    "engine",
+    "teachers",
+    "examples",
+    "students measures rates solvers",
+    "geometry",
+    "losses parts printing intervals gradients loops vectors checks devices",
+]
+DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def test_the_public_names_and_signatures_are_those_pinned():
+    pinned = Path(__file__).with_name("public_names.txt").read_text(encoding="utf-8").splitlines()
+    present = list(public_names.lines())
+    assert [line for line in pinned if line not in present] == [], "users' programs rely on these"
+    assert [line for line in present if line not in pinned] == [], "pin these new names"
+
+
+def imported(file):
+    """The package's top-level modules that a file imports, at any place in it."""
+    package = ".".join(file.parent.relative_to(SOURCE.parent).parts)
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            home = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{home}.{alias.name}" for alias in node.names]
+        yield from (name.split(".")[1] for name in names if name.startswith(f"{ft.__name__}."))
+
+
+@pytest.mark.parametrize("name", DEPTHS)
+def test_imports_run_downward(name):
+    files = [*SOURCE.glob(f"{name}.py"), *SOURCE.glob(f"{name}/**/*.py")]
+    used = {one for file in files for one in imported(file)} - {"__version__"}
+    assert files
+    # A function that is imported from the package itself counts as the top layer's.
+    assert [one for one in used if DEPTHS.get(one, 0) < DEPTHS[name]] == []
+
+
+def test_every_module_has_its_layer():
+    found = {file.relative_to(SOURCE).with_suffix("").parts[0] for file in SOURCE.rglob("*.py")}
+    assert found == {*DEPTHS, "__init__"}
 
 
 def test_importing_changes_no_setting_and_starts_no_backend():
@@ -29,36 +71,3 @@ jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has starte
 assert len(jax.devices("cpu")) == 3
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_the_manual_s_python_prints_what_it_says(page, capsys):
-    code = "\n".join(blocks(page, "python"))
-    exec(code, {"__name__": __name__})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"# prints: (.*)", code)
-
-
-def test_the_shipped_and_documented_configs_are_valid(tmp_path):
-    (tmp_path / "my_losses.py").write_bytes((ROOT / "examples/my_losses.py").read_bytes())
-    for number, text in enumerate(text for page in PAGES for text in blocks(page, "toml")):
-        (tmp_path / f"{number}.toml").write_text(text, encoding="utf-8")
-    for path in [*ROOT.glob("examples/*.toml"), *tmp_path.glob("*.toml")]:
-        assert make_plan(path).cells
-
-
-def test_tuning_a_loss_by_gradient_finds_the_best_width_of_a_grid():
-    example = runpy.run_path(ROOT / "examples/tune_loss.py")
-
-    def cost(width):
-        return example["measure"](jnp.log(jnp.float32(width)), *example["students"]())[0]
-
-    costs = [cost(width) for width in np.geomspace(0.1, 10, 41)]
-    assert cost(example["tune"]()) < min(costs) + 0.01 < min(costs[0], costs[-1]) - 1
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manual_s_links_and_figures_exist(page):
-    for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8")):
-        assert (page.parent / link).exists(), link

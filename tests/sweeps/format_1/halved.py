@@ -1,0 +1,2 @@
+def loss(prediction, label):
+    return (prediction - label) ** 2 / 4
