@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+.PHONY: run test test-optimised notebooks lint bench
 
 # make run CONFIG=examples/own_loss.toml OUT=somewhere
 run: .venv/has-base
 	$(BIN)/fuzzy-teach run $(if $(CONFIG),"$(CONFIG)") $(if $(OUT),--out "$(OUT)")
 
 test: .venv/has-test
-	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(PYTEST) --quick-compile
+
+# The same tests with the compiler that users get, which rounds differently.
+test-optimised: .venv/has-test
+	$(PYTEST)
+
+notebooks: .venv/has-test
+	$(BIN)/pytest -q -m notebook tests/test_notebooks.py
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

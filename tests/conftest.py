@@ -1,6 +1,8 @@
+import gc
 import os
 
 import jax
+import jaxlib
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -18,6 +20,29 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick-compile",
+        action="store_true",
+        help="do not optimise XLA's machine code, which takes longer than the tests run it",
+    )
+
+
+def pytest_configure(config):
+    gc.set_threshold(200_000, 20, 100)  # tracing makes millions of objects that stay alive
+    if config.getoption("--quick-compile"):
+        flags = [
+            "backend_optimization_level=0",
+            "cpu_opt_preset=FAST_COMPILE",
+            "cpu_parallel_codegen_split_count=1",
+        ]
+        if jaxlib.__version__.startswith("0.10."):  # later ones lack these simpler emitters
+            flags.append("cpu_use_fusion_emitters=false")
+        chosen = " ".join(f"--xla_{flag}" for flag in flags)
+        os.environ["XLA_FLAGS"] = f"{chosen} {os.environ.get('XLA_FLAGS', '')}"
+        jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 @pytest.fixture(autouse=True)
