@@ -3,17 +3,17 @@ BIN := .venv/bin
 
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: run test test-optimised notebooks lint bench
+.PHONY: run test test-all notebooks lint bench
 
 # make run CONFIG=examples/own_loss.toml OUT=somewhere
 run: .venv/has-base
 	$(BIN)/fuzzy-teach run $(if $(CONFIG),"$(CONFIG)") $(if $(OUT),--out "$(OUT)")
 
 test: .venv/has-test
-	$(PYTEST) --quick-compile
+	$(PYTEST) --quick
 
-# The same tests with the compiler that users get, which rounds differently.
-test-optimised: .venv/has-test
+# With the slow cases too, and the compiler that users get, which rounds differently.
+test-all: .venv/has-test
 	$(PYTEST)
 
 notebooks: .venv/has-test

@@ -24,15 +24,15 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--quick-compile",
+        "--quick",
         action="store_true",
-        help="do not optimise XLA's machine code, which takes longer than the tests run it",
+        help="leave out the slow cases, and do not optimise XLA's machine code",
     )
 
 
 def pytest_configure(config):
     gc.set_threshold(200_000, 20, 100)  # tracing makes millions of objects that stay alive
-    if config.getoption("--quick-compile"):
+    if config.getoption("--quick"):
         flags = [
             "backend_optimization_level=0",
             "cpu_opt_preset=FAST_COMPILE",
@@ -43,6 +43,17 @@ def pytest_configure(config):
         chosen = " ".join(f"--xla_{flag}" for flag in flags)
         os.environ["XLA_FLAGS"] = f"{chosen} {os.environ.get('XLA_FLAGS', '')}"
         jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+
+
+def is_slow(item):
+    mark = item.get_closest_marker("slow")
+    return mark and (not mark.args or any(word in item.callspec.id for word in mark.args))
 
 
 @pytest.fixture(autouse=True)

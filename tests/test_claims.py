@@ -8,6 +8,7 @@ from fuzzy_teach_jax.claims import Claim
 from fuzzy_teach_jax.cli import app
 
 
+@pytest.mark.slow
 def test_reproduce_passes_and_then_fails_with_a_broken_teacher(tmp_path, monkeypatch):
     def reproduce():
         return CliRunner().invoke(

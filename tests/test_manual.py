@@ -29,6 +29,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
+@pytest.mark.slow("recipes")
 def test_the_manual_s_python_prints_what_it_says(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(blocks(page, "python"))
@@ -74,6 +75,7 @@ def test_the_documented_config_with_own_parts_teaches(tmp_path):
     assert (ft.sweep(config)["status"].sel(teacher_length=2) == ft.Status.CONVERGED).all()
 
 
+@pytest.mark.slow
 def test_tuning_a_loss_by_gradient_finds_the_best_width_of_a_grid():
     example = runpy.run_path(ROOT / "examples/tune_loss.py")
 

@@ -92,6 +92,7 @@ def greedy_steps(student, rate, w0, target, ray, tol=TOL):
     return int(run.steps_to_tol) if run.steps_to_tol >= 0 else math.inf
 
 
+@pytest.mark.slow
 def test_the_documented_table(x64):
     claims = [claim for experiment in lookahead.EXPERIMENTS for claim in experiment()]
     assert all(claim.passed for claim in claims)

@@ -156,6 +156,7 @@ def worst_sums(loss, x, y, w, target, low, high, carried=0.0):
 @pytest.mark.parametrize(
     ("labels", "losses"), [("value", list(SLOPES)[:2]), ("either", [ft.losses.logistic])]
 )
+@pytest.mark.slow
 def test_the_numerical_teacher_mostly_finds_the_best_of_a_grid_over_the_disc(labels, losses):
     w0, target, low, high = classes(6, dim=2)
     points = np.linspace(0, 4, 120)[:, None] * np.exp(1j * np.linspace(0, 2 * np.pi, 240))

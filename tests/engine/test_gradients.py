@@ -100,6 +100,7 @@ def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate):
     assert abs(by_hump["radius"]) < 1e-9 < 0.01 < abs(by_edge["radius"])
 
 
+@pytest.mark.slow
 def test_at_a_jump_a_kinked_hump_and_a_limit():
     losses = (truncated, tent, cauchy)
 
@@ -145,6 +146,7 @@ def test_at_a_jump_a_kinked_hump_and_a_limit():
         "estimating, mistaken and noisy",
     ],
 )
+@pytest.mark.slow("ball", "free labels")
 def test_the_other_optima_and_teachers(teacher, student, changes):
     assert_matches_differences(teaching(teacher, student), points(*changes))
 
@@ -211,6 +213,7 @@ def singular(prediction, label, width):
     ],
     ids=["singular loss", "ball", "estimating", "overflow"],
 )
+@pytest.mark.slow("singular", "ball")
 def test_gradients_are_finite_for_runs_that_stop(teacher, student, stops):
     w0 = jnp.array([[1.0, 0.0], [2.0, 0.0], [0.2, 0.5], [1.0, 0.02], [40.0, 9.0], [0, 0]])
 

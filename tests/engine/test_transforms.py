@@ -189,6 +189,7 @@ def test_the_ball_keeps_to_float32_under_strict_promotion(x64):
     assert runs.dtype == np.float32
 
 
+@pytest.mark.slow
 def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
     def run():
         return ft.simulate(MINIMAX, SGD(cauchy), UNIFORM, *gaussian(700), steps=2, record="full")

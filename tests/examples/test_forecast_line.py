@@ -101,6 +101,7 @@ def test_scoring_the_real_update_matters():
     assert knowing.max() < 1e-2 < 1e2 < unaware.min()
 
 
+@pytest.mark.slow
 def test_gradients_match_differences_and_the_ball_s_are_refused():
     w0, target = gaussian(4, 3)
     w0[0] = target[0]
@@ -136,6 +137,7 @@ def test_an_example_stands_off_the_place_where_its_true_sign_flips(dtype):
     assert margins.min() > 8 * np.finfo(dtype).eps
 
 
+@pytest.mark.slow
 def test_an_example_at_a_flip_moves_with_it():
     w0, target = gaussian(256, 3)
     at_flip = np.abs(true_scores(one_signed_step(w0, target), target)) < 1e-9

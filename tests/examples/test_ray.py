@@ -50,6 +50,7 @@ BUILT_IN = {
         (ft.losses.squared, {"labels": "free", "label_bound": 0.7}),
     ],
 )
+@pytest.mark.slow("loss7")
 def test_closed_forms_match_the_search(loss, labels):
     w0, target = scattered(64)
     hidden = one_of(BUILT_IN.values(), BUILT_IN[loss]) if loss in BUILT_IN else searched(loss)
@@ -153,6 +154,7 @@ FREE = {
 
 
 @pytest.mark.parametrize("case", FREE.values(), ids=FREE)
+@pytest.mark.slow
 def test_free_labels_are_as_good_as_a_grid_over_length_and_label(case):
     w0, target = scattered(16)
     student = student_among(FREE.values(), case)

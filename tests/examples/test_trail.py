@@ -25,6 +25,7 @@ def teach(student, radius, dtype, **search):
 
 @pytest.mark.parametrize("radius", [np.inf, 1.5])
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_following_teaches_as_scanning_does(case, radius):
     student = student_among(CASES.values(), case)
     followed, scanned = (teach(student, radius, float, drift=drift) for drift in (0.2, 0))
@@ -33,6 +34,7 @@ def test_following_teaches_as_scanning_does(case, radius):
 
 
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
+@pytest.mark.slow("float32")
 def test_followed_steps_are_the_best_by_brute_force(dtype, slack):
     case, (_, targets) = CASES["sigmoid student"], scattered(24, seed=1)
     runs = teach(student_among(CASES.values(), case), np.inf, dtype)

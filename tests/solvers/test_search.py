@@ -24,6 +24,7 @@ def teach(teacher, loss, w0, target, activation=None, steps=1, rate=LOW):
 
 @pytest.mark.parametrize("name", brute_force.AWKWARD)
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
+@pytest.mark.slow("float32")
 def test_the_search_matches_brute_force(name, dtype, slack):
     """The first step starts cold and the third from the answer before it."""
     case = brute_force.AWKWARD[name]

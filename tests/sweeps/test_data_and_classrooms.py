@@ -79,6 +79,7 @@ def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path):
     assert "flowers.csv has changed" in CliRunner().invoke(app, command).stderr
 
 
+@pytest.mark.slow
 def test_on_digits_minimax_beats_random_with_paired_seeds():
     results = ft.sweep(EXAMPLES / "digits.toml")
     minimax, random = (results.sel(teacher_kind=kind) for kind in ("minimax", "random"))

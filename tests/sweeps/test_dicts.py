@@ -58,8 +58,9 @@ def test_ready_parts_and_arrays_in_a_dict():
             "student": {"loss": "logistic", "weight_decay": 0.1},
         }
     )
+    pool = "Pool(x=float64[30, 3], y=float64[30])"
     assert parts["teacher"].values.tolist() == [
-        f"Minimax(low=0.1, high={high}, examples=Pool)" for high in (0.5, 2)
+        f"Minimax(low=0.1, high={high}, examples={pool})" for high in (0.5, 2)
     ]
     assert_allclose(parts["final_distance"], tables["final_distance"], rtol=1e-6)
 

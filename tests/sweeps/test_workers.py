@@ -82,6 +82,7 @@ def listening(processes):
     }
 
 
+@pytest.mark.slow
 def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config_of):
     me, killed, addresses = psutil.Process(), [], set()
 
