@@ -88,6 +88,7 @@ def with_width(loss, activation=None):
 
 
 @pytest.mark.parametrize("differentiate", [jax.jacrev, jax.jacfwd])
+@pytest.mark.slow("jacfwd")
 def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate):
     run = teaching(on(Ray), with_width(welsch))
     at = points({"width": 4.0}, {}, {"radius": 0.7})

@@ -52,6 +52,7 @@ def test_with_roots_the_rescaled_pool_shows_the_best_aligned_row(loss):
 
 
 @pytest.mark.parametrize("decay", [0.0, 0.2])
+@pytest.mark.slow
 def test_without_roots_the_rescaled_pool_matches_a_grid_over_rows_and_lengths(decay):
     radius, target = 3.0, gaussian(6, 4)[1]
     x = np.linspace(-radius, radius, 8001)[:, None, None] * UNITS

@@ -50,7 +50,7 @@ BUILT_IN = {
         (ft.losses.squared, {"labels": "free", "label_bound": 0.7}),
     ],
 )
-@pytest.mark.slow("loss7")
+@pytest.mark.slow("loss5", "loss6", "loss7")
 def test_closed_forms_match_the_search(loss, labels):
     w0, target = scattered(64)
     hidden = one_of(BUILT_IN.values(), BUILT_IN[loss]) if loss in BUILT_IN else searched(loss)

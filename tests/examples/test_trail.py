@@ -34,7 +34,7 @@ def test_following_teaches_as_scanning_does(case, radius):
 
 
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
-@pytest.mark.slow("float32")
+@pytest.mark.slow
 def test_followed_steps_are_the_best_by_brute_force(dtype, slack):
     case, (_, targets) = CASES["sigmoid student"], scattered(24, seed=1)
     runs = teach(student_among(CASES.values(), case), np.inf, dtype)
@@ -49,6 +49,7 @@ def test_followed_steps_are_the_best_by_brute_force(dtype, slack):
             assert 1 - ours >= (1 - best) * (1 - slack)
 
 
+@pytest.mark.slow
 def test_a_slow_run_scans_once(monkeypatch):
     """The scan's example is shortened here, which shows the steps that took theirs from it."""
     scan = ray_trail.scan_afresh

@@ -24,7 +24,7 @@ def teach(teacher, loss, w0, target, activation=None, steps=1, rate=LOW):
 
 @pytest.mark.parametrize("name", brute_force.AWKWARD)
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
-@pytest.mark.slow("float32")
+@pytest.mark.slow("float32", "never attained")
 def test_the_search_matches_brute_force(name, dtype, slack):
     """The first step starts cold and the third from the answer before it."""
     case = brute_force.AWKWARD[name]
@@ -69,6 +69,7 @@ def test_of_two_roots_the_shorter_is_taken():
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-3), (np.float64, 1e-5)])
+@pytest.mark.slow("float64")
 def test_rounding_in_an_activation_does_not_hide_the_shortest_root(dtype, scale):
     """Near 0 softplus has slope ½, so q = ‖x‖²/4. A far longer root has less rounding."""
     w0, target = gaussian(64, dtype=dtype)
@@ -136,6 +137,7 @@ def test_rounding_near_the_floor_is_not_mistaken_for_a_stall(loss, activation):
     assert_array_equal(runs.status, Status.AT_PRECISION)
 
 
+@pytest.mark.slow
 def test_a_gain_too_steep_for_float32_stalls_with_the_advice_that_mends_it():
     def loss(prediction, label):
         return jnp.maximum(jnp.abs(prediction - label) - 0.1, 0) ** 2 / 2
@@ -148,6 +150,7 @@ def test_a_gain_too_steep_for_float32_stalls_with_the_advice_that_mends_it():
     assert_allclose(double.factor, RHO, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_more_points_resolve_a_narrower_feature():
     def narrow_step(prediction, label):
         return jnp.clip(prediction - label, 1.0, 1.002)

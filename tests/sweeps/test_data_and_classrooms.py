@@ -36,6 +36,7 @@ test = 0.3
 """
 
 
+@pytest.mark.slow
 def test_a_config_with_a_file_is_the_same_calls_in_python(tmp_path):
     (tmp_path / "flowers.csv").write_text(FLOWERS)
     (tmp_path / "config.toml").write_text(FROM_FILE)

@@ -62,6 +62,7 @@ def assert_same_runs(found, expected):
     xr.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
+@pytest.mark.slow
 def test_every_local_device_is_used(config_of, tmp_path):
     command = [sys.executable, "-c", ON_THREE_DEVICES, config_of(CONFIG), tmp_path]
     subprocess.run(command, check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})

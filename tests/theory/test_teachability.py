@@ -86,7 +86,7 @@ def starts(witness):
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.slow("flat bottom", "sigmoid", "tanh", "Cauchy")
+@pytest.mark.slow("flat bottom", "sigmoid", "tanh", "Cauchy", "ReLU", "insensitive")
 def test_the_verdict_agrees_with_long_simulations(name):
     student, examples, verdict, conditions = CASES[name]
     found = ft.teachability(student, LOW, HIGH, examples)  # with float64 switched off
