@@ -174,6 +174,7 @@ def test_the_greedy_sequence_is_kept_when_the_optimiser_finds_nothing(x64, monke
     assert plan.steps == 162
 
 
+@pytest.mark.slow
 def test_the_hinge_loss_is_steered_along_its_jump(x64):
     student, examples = SGD(losses.hinge), Ball(1.0)
     plan = ft.plan(student, 0.1, [0, 4], [3, 0], examples, TOL, greedy=False)

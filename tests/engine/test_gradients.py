@@ -167,6 +167,7 @@ def test_through_a_closed_form(differentiate):
     assert_allclose(by_w0, np.array([0.6, 0.8]) * 0.5**3)
 
 
+@pytest.mark.slow
 def test_first_and_second_derivatives_of_a_loss_that_closes_over_its_parameter():
     """The root of scale·r²/2 is at ‖x‖ = √(q*/scale)."""
 

@@ -76,6 +76,7 @@ def test_no_point_of_the_ray_is_better(labels, momentum, losses):
         assert max(shortfalls(ft.examples.Ray(RADIUS, labels), loss, momentum, on_the_ray)) < 1e-9
 
 
+@pytest.mark.slow
 def test_the_ball_is_never_worse_than_the_ray_and_is_mostly_the_best():
     ball = ft.examples.Ball(RADIUS)
     assert max(shortfalls(ball, ft.losses.squared, True, on_the_ray)) < 1e-9
@@ -129,6 +130,7 @@ def true_scores(runs, target):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.slow("float64")
 def test_an_example_stands_off_the_place_where_its_true_sign_flips(dtype):
     w0, target = gaussian(256, 3, dtype)
     runs = one_signed_step(w0, target)

@@ -167,6 +167,7 @@ def test_random_is_uniform_in_a_ball():
     ],
     ids=["pool", "rescaled", "span", "labels"],
 )
+@pytest.mark.slow
 def test_gradients_match_differences(make):
     w0, target = gaussian(3, 4)
     w0[0] = target[0]

@@ -80,6 +80,7 @@ def hinge_run(teacher, student, rates, w0):
 
 
 @either_hinge
+@pytest.mark.slow("searched")
 def test_hinge_from_beyond_the_target_needs_untruthful_labels(student):
     truthful = hinge_run(minimax(labels="sign"), student, WORST, [2.0, 1.0])
     assert (truthful.status, truthful.steps_taken) == (Status.STALLED, 0)
@@ -130,6 +131,7 @@ def test_an_example_at_a_jump_replays_on_the_same_side(student):
         (SQUARED, "sign", "sign", np.sign),
     ],
 )
+@pytest.mark.slow("student1", "student2")
 def test_truthful_labels(student, labels, used, truth):
     w0, target = gaussian()
     runs = ft.simulate(minimax(labels=labels), student, UNIFORM, w0, target, steps=2, record="full")

@@ -52,6 +52,7 @@ def bump(prediction, label, height, width):
 
 
 @given(log_width=st.floats(-9, 9), log_distance=st.floats(-6, 6), log_top=st.floats(-4, 1))
+@pytest.mark.slow
 def test_a_hump_is_found_at_any_scale(log_width, log_distance, log_top):
     """q = height·‖x‖²·exp(−r²/2width²) peaks at r = √2·width. A hump above q* has a root."""
     width, distance, top = 10**log_width, 10**log_distance, BEST_GAIN * 10**log_top
@@ -69,7 +70,7 @@ def test_of_two_roots_the_shorter_is_taken():
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-3), (np.float64, 1e-5)])
-@pytest.mark.slow("float64")
+@pytest.mark.slow
 def test_rounding_in_an_activation_does_not_hide_the_shortest_root(dtype, scale):
     """Near 0 softplus has slope ½, so q = ‖x‖²/4. A far longer root has less rounding."""
     w0, target = gaussian(64, dtype=dtype)
@@ -95,6 +96,7 @@ def test_a_root_at_the_edge_or_at_a_round_number_is_found(radius):
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 2e-2), (np.float64, 1e-6)])
+@pytest.mark.slow("float32")
 def test_a_limit_is_met_to_999_thousandths_with_the_least_length(dtype, rtol):
     """For the Cauchy loss q·‖δ‖² = r²/(1 + r²), which reaches 0.999 at r = √999."""
     runs = teach(MINIMAX, cauchy, np.array([3, 5], dtype), [0, 1])
@@ -127,6 +129,7 @@ def test_a_slope_that_turns_to_nan_is_passed_over():
     ],
     ids=["quartic", "absolute", "tanh student"],
 )
+@pytest.mark.slow("tanh")
 def test_rounding_near_the_floor_is_not_mistaken_for_a_stall(loss, activation):
     w0, target = gaussian(512, 16, np.float32)
     teacher, rates = minimax(0.01, 0.99), ft.rates.Uniform(0.01, 0.99)

@@ -104,6 +104,7 @@ def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config
     xr.testing.assert_identical(found, ft.sweep(config_of(CONFIG), chunk_runs=25))
 
 
+@pytest.mark.slow
 def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, tmp_path):
     text = CONFIG + 'data = { file = "rows.csv", label = -1 }\nrates = "mine.py:Leaning"\n'
     text += 'student.loss = { kind = "mine.py:Loss", by = [0.25, 0.5] }'

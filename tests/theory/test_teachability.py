@@ -141,6 +141,7 @@ def test_a_slow_loss_is_told_from_a_small_rate_even_before_the_radius_binds(
 @pytest.mark.parametrize(
     ("student", "slope"), [(perceptron("sigmoid"), 1 / 16), (own(cross_entropy), 1 / 4)]
 )
+@pytest.mark.slow
 def test_rounding_inside_the_loss_is_not_taken_for_a_missing_root(student, slope):
     """Near w = w* = 0, q = slope·‖x‖², but σ(z) − y cancels."""
     found = ft.teachability(student, LOW, HIGH, Ray(1e9), 1e-3, 1e-3)
