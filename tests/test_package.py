@@ -21,7 +21,7 @@ LAYERS = [
     "engine",
     "teachers",
     "examples",
-    "students measures rates solvers",
+    "students measures rates solvers contracts",
     "geometry",
     "losses parts printing intervals gradients loops vectors checks devices",
 ]

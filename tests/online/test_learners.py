@@ -194,7 +194,7 @@ ROWS = [[1.0, 2], [3, 4]]
         (lambda: fit(Perceptron(), ROWS, [1, -1], passes=2**30), "passes must be at most"),
         (lambda: fit(Perceptron(), ROWS, [1, -1], runs=10**12), "GB of memory"),
         (lambda: fit(Guesser(), [[1, 2], [np.nan, 4]], [1, -1]), r"x\[1, 0\] is NaN or inf"),
-        (lambda: fit(Growing(), ROWS, [1, -1]), "must keep the state's shapes"),
+        (lambda: fit(Growing(), ROWS, [1, -1]), "Growing.update must return a state like"),
     ],
 )
 def test_bad_input_is_refused_by_name(call, message):

@@ -12,6 +12,7 @@ from ..rates import Rates
 from ..students import Student
 from ..teachers.classroom import ClassroomTeacher
 from ..vectors import Vector
+from .. import contracts
 from . import draws, stepping
 from .draws import Index, Stream
 from .status import Status, code
@@ -40,7 +41,8 @@ def begin(
         return stepping.begin(None, student, rates, w, target, tol)
 
     students = jax.vmap(seat, (axis, 0))(rates, w0)
-    return ClassState(students, teacher.init(student, w0, target), students.steps_taken)
+    memory = contracts.first_state(teacher.init(student, w0, target), w0.dtype)
+    return ClassState(students, memory, students.steps_taken)
 
 
 def noise(key: PRNGKeyArray, run: Index, t: Index, state: ClassState) -> Float[Array, "students"]:
@@ -64,7 +66,8 @@ def advance(
     w = jnp.where(present[:, None], before.w, target[None])
     known = student.in_state(before.memories[1])
     teacher_key = draws.subkey(key, Stream.TEACHER, run, t)
-    example, memory = teacher.choose(state.teacher, known, w, target, teacher_key)
+    chosen = teacher.choose(state.teacher, known, w, target, teacher_key)
+    example, memory = contracts.choice(teacher, chosen, state.teacher)
     factors = jnp.broadcast_to(example.factor, len(w))
 
     def learn(rates: Rates, state: State, noise: Scalar, seat: Index, factor: Scalar) -> Any:

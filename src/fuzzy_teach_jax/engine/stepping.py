@@ -13,6 +13,7 @@ from ..rates import Outcome, Rates
 from ..students import Example, Student
 from ..teachers import Teacher
 from ..vectors import Vector, epsilon, norm
+from .. import contracts
 from . import draws, inputs
 from .draws import Index, Stream
 from .status import Limits, Status, code
@@ -73,7 +74,7 @@ def begin(
     limits = Limits.of(distance, norm(target), tol)
     status = jnp.where(distance <= tol, code(Status.CONVERGED), limits.status(distance, False))
     teacher_memory = None if teacher is None else teacher.init(student, w0, target)
-    memories = (teacher_memory, student.init(w0), rates.init())
+    memories = contracts.first_state((teacher_memory, student.init(w0), rates.init()), w0.dtype)
     return State(w0, distance, status, jnp.int32(0), memories, target, limits)
 
 
@@ -110,7 +111,8 @@ def advance(
     """`step`, given the noise behind its rate."""
     keys = draws.subkey(key, Stream.TEACHER, run, t), draws.subkey(key, Stream.STUDENT, run, t)
     known = student.in_state(state.memories[1])
-    example, memory = teacher.choose(state.memories[0], known, _seen(state), state.target, keys[0])
+    chosen = teacher.choose(state.memories[0], known, _seen(state), state.target, keys[0])
+    example, memory = contracts.choice(teacher, chosen, state.memories[0])
     return learn(student, rates, state, example, memory, t, noise, keys[1])
 
 
@@ -134,12 +136,13 @@ def learn(
     _, student_memory, rates_memory = state.memories
     running = state.status == code(Status.RUNNING)
     student_memory = student.draw(student_memory, key)
-    _require_shape("the teacher's x", example.x, student.split(w)[0].shape)
-    _require_shape("the teacher's y", example.y, ())
+    contracts.require_shape("the teacher's x", example.x, student.split(w)[0].shape)
+    contracts.require_shape("the teacher's y", example.y, ())
 
     def update(w: Vector, example: Example, rate: Number) -> tuple[Vector, Any]:
-        w, memory = student.update(student_memory, w, example, jnp.asarray(rate, dtype))
-        _require_shape("the student's new w", w, target.shape)
+        updated = student.update(student_memory, w, example, jnp.asarray(rate, dtype))
+        w, memory = contracts.answer(student, "update", "w", updated, state.memories[1])
+        contracts.require_shape("the student's new w", w, target.shape)
         return w.astype(dtype), memory
 
     outcome = Outcome(
@@ -149,8 +152,9 @@ def learn(
     # Dividing by it changes no running student. XLA never repeats a division, so it then computes
     # the draw and the update once, not again for each field that reads them.
     once = jnp.where(running, 1, 2).astype(dtype)
-    rate, rates_memory = rates.draw(rates_memory, t, noise.astype(dtype) / once, outcome)
-    _require_shape("the drawn rate", rate, ())
+    drawn = rates.draw(rates_memory, t, noise.astype(dtype) / once, outcome)
+    rate, rates_memory = contracts.answer(rates, "draw", "rate", drawn, rates_memory)
+    contracts.require_shape("the drawn rate", rate, ())
     moved, moved_memory = update(w, example, rate)
     moved = moved / once
 
@@ -186,9 +190,3 @@ def split_or_share(tree: Any, length: int | None) -> tuple[Any, int | None]:
     if length == 1:
         return jax.tree.map(lambda leaf: leaf[0], tree), None
     return tree, None if length is None else 0
-
-
-def _require_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:
-    """Broadcasting would otherwise hide this slip in a user's part."""
-    if jnp.shape(value) != shape:
-        raise ValueError(f"{name} must have shape {shape}, not {jnp.shape(value)}")

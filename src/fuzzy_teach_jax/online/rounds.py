@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from .. import checks
+from .. import checks, contracts
 from ..checks import Scalar
 from ..engine import inputs
 from ..engine.draws import Index, Stream, subkey
+from ..gradients import select
 from ..vectors import Vector
 from .learners import Learner
 
@@ -29,7 +30,7 @@ class Progress(NamedTuple):
 
 def begin(learner: Learner, zeros: Vector, key: PRNGKeyArray, run: Index) -> Progress:
     state = learner.init(zeros, subkey(key, Stream.STUDENT, run, 0, _INIT))
-    return Progress(state, jnp.zeros(3, jnp.int32))
+    return Progress(contracts.first_state(state, zeros.dtype), jnp.zeros(3, jnp.int32))
 
 
 def one_round(
@@ -50,9 +51,7 @@ def one_round(
     y = label(prediction)
     updates = learner.updates_on(score, y)
     updated = learner.update(state, x, y, subkey(key, Stream.STUDENT, run, t, _UPDATE))
-    if (before := jax.tree.map(jnp.shape, state)) != (after := jax.tree.map(jnp.shape, updated)):
-        raise ValueError(f"the learner's update must keep the state's shapes {before}, not {after}")
-    state = jax.tree.map(lambda new, old: jnp.where(updates, new, old), updated, state)
+    state = select(updates, contracts.next_state(learner, "update", updated, state), state)
     fault = ~jnp.isfinite(score) | (jnp.abs(y) != 1)
     return Progress(state, progress.counts + jnp.stack([prediction != y, updates, fault])), y
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ... import checks
+from ... import checks, contracts
 from ...checks import Number
 from ...examples import Forecast
 from ...solvers import WorstCase
@@ -116,7 +116,8 @@ class ToFarthest(ClassroomTeacher):
     ) -> tuple[Example, Any]:
         def teach(seat: Array) -> tuple[Example, Any]:
             known = jax.tree.map(lambda leaf: leaf[seat], student.known_state)
-            return self.teacher.choose(state, student.in_state(known), w[seat], target, key)
+            chosen = self.teacher.choose(state, student.in_state(known), w[seat], target, key)
+            return contracts.choice(self.teacher, chosen, state)
 
         def try_next(search: tuple[Array, Array]) -> tuple[Array, Array]:
             place = search[1] + 1
