@@ -38,11 +38,14 @@ def simulate(student, w0, target, record="summary", high=BELIEF[1], **search):
 
 
 def price_a_missing_root(runs):
-    """Workload D beside B, and beside a scan at every step on fewer runs."""
+    """Workload D beside B, and on fewer runs a radius that binds and a scan at every step."""
     scanning = ft.teachers.Minimax(*BELIEF, solver=ft.solvers.Search(drift=0))
     few = WORKLOADS["D"].job(runs // 64)
+    bounded = ft.teachers.Minimax(*BELIEF, ft.examples.Ray(1.0))
+    few_b = WORKLOADS["B"].job(runs // 16)
     jobs = {
         "B": WORKLOADS["B"].job(runs),
+        "B, `Ray(radius=1)`": partial(ft.simulate, bounded, *few_b.args[1:], **few_b.keywords),
         "D": WORKLOADS["D"].job(runs),
         "D, `Search(drift=0)`": partial(ft.simulate, scanning, *few.args[1:], **few.keywords),
     }

@@ -97,16 +97,47 @@ def test_latex_shows_names_as_they_are(folder):
     )
     table = (folder / "summary.tex").read_text(encoding="utf-8")
     assert r"\& \$\textbackslash{}x\{ 50\%\_$\eta$" in table
-    rows = [line for line in table.splitlines() if line.endswith(r"\\")]
-    assert len(rows) == 11
+    rows = [line for line in table.splitlines() if " & " in line]
+    assert len(rows) == 1 + 2 * 10  # the headings, and each cell's numbers and intervals
     assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_table_compiles(folder):
-    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{summary}"
+def test_the_latex_table_compiles_and_fits_the_page(folder):
+    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{summary}"
     command = ["pdflatex", "-halt-on-error", paper + r"\end{document}"]
-    subprocess.run(command, cwd=folder, check=True, stdin=subprocess.DEVNULL)
+    assert b"Overfull" not in subprocess.check_output(command, cwd=folder, stdin=subprocess.DEVNULL)
+
+
+def test_the_latex_table_states_once_what_all_rows_share(results):
+    worst = results.isel(rates=0, drop=True).isel(teacher_low=[1])
+    table = ft.reports.latex_table(worst, intervals=False)
+    assert "In every row: labels value." in table
+    assert table.count("labels") == 1
+    picked = ft.reports.latex_table(worst, columns=["ρ", "measured rate"], intervals=False)
+    assert r"{}0.1 & 1e-09 & 2 & 0.905 & 0.905 \\" in picked  # 1.9/2.1
+    assert "labels" not in picked
+    with pytest.raises(ValueError, match="did you mean 'median steps'"):
+        ft.reports.latex_table(worst, columns=["median_steps"])
+
+
+def test_an_interval_is_not_rounded_to_a_point(results):
+    cell = results.isel(rates=1, teacher_low=1, teacher_high=1)
+    cell = cell.assign(measured_rate=0.98192, measured_rate_interval=("end", [0.98155, 0.98229]))
+    assert ft.reports.summary_table(cell, True)["measured rate"][0] == "0.98192 [0.98155, 0.98229]"
+
+
+def test_the_result_of_simulate_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"plot_steps takes the Dataset that ft\.sweep"):
+        ft.reports.plot_steps(ft.Runs, Figure().subplots())
+
+
+def test_teachers_share_a_panel_and_a_figure_s_fonts_are_true_type(results):
+    cells = results.isel(teacher_low=1, drop=True).rename(rates="teacher")
+    figure = ft.reports.convergence_figure(cells)
+    assert [axes.get_title() for axes in figure.axes] == ["teacher_high = 0.5", "teacher_high = 2"]
+    figure.savefig(pdf := io.BytesIO(), format="pdf")
+    assert b"/Type3" not in pdf.getvalue()
 
 
 def test_a_heat_map_puts_each_cell_over_its_values(results):

@@ -107,6 +107,9 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="Where to save.", show_default="beside the results"),
     ] = None,
+    confidence: Annotated[
+        bool, typer.Option("--confidence", help="Draw 95% confidence bands, not the runs' spread.")
+    ] = False,
 ) -> None:
     """Write one HTML page, PDF figures, and CSV and LaTeX tables. Runs no code of the sweep's."""
     from .reports import write_report
@@ -114,7 +117,8 @@ def report(
 
     with _refusing_bad_input():
         results = load(folder)
-        written = write_report(results, out or (folder if folder.is_dir() else folder.parent), x, y)
+        out = out or (folder if folder.is_dir() else folder.parent)
+        written = write_report(results, out, x, y, confidence)
     _print(results)
     print("\nSaved:", *written, sep="\n  ")
 

@@ -37,7 +37,7 @@ def next_state(part: Any, method: str, state: Any, before: Any) -> Any:
             raise refusal(*(f"{kind.dtype}{list(kind.shape)}" for kind in (old, new)))
         return jnp.asarray(leaf, old.dtype)
 
-    if jax.tree.structure(before) != jax.tree.structure(state):
+    if len({jax.tree.structure(before), jax.tree.structure(state)}) > 1:
         raise refusal(*(jax.tree.map(jax.typeof, tree) for tree in (before, state)))
     return jax.tree.map(as_before, before, state)
 

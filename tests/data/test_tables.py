@@ -72,6 +72,8 @@ def test_a_table_as_people_save_it(read, text):
         ",0,1,label\n0,1.5,-2,1\n1,0.1,3e-5,0\n2,4.25,7,1\n",
         '"","width","mass","kind"\n"1",1.5,-2,"dog"\n"2",0.1,3e-5,"cat"\n"3",4.25,7,"dog"\n',
         '"width" "mass" "kind"\n"Rex" 1.5 -2 "dog"\n"Tom" 0.1 3e-5 "cat"\n"Bo" 4.25 7 "dog"\n',
+        "Patient ID,width,mass,kind\nP-1,1.5,-2,dog\nP-4,0.1,3e-5,cat\nP-2,4.25,7,dog\n",
+        "PetId,width,mass,kind\n1,1.5,-2,dog\n2,0.1,3e-5,cat\n3,4.25,7,dog\n",
         "ID,width,mass,kind\n842,1.5,-2,dog\n17,0.1,3e-5,cat\n903,4.25,7,dog\n",
     ],
 )
@@ -199,6 +201,28 @@ def test_columns_by_name_in_any_case_and_in_the_order_asked(read):
     data = read(CLEAN.replace("mass", " Body Mass "), " KIND", ["body_mass", "Width"])
     assert_holds(data, [row[::-1] for row in X])
     assert data.features == ["Body Mass", "width"]
+
+
+def test_identifiers_are_left_out_anywhere_even_if_they_repeat(read, caplog):
+    assert_holds(read("width,owner_id,mass,kind\n1.5,8,-2,dog\n0.1,8,3e-5,cat\n4.25,3,7,dog\n"))
+    assert "left out column 2 ('owner_id')" in caplog.text
+
+
+def test_only_a_column_of_identifiers_is_taken_for_one(read):
+    data = read("lipid,pipe ID,class id\n4,0.5,1\n9,0.75,0\n2,1.5,1\n")
+    assert (data.features, data[1].tolist()) == (["lipid", "pipe ID"], [1, -1, 1])
+
+
+def test_ignored_columns_are_left_out(read):
+    dated = "day,width,mass,kind,note\nMon,1.5,-2,dog,\nTue,0.1,3e-5,cat,shy\nMon,4.25,7,dog,\n"
+    assert_holds(read(dated, ignore=["Day", -1]))
+    for options, cause in [
+        ({"ignore": "kind", "label": "kind"}, "which label or features asks for"),
+        ({"ignore": "date"}, "ignore asks for 'date'"),
+        ({"ignore": range(5)}, "every column"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            read(dated, **options)
 
 
 def test_the_mapping_is_shown_once_unless_it_is_known(read, caplog):

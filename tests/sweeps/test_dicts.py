@@ -154,3 +154,32 @@ def test_an_import_inside_a_loss_is_told_where_to_go(plan_of):
             mine_py="def loss(p, y):\n    import scales\n    return scales.K * (p - y) ** 2",
             scales_py="K = 2",
         )
+
+
+def test_a_ratio_sets_high_from_low():
+    plan = make_plan({"teacher": {"low": [0.1, 0.2], "ratio": [0.5, 3]}})
+    assert [axis.name for axis in plan.axes] == ["teacher_low", "teacher_ratio"]
+    assert_allclose([cell.teacher.high for cell in plan.cells], [0.3, 0.6])  # 0.5 is masked
+    assert_allclose([cell.rates.span for cell in plan.cells], [(0.1, 0.3), (0.2, 0.6)])
+    (cell,) = make_plan({"teacher": TEACHER, "rates": {"ratio": 2}}).cells
+    assert cell.rates.span == (0.1, 0.2)
+    for teacher, cause in [(TEACHER, "either high or ratio"), ({}, "needs low")]:
+        with pytest.raises(ValueError, match=cause):
+            make_plan({"teacher": teacher | {"ratio": 2}})
+
+
+def test_a_loss_that_overflows_is_warned_of_once(caplog):
+    def log_cosh(prediction, label):
+        return jnp.log(jnp.cosh(prediction - label))
+
+    def stable(prediction, label):
+        return jnp.logaddexp(prediction - label, label - prediction)
+
+    def exponential(prediction, label):  # its slope really is too large
+        return jnp.exp(-prediction * label)
+
+    losses = [log_cosh, stable, exponential, "logistic"]
+    make_plan({"teacher": TEACHER, "student": {"loss": losses, "weight_decay": [0, 0.1]}})
+    (message,) = caplog.messages
+    # The grid's first size past 89.4 − 0.5, where cosh exceeds float32's largest number.
+    assert "log_cosh stops being finite at scores of about 91 in float32" in message

@@ -156,3 +156,14 @@ def test_old_results_stay_until_their_replacement_is_whole(config, out):
     interrupt(config, out, overwrite=True)
     xr.testing.assert_identical(ft.sweeps.load(out), old)
     assert_resumes(config, out, 60, overwrite=True)
+
+
+def test_a_sweep_that_failed_before_saving_anything_is_not_in_the_way(tmp_path):
+    class Stateless(ft.rates.Rates):
+        def draw(self, state, t, noise, outcome):
+            return 0.3
+
+    config = {"runs": 2, "steps": 2, "teacher": {"low": 0.1, "high": 0.5}}
+    with pytest.raises(ValueError, match=r"Stateless\.draw must return"):
+        ft.sweep(config | {"rates": Stateless()}, tmp_path)
+    assert ft.sweep(config, tmp_path)["steps_taken"].values.tolist() == [2, 2]

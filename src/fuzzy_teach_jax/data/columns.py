@@ -16,6 +16,7 @@ Column = str | int
 Columns = Column | Iterable[Column]
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|index|id|row[ .]?(id|names?)?|\.\.\.1")
+_IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")  # Patient ID and userId, not lipid
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average")
 
 
@@ -41,16 +42,24 @@ def position(option: str, column: Any, names: Sequence[str]) -> int:
 
 
 def positions(features: Columns, names: Sequence[str]) -> list[int]:
-    several = isinstance(features, Iterable) and not isinstance(features, str)
-    asked: Any = features if several else [features]
-    chosen = [position("features", column, names) for column in asked]
+    chosen = _each_position("features", features, names)
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError("features must list at least one column, and none twice")
     return chosen
 
 
+def _each_position(option: str, columns: Columns, names: Sequence[str]) -> list[int]:
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    asked: Any = columns if several else [columns]
+    return [position(option, column, names) for column in asked]
+
+
 def choose_columns(
-    table: Table, label: Column | None, features: Columns | None, header_given: bool
+    table: Table,
+    label: Column | None,
+    features: Columns | None,
+    ignore: Columns | None,
+    header_given: bool,
 ) -> Found:
     if not header_given:
         _refuse_doubtful_header(table)
@@ -75,12 +84,20 @@ def choose_columns(
     def place(column: int) -> str:
         return f"column {column + 1}" + (f" ({header[column]!r})" if header[column] else "")
 
+    def leave_out(column: int) -> None:
+        notes.append(f"left out {place(column)}, which numbers or names the rows")
+        log.warning("%s; list it in features to keep it", notes[-1])
+
     chosen = None if features is None else positions(features, names)
     target = None if label is None else position("label", label, names)
+    ignored = [] if ignore is None else _each_position("ignore", ignore, names)
+    if wanted := [column for column in ignored if column == target or column in (chosen or ())]:
+        raise ValueError(f"ignore lists {place(wanted[0])}, which label or features asks for")
+    if not (used := [column for column in used if column not in ignored]):
+        raise ValueError("ignore lists every column")
     while used[0] != target and used[0] not in (chosen or ()) and _names_rows(table, used[0]):
         if chosen is None:
-            notes.append(f"left out {place(used[0])}, which numbers or names the rows")
-            log.warning("%s; list it in features to keep it", notes[-1])
+            leave_out(used[0])
         if not (used := used[1:]):
             raise ValueError("it holds no features")
     if target is None:
@@ -93,9 +110,13 @@ def choose_columns(
         notes.append(f"took {place(target)} as the label")
     if chosen is None:
         chosen = [column for column in used if column != target]
+        for column in [column for column in chosen if _is_identifier(table, column)]:
+            chosen.remove(column)
+            leave_out(column)
         if len(table.lines) > 2 and chosen[:1] == used[:1] and table.counts_rows(used[0]):
             raise ValueError(
-                f"{place(used[0])} seems to number the rows; list the columns to use in features"
+                f"{place(used[0])} seems to number the rows; "
+                "list it in ignore, or list the columns to use in features"
             )
     elif target in chosen:
         raise ValueError(f"{place(target)} is the label, so features must not list it")
@@ -140,12 +161,22 @@ def _refuse_doubtful_header(table: Table) -> None:
 
 def _names_rows(table: Table, column: int) -> bool:
     """Whether this is an index, as pandas and R save one by default."""
-    if not table.layout.names or not _ROW_NAMES.fullmatch(folded(table.layout.names[column])):
+    if not table.layout.names:
+        return False
+    if not (
+        _ROW_NAMES.fullmatch(folded(table.layout.names[column])) or _is_identifier(table, column)
+    ):
         return False
     if table.whole[column] and not table.layout.names[column]:
         return True  # the numbers of joined frames repeat
     rows = len(table.lines)
     return (table.whole[column] or column in table.texts) and _kinds(table, column) == rows
+
+
+def _is_identifier(table: Table, column: int) -> bool:
+    names = table.layout.names
+    is_named = bool(names and _IDENTIFIER.fullmatch(names[column].strip()))
+    return is_named and bool(table.whole[column] or _holds_text(table, column))
 
 
 def _default_label(table: Table, header: list[str], columns: list[int]) -> int | None:

@@ -134,7 +134,7 @@ def _incomplete_rows(
             elif place == found.label_place:
                 advice = "correct it, or set label or classes"
             else:
-                advice = "correct it, or list the columns to use in features"
+                advice = "correct it, or leave its column out with ignore or features"
             if row <= found.may_be_header:
                 advice += "; if this is a title or the header, set header to the header's line"
             raise ValueError(f"{fault}, not a finite number; {advice}")

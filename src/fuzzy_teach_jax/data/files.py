@@ -14,8 +14,8 @@ from .tables import read_table
 from .text import reading
 
 _OPTIONS = {
-    "csv": ("label", "sep", "decimal", "header"),
-    "tsv": ("label", "sep", "decimal", "header"),
+    "csv": ("label", "sep", "decimal", "header", "ignore"),
+    "tsv": ("label", "sep", "decimal", "header", "ignore"),
     "libsvm": ("index_base", "width"),
     "npz": ("label",),
 }
@@ -34,6 +34,7 @@ def load(
     missing: str | None = None,
     index_base: int | None = None,
     width: int | None = None,
+    ignore: Columns | None = None,
 ) -> Dataset:
     """Dense `(x, y)` from a CSV, TSV, LIBSVM or `.npz` file. Two classes become ±1.
 
@@ -47,6 +48,7 @@ def load(
         missing: `"drop"` leaves out the rows with a gap. By default they are refused.
         index_base: LIBSVM's first index. By default 1, unless the index 0 occurs.
         width: LIBSVM's number of features. By default the largest index sets it.
+        ignore: columns of a table to leave out, by name or position.
     """
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path must name a file, not {path!r}")
@@ -63,7 +65,13 @@ def load(
 
     with reading(path):
         format = format or ("npz" if is_archive(path) else "libsvm" if is_libsvm(path) else "csv")
-        options = {"label": label, "sep": sep, "decimal": decimal, "header": header}
+        options = {
+            "label": label,
+            "sep": sep,
+            "decimal": decimal,
+            "header": header,
+            "ignore": ignore,
+        }
         for name, value in (options | {"index_base": index_base, "width": width}).items():
             if value is not None and name not in _OPTIONS[format]:
                 raise ValueError(f"its format is {format!r}, to which {name} does not apply")
@@ -74,7 +82,7 @@ def load(
         else:
             sep = "\t" if format == "tsv" and sep is None else sep
             table = read_table(path, sep, decimal, header)
-            found = choose_columns(table, label, features, header_given=header is not None)
+            found = choose_columns(table, label, features, ignore, header_given=header is not None)
         return assemble(path.name, found, classes, drop)
 
 

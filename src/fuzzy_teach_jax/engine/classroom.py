@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from .. import contracts
 from ..checks import Scalar
 from ..gradients import select
 from ..rates import Rates
 from ..students import Student
 from ..teachers.classroom import ClassroomTeacher
 from ..vectors import Vector
-from .. import contracts
 from . import draws, stepping
 from .draws import Index, Stream
 from .status import Status, code

@@ -27,7 +27,7 @@ class Status(IntEnum):
 
 _MESSAGES = {
     Status.RUNNING: (
-        "The steps ran out first. Raise steps, or the radius if it slows teaching. "
+        "The steps ran out first. Raise steps, or a radius that slows teaching. "
         "A fixed pool, noise, weight decay or a teacher wrong about the loss can hold the distance "
         "above tol for good. "
         "Steps smaller than the rounding of w do not move it, and need float64."

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from .. import contracts
 from ..checks import Number, Scalar
 from ..gradients import HARMLESS_LABEL, HARMLESS_SCORE, differentiated_as, select
 from ..rates import Outcome, Rates
 from ..students import Example, Student
 from ..teachers import Teacher
 from ..vectors import Vector, epsilon, norm
-from .. import contracts
 from . import draws, inputs
 from .draws import Index, Stream
 from .status import Limits, Status, code

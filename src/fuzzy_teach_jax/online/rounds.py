@@ -49,7 +49,7 @@ def one_round(
         raise ValueError(f"the learner's score must be one number, but has shape {score.shape}")
     prediction = jnp.where(score > 0, 1, -1).astype(x.dtype)
     y = label(prediction)
-    updates = learner.updates_on(score, y)
+    updates = jnp.asarray(learner.updates_on(score, y))
     updated = learner.update(state, x, y, subkey(key, Stream.STUDENT, run, t, _UPDATE))
     state = select(updates, contracts.next_state(learner, "update", updated, state), state)
     fault = ~jnp.isfinite(score) | (jnp.abs(y) != 1)

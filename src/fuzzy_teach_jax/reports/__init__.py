@@ -4,7 +4,8 @@ from .cells import summary
 from .convergence import convergence_figure, plot_convergence
 from .experiments import experiment_figure, plot_experiment
 from .heat_maps import heat_map_figure, plot_heat_map
-from .report import latex_table, write_report
+from .latex import latex_table
+from .report import write_report
 from .steps import plot_steps, steps_figure
 from .table import summary_table
 from .teachability import plot_factor, plot_gain, teachability_figure

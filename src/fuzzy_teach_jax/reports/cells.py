@@ -1,6 +1,8 @@
 """The cells of a sweep's grid: their names, and the single numbers that sum each one up."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,23 @@ import xarray as xr
 from ..intervals import half_width
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
+
+_Report = TypeVar("_Report", bound=Callable[..., Any])
+
+
+def of_a_sweep(report: _Report) -> _Report:
+    """`report`, refusing a first argument that is not a sweep's results."""
+
+    @functools.wraps(report)
+    def checked(results: Any, *arguments: Any, **options: Any) -> Any:
+        if not isinstance(results, xr.Dataset):
+            raise ValueError(
+                f"{report.__name__} takes the Dataset that ft.sweep or ft.sweeps.load returns, "
+                f"not a {type(results).__name__}"
+            )
+        return report(results, *arguments, **options)
+
+    return cast(_Report, checked)
 
 
 def is_teaching(results: xr.Dataset) -> bool:
@@ -64,6 +83,7 @@ def valid_places(results: xr.Dataset, axes: Sequence[str], most: int) -> list[di
     return [dict(zip(axes, index, strict=True)) for index in found.tolist()]
 
 
+@of_a_sweep
 def summary(results: xr.Dataset) -> pd.DataFrame:
     """A row for each valid cell, as in `summary.csv`.
 

@@ -12,11 +12,22 @@ from matplotlib.lines import Line2D
 from .. import checks
 from ..engine import Status
 from ..sweeps.recording import MEASURES
-from .panels import Curve, Keys, add_own_legend, curves_figure, curves_of, frame_examples, keys_of
+from .cells import of_a_sweep
+from .panels import (
+    Curve,
+    Keys,
+    add_own_legend,
+    curves_figure,
+    curves_of,
+    frame_examples,
+    keys_of,
+    label_narrow_log,
+)
 
 _DISTANCES = {"relative_distance": "worst", "relative_mean_distance": "mean"}
 
 
+@of_a_sweep
 def plot_convergence(
     results: xr.Dataset, axes: Axes, variable: str = "relative_distance", confidence: bool = False
 ) -> None:
@@ -29,8 +40,9 @@ def plot_convergence(
     add_own_legend(axes, _plot(results, axes, variable, confidence))
 
 
+@of_a_sweep
 def convergence_figure(results: xr.Dataset, confidence: bool = False) -> Figure:
-    """The first axis as colours and the others as panels, up to 8 colours and 12 panels."""
+    """The teachers or else the first axis as up to 8 colours, and the rest as up to 12 panels."""
     bands = "its 95% confidence interval" if confidence else "25–75% and 5–95% bands"
     title = f"Median of {results.attrs['runs']:,} runs, with {bands}. "
     if any(name in results for name in MEASURES):
@@ -76,6 +88,7 @@ def _distance(axes: Axes, curves: list[Curve], name: str, confidence: bool) -> K
     whose = f"{_DISTANCES[name]} " if "relative_mean_distance" in curves[0].cell else ""
     margin = min(3, (max(heights) / min(heights)) ** 0.1 + 0.05)
     axes.set(ylim=(min(heights) / margin, max(heights) * margin), yscale="log")
+    label_narrow_log(axes.yaxis)
     frame_examples(axes, last, f"{whose}distance / first distance")
     return _reference("dashed: ρᵗ for the teacher's interval", "--", any(r > 0 for r in rhos))
 
@@ -90,6 +103,7 @@ def _measure(axes: Axes, curves: list[Curve], name: str) -> Keys:
         axes.axhline(goal, color="black" if goals.count(goal) > 1 else curve.colour, linestyle=":")
     if name != "accuracy" and all(curve.cell[name].min() > 0 for curve in curves):
         axes.set(yscale="log")
+        label_narrow_log(axes.yaxis)
     frame_examples(axes, max(curve.last_step for curve in curves), MEASURES[name])
     return _reference("dotted: the target's own value", ":", not np.isnan(goals).all())
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..sweeps.experiments import EXPERIMENTS, Experiment
-from .cells import described, grid_axes, is_teaching, per_cell, valid_places
+from .cells import described, grid_axes, is_teaching, of_a_sweep, per_cell, valid_places
 from .panels import (
     MOST_COLOURS,
     MOST_PANELS,
@@ -30,6 +30,7 @@ _MEASURED_STYLES: tuple[dict[str, Any], ...] = (
 _REFERENCE_STYLES = {"bound": "--", "forced": ":"}
 
 
+@of_a_sweep
 def plot_experiment(results: xr.Dataset, axes: Axes) -> None:
     """Means with 95% intervals beside their bounds, against the experiment's size if it is an axis.
 
@@ -44,6 +45,7 @@ def plot_experiment(results: xr.Dataset, axes: Axes) -> None:
     add_own_legend(axes, _plot(results, axes))
 
 
+@of_a_sweep
 def experiment_figure(results: xr.Dataset) -> Figure:
     """The experiment's size along each panel, the next axis as colours and the rest as panels."""
     grid = _size_first(results)

@@ -21,16 +21,18 @@ from .cells import (
     is_teaching,
     is_valid,
     members,
+    of_a_sweep,
     per_cell,
     shown,
     valid_places,
 )
-from .panels import MOST_PANELS, add_title, new_figure, panel_title
+from .panels import MOST_PANELS, add_title, label_narrow_log, new_figure, panel_title
 from .text import literal
 
 _MOST_TICKS, _MOST_WRITTEN = 12, 8
 
 
+@of_a_sweep
 def plot_heat_map(
     results: xr.Dataset,
     axes: Axes,
@@ -56,6 +58,7 @@ def plot_heat_map(
     _plot(numbers[name], axes, x, y, _scale(numbers[name].values, name))
 
 
+@of_a_sweep
 def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = None) -> Figure:
     """The main numbers side by side, with a row for each place along the other axes."""
     x, y = two_axes(results, x, y)
@@ -122,18 +125,18 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
     edges = [np.arange(size + 1) - 0.5 for size in grid.shape[::-1]]
     style: dict[str, Any] = {"rasterized": True}  # PDF viewers draw seams between the squares
     mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(grid), cmap=colours, norm=scale, **style)
+    meaning = textwrap.fill(str(values.attrs.get("long_name", values.name)), 36)
     if np.isinf(grid).any():
+        meaning += "\n(grey: not reached)" if "steps" in str(values.name) else "\n(grey: infinite)"
         infinite = np.ma.masked_equal(np.isinf(grid), False)
         axes.pcolormesh(*edges, infinite, cmap=ListedColormap(["lightgrey"]), **style)
-    meaning = str(values.attrs.get("long_name", values.name))
-    axes.figure.colorbar(mesh, ax=axes, label=literal(textwrap.fill(meaning, 36)))
+    label_narrow_log(axes.figure.colorbar(mesh, ax=axes, label=literal(meaning)).ax.yaxis)
     if max(grid.shape) <= _MOST_WRITTEN:
         for row, column in np.argwhere(np.isfinite(grid)):
             value = grid[row, column]
             text = f"{value:.0f}" if 100 <= value < 1e5 else f"{value:.3g}"
-            text = (
-                "≈1" if text == "1" and value != 1 else text
-            )  # 1 itself means all, or no progress
+            if text == "1" and value != 1:  # 1 itself means all, or no progress
+                text = "≈1"
             ink = "black" if scale(value) > 0.6 else "white"
             axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=6.5)
     for side, axis in ((axes.xaxis, x), (axes.yaxis, y)):
@@ -145,4 +148,5 @@ def _plot(values: xr.DataArray, axes: Axes, x: str, y: str, scale: Normalize) ->
         side.set_ticks(ticks, [literal(textwrap.fill(label, 20)) for label in labels], fontsize=8)
         side.set_label_text(literal(", ".join(names)))
         if axis == x and max(map(len, labels)) * len(labels) > 40:
-            side.set_tick_params(labelrotation=90)
+            for label in side.get_ticklabels():
+                label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from .cells import described, grid_axes, is_teaching, is_valid, valid_places
 from .text import literal
@@ -28,7 +29,11 @@ Plot = Callable[[xr.Dataset, Axes], Keys]
 
 
 class Picture(Figure):
-    """A figure that a notebook shows even if pyplot was never used."""
+    """A figure that a notebook shows even if pyplot was never used, and that publishers accept."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # many refuse the default, Type 3
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         self.savefig(content := io.BytesIO(), format="png")
@@ -82,9 +87,19 @@ def frame_examples(axes: Axes, last: float, label: str) -> None:
     axes.grid(alpha=0.25)
 
 
+def label_narrow_log(axis: Axis) -> None:
+    """Plain numbers on a log axis that spans too few powers of ten to be read by them."""
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high < 300 * low:
+        ticks = (
+            MaxNLocator(6, steps=[1, 2, 5, 10]) if high < 8 * low else LogLocator(subs=(1, 2, 5))
+        )
+        axis.set(major_locator=ticks, major_formatter="{x:g}", minor_locator=NullLocator())
+
+
 def curves_figure(results: xr.Dataset, plots: Sequence[Plot], title: str) -> Figure:
-    """The first axis as colours, and a panel for each plot at each place along the others."""
-    grid = grid_axes(results)
+    """The teachers or else the first axis as colours, and panels for the places along the rest."""
+    grid = sorted(grid_axes(results), key=lambda axis: axis not in ("teacher", "teacher_kind"))
     hues = [place[grid[0]] for place in valid_places(results, grid[:1], MOST_COLOURS) if place]
     chosen = results.isel({grid[0]: hues}) if grid else results
     places = valid_places(chosen, grid[1:], MOST_PANELS // len(plots))

@@ -5,31 +5,36 @@ import math
 from os import PathLike
 from pathlib import Path
 
-import matplotlib
 import xarray as xr
 from matplotlib.figure import Figure
 
 from ..sweeps.folder import PAGE, locked, report_files, write
 from ..sweeps.results import RESULTS
-from .cells import is_teaching, is_valid, summary
+from .cells import is_teaching, is_valid, of_a_sweep, summary
 from .convergence import convergence_figure
 from .experiments import experiment_figure
 from .heat_maps import heat_map_figure, long_axes
+from .latex import latex_table
 from .page import page
 from .steps import steps_figure
-from .table import summary_sheet
 from .text import for_spreadsheets
 
 _HEADINGS = {"convergence": "Convergence", "heat_map": "Heat maps", "steps": "Examples needed"}
 
 
+@of_a_sweep
 def write_report(
-    results: xr.Dataset, folder: str | PathLike[str], x: str | None = None, y: str | None = None
+    results: xr.Dataset,
+    folder: str | PathLike[str],
+    x: str | None = None,
+    y: str | None = None,
+    confidence: bool = False,
 ) -> list[Path]:
     """Write `report.html`, the figures, `summary.csv` and `summary.tex`, and return their paths.
 
     `results` may be a selection of a sweep's cells. `x` and `y` are the heat maps' axes, by default
-    the two longest. An earlier report in `folder` is replaced.
+    the two longest. `confidence` is that of `convergence_figure`.
+    An earlier report in `folder` is replaced.
     """
     path, experiment = Path(folder), results.attrs["experiment"]
     if not is_valid(results).any():
@@ -41,7 +46,7 @@ def write_report(
                 raise ValueError(f"{path / name} already exists; choose another folder")
     with locked(path):
         files, pictures = dict[str, bytes](), {}
-        for name, figure in _figures(results, x, y).items():
+        for name, figure in _figures(results, x, y, confidence).items():
             files |= {f"{name}.{form}": _drawn(figure, form) for form in ("png", "pdf")}
             pictures[_HEADINGS.get(name, "Results")] = files[f"{name}.png"]
         files["summary.csv"] = csv(results).encode("utf-8-sig")
@@ -55,11 +60,6 @@ def write_report(
     return [path / name for name in names if name in files]
 
 
-def latex_table(results: xr.Dataset) -> str:
-    """The summary with its confidence intervals, for the package booktabs."""
-    return summary_sheet(results, intervals=True).for_latex()
-
-
 def csv(results: xr.Dataset) -> str:
     frame = summary(results).replace(-math.inf, math.nan)  # "-inf" would be read as a formula
     for name in (name for name in frame if frame[name].dtype.kind not in "iufb"):
@@ -67,16 +67,21 @@ def csv(results: xr.Dataset) -> str:
     return frame.to_csv(index=False, lineterminator="\r\n")
 
 
-def _figures(results: xr.Dataset, x: str | None, y: str | None) -> dict[str, Figure]:
+def _figures(
+    results: xr.Dataset, x: str | None, y: str | None, confidence: bool
+) -> dict[str, Figure]:
     has_map = x or y or len(long_axes(results)) > 1
     maps = {"heat_map": heat_map_figure(results, x, y)} if has_map else {}
     if not is_teaching(results):
         return {results.attrs["experiment"]: experiment_figure(results), **maps}
-    return {"convergence": convergence_figure(results), **maps, "steps": steps_figure(results)}
+    return {
+        "convergence": convergence_figure(results, confidence),
+        **maps,
+        "steps": steps_figure(results),
+    }
 
 
 def _drawn(figure: Figure, form: str) -> bytes:
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
-        figure.savefig(content := io.BytesIO(), format=form, dpi=150)
+    figure.savefig(content := io.BytesIO(), format=form, dpi=150)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again doubles the time
     return content.getvalue()

@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..engine import Status
+from .cells import of_a_sweep
 from .panels import Keys, add_own_legend, curves_figure, curves_of, frame_examples, keys_of
 
 _MOST_BARS = 200
 
 
+@of_a_sweep
 def plot_steps(results: xr.Dataset, axes: Axes, cumulative: bool = False) -> None:
     """For each cell of `results`, the share of all its runs that converged at each step.
 
@@ -23,6 +25,7 @@ def plot_steps(results: xr.Dataset, axes: Axes, cumulative: bool = False) -> Non
     add_own_legend(axes, _plot(results, axes, cumulative))
 
 
+@of_a_sweep
 def steps_figure(results: xr.Dataset) -> Figure:
     plots = [partial(_plot, cumulative=flag) for flag in (False, True)]
     title = (

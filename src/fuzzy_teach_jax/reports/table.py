@@ -11,7 +11,7 @@ from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
 from . import numbers
-from .cells import digits_apart, is_teaching, key_columns, shown, summary
+from .cells import digits_apart, is_teaching, key_columns, of_a_sweep, shown, summary
 from .sheets import Sheet
 
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
@@ -20,6 +20,7 @@ _STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISI
 Columns = dict[str, list[str]]
 
 
+@of_a_sweep
 def summary_table(results: xr.Dataset, intervals: bool = False) -> pd.DataFrame:
     """The command's table as text in a pandas frame, for reading. `summary` has the numbers.
 
@@ -116,6 +117,10 @@ def _estimates(
     def entry(value: float, low: float, high: float) -> str:
         if not intervals or form(value) == numbers.DASH:
             return form(value)
+        # Rounding a real width away would claim an exact result.
+        if form(low) == form(high) and high - low > 1e-5 * abs(value):
+            digits = digits_apart([low, high], least=3) + 1
+            return f"{value:#.{digits}g} [{low:#.{digits}g}, {high:#.{digits}g}]"
         return f"{form(value)} [{form(low)}, {'∞' if math.isinf(high) else form(high)}]"
 
     return list(map(entry, frame[name], frame[f"{name}_low"], frame[f"{name}_high"]))

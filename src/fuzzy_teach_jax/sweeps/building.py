@@ -47,6 +47,12 @@ class Builder:
         # With a list of kinds, the table also holds keys that are meant for the others.
         given = {key: value for key, value in table.items() if key in accepted}
         given = {key: fallbacks[key] for key in required if key in fallbacks} | given
+        if "ratio" in table and "ratio" not in accepted and {"low", "high"} <= accepted.keys():
+            if "high" in table:
+                raise ValueError("give either high or ratio, not both")
+            if "low" in given:
+                ratio = checks.number("ratio", table["ratio"])
+                given["high"] = ratio * checks.number("with ratio, low", given["low"])
         if "file" in table and (array := next((k for k in ARRAY_KEYS if k in accepted), None)):
             if array in given:
                 raise ValueError(f"give either file or {array}, not both")

@@ -131,7 +131,7 @@ ROLES = {
 
 ARRAY_KEYS = ("values", "rates")
 """Parameters that take a vector, or the rows of a `file`."""
-LIST_KEYS = (*ARRAY_KEYS, "features", "classes", "each")
+LIST_KEYS = (*ARRAY_KEYS, "features", "ignore", "classes", "each")
 """Parameters whose one value is a list, so that only a list of lists is an axis."""
 
 

@@ -146,6 +146,8 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         known = [key for key in table if plain(key) != "kind"]
     if set(known) & set(ARRAY_KEYS):
         known += ["file", "decimal"]
+    if role in ("teacher", "rates") and {"low", "high"} <= set(known):
+        known.append("ratio")
     table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where, kind)
     if role == "teacher" and kind == "numerical_classroom" and not catalogue.has_data:
         examples = table.get("examples", {})
@@ -208,7 +210,9 @@ def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
         **dict.fromkeys((*DEFAULTS, "tie"), "at the top, above the first [table]"),
         **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
         **dict.fromkeys(("loss", "activation", "weight_decay", "intercept"), "in [student]"),
-        **dict.fromkeys(("standardise", "test", "classes", "label", "features"), "in [data]"),
+        **dict.fromkeys(
+            ("standardise", "test", "classes", "label", "features", "ignore"), "in [data]"
+        ),
         **dict.fromkeys(("objective", "accuracy", "test_loss"), "in [record]"),
         "noise": "in [teacher] or in [student]",
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',

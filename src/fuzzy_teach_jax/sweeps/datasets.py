@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from .. import checks, data
+from ..data.text import listed
 from ..parts import replaced
 from ..students import Student
 
@@ -28,6 +29,8 @@ def prepare(found: Any, standardise: bool = False, test: float = 0.0, seed: int 
     if checks.flag("standardise", standardise):
         x, test_x = data.standardise(x, test_x)
     sizes = f"{len(x):,} rows to teach from and {len(test_x):,} held out, of {x.shape[1]} features"
+    if names := getattr(found, "features", None):
+        sizes += f" ({listed(names)})"
     return Prepared((x, y), (test_x, test_y), "; ".join([sizes, *getattr(found, "notes", ())]))
 
 

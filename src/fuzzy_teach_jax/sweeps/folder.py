@@ -106,7 +106,8 @@ class Folder:
             ]
         except (ValueError, KeyError, TypeError):
             changes = [f"{self._manifest} is damaged"]
-        if changes and not self.overwrite:
+        has_work = any(file != self._manifest for file in self._chunks.iterdir())
+        if changes and has_work and not self.overwrite:
             raise self._refusal(f"{self.path} holds another sweep that is not finished", changes)
         return None if changes else cutting
 

@@ -1,5 +1,6 @@
 """The parts of one cell of a teaching sweep."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -18,6 +19,7 @@ from ..students import Mirror, Student
 from ..teachers import Omniscient, Teacher
 from ..teachers.base import Instructor
 from ..teachers.classroom import ToFarthest
+from ..theory.overflow import first_overflow
 from . import config
 from .building import Builder, blame
 from .catalogue import ROLES
@@ -25,6 +27,14 @@ from .config import Table
 from .datasets import Fitted
 from .points import Points, Values, key_words
 from .recording import Record
+
+_OVERFLOW = (
+    "The slope of %s stops being finite at scores of about %.0f in %s, so no teacher can use such "
+    "examples. If that is an overflow, a stable form of it may need fewer. "
+    "fuzzy-teach check-loss says whether it matters for your interval and radius."
+)
+
+log = logging.getLogger("fuzzy_teach_jax.sweeps")
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,11 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
         student = build("student", loss={"kind": ROLES["loss"].default})
         with blame("student"):
             inputs.probe_loss(checks.part("student", student, Student), dtype)
+        if score := first_overflow(student, dtype):
+            loss = settings["student"].get("loss", settings["student"])["kind"]
+            builder.catalogue.remembered(
+                (log, loss), lambda: log.warning(_OVERFLOW, loss, score, dtype)
+            )
         return student
 
     student = builder.catalogue.remembered((repr(settings["student"]), dtype), probed_student)
