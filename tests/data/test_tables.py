@@ -204,7 +204,7 @@ def test_columns_by_name_in_any_case_and_in_the_order_asked(read):
 
 
 def test_identifiers_are_left_out_anywhere_even_if_they_repeat(read, caplog):
-    assert_holds(read("width,owner_id,mass,kind\n1.5,8,-2,dog\n0.1,8,3e-5,cat\n4.25,3,7,dog\n"))
+    assert_holds(read("width,owner_id,mass,kind\n1.5,8.0,-2,dog\n0.1,8,3e-5,cat\n4.25,,7,dog\n"))
     assert "left out column 2 ('owner_id')" in caplog.text
 
 

@@ -175,8 +175,10 @@ def _names_rows(table: Table, column: int) -> bool:
 
 def _is_identifier(table: Table, column: int) -> bool:
     names = table.layout.names
-    is_named = bool(names and _IDENTIFIER.fullmatch(names[column].strip()))
-    return is_named and bool(table.whole[column] or _holds_text(table, column))
+    if not (names and _IDENTIFIER.fullmatch(names[column].strip())):
+        return False
+    numbers = table.numbers[:, column]  # text is NaN here, and a whole number may be written 11.0
+    return bool((numbers[np.isfinite(numbers)] % 1 == 0).all())
 
 
 def _default_label(table: Table, header: list[str], columns: list[int]) -> int | None:

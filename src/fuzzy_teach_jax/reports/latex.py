@@ -74,15 +74,13 @@ def _typeset(sheet: Sheet, names: list[str], note: str) -> str:
         r"\bottomrule",
         rf"\end{{{kind}}}",
     ]
+    if not is_long:
+        table = [r"\noindent" + _AT_MOST_A_LINE_WIDE, *table[:-1], table[-1] + "}"]
+    package, size = ("longtable", "scriptsize") if is_long else ("graphicx", "footnotesize")
     lines = [
-        rf"% Needs \usepackage{{booktabs,{'longtable' if is_long else 'graphicx'}}}.",
-        r"\begingroup\setlength{\tabcolsep}{4pt}"
-        + (r"\scriptsize" if is_long else r"\footnotesize"),
-        *(
-            table
-            if is_long
-            else [r"\noindent" + _AT_MOST_A_LINE_WIDE, *table[:-1], table[-1] + "}"]
-        ),
+        rf"% Needs \usepackage{{booktabs,{package}}}. Intervals are for 95% confidence.",
+        rf"\begingroup\setlength{{\tabcolsep}}{{4pt}}\{size}",
+        *table,
         *([r"\par\smallskip\noindent " + for_latex(note)] if note else []),
         r"\par\endgroup",
     ]
