@@ -11,7 +11,7 @@ import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.cli import app
 from fuzzy_teach_jax.printing import described
 from fuzzy_teach_jax.sweeps.catalogue import ROLES, parameters
-from fuzzy_teach_jax.sweeps.config import KEYS
+from fuzzy_teach_jax.sweeps.config import KEYS, part_keys, top_keys
 
 # Users read these and never make one, so their fields count and their constructors do not.
 RETURNED = (
@@ -98,13 +98,20 @@ def lines():
         elif isinstance(value, dict | tuple):
             yield from (f"{name} has {key}" for key in value)
     yield from (f"fuzzy-teach {name} {option}" for name, option in commands())
-    for experiment, keys in KEYS.items():
-        yield from (f"config {experiment}: {key} = {value}" for key, value in keys.items())
+    for experiment in KEYS:
+        for key, value in top_keys(experiment).items():
+            yield f"config {experiment}: {key} = {value}"
     for role, place in ROLES.items():
         yield f"config [{role}] defaults to {place.default}"
+        always = part_keys(role, [])
+        yield f"config [{role}] takes {', '.join(always)}"
         for kind, maker in place.kinds.items():
+            taken = parameters(role, maker)
             is_ours = role not in ("optimiser", "transform", "activation")  # else optax's or JAX's
-            yield f"config [{role}] {kind}" + listed(parameters(role, maker).values()) * is_ours
+            yield f"config [{role}] {kind}" + listed(taken.values()) * is_ours
+            for key in part_keys(role, list(taken)):
+                if key not in (*always, *taken):
+                    yield f"config [{role}] {kind} also takes {key}"
 
 
 if __name__ == "__main__":

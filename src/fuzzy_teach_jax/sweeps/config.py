@@ -66,12 +66,27 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     experiment = checks.choice(
         "experiment", plain(named) if isinstance(named, str) else named, KEYS
     )
-    keys = {"experiment": experiment} | KEYS[experiment] | {"tie": None}
+    keys = top_keys(experiment)
     table = keys | _respell(written, list(keys), "") | {"experiment": experiment}
     catalogue.has_data = table.get("data") is not None
     if isinstance(table.get("students"), dict):
         raise ValueError("students is the size of a classroom; the table is spelt [student]")
     return _with_parts(table, "", catalogue), catalogue
+
+
+def top_keys(experiment: str) -> Table:
+    """The keys above a config's first table, with their defaults."""
+    return {"experiment": experiment} | KEYS[experiment] | {"tie": None}
+
+
+def part_keys(role: str, arguments: list[str]) -> list[str]:
+    """The keys of a part's table: its `arguments`, and the keys that may stand in for one."""
+    keys = ["kind", "name", *arguments]
+    if set(arguments) & set(ARRAY_KEYS):
+        keys += ["file", "decimal"]
+    if role in ("teacher", "rates") and {"low", "high"} <= set(arguments):
+        keys.append("ratio")
+    return list(dict.fromkeys(keys))
 
 
 def _parsed(path: Path) -> Table:
@@ -144,11 +159,7 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
     except ValueError:
         # The bad kind is reported when the part is built, after any unknown key elsewhere.
         known = [key for key in table if plain(key) != "kind"]
-    if set(known) & set(ARRAY_KEYS):
-        known += ["file", "decimal"]
-    if role in ("teacher", "rates") and {"low", "high"} <= set(known):
-        known.append("ratio")
-    table = _respell(table, list(dict.fromkeys(["kind", "name", *known])), where, kind)
+    table = _respell(table, part_keys(role, known), where, kind)
     if role == "teacher" and kind == "numerical_classroom" and not catalogue.has_data:
         examples = table.get("examples", {})
         table["examples"] = {"kind": "ball"} | examples if isinstance(examples, dict) else examples
