@@ -1,20 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
+PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4
 
-.PHONY: run test test-all notebooks lint bench
+.PHONY: run test test-slow test-all notebooks lint bench
 
 # make run CONFIG=examples/own_loss.toml OUT=somewhere
 run: .venv/has-base
 	$(BIN)/fuzzy-teach run $(if $(CONFIG),"$(CONFIG)") $(if $(OUT),--out "$(OUT)")
 
+# A file's tests share compiled code, so they stay on one worker.
 test: .venv/has-test
-	$(PYTEST) --quick
+	$(PYTEST) --dist=loadfile --quick
 
-# With the slow cases too, and the compiler that users get, which rounds differently.
+# These two have the compiler that users get, which rounds differently.
+test-slow: .venv/has-test
+	$(PYTEST) --dist=worksteal --slow
+
 test-all: .venv/has-test
-	$(PYTEST)
+	$(PYTEST) --dist=worksteal
 
 notebooks: .venv/has-test
 	$(BIN)/pytest -q -m notebook tests/test_notebooks.py

@@ -28,6 +28,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="leave out the slow cases, and do not optimise XLA's machine code",
     )
+    parser.addoption("--slow", action="store_true", help="run only what --quick leaves out")
 
 
 def pytest_configure(config):
@@ -46,14 +47,15 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--quick"):
-        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
-        items[:] = [item for item in items if not is_slow(item)]
+    only_slow = config.getoption("--slow")
+    if only_slow or config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item) != only_slow])
+        items[:] = [item for item in items if is_slow(item) == only_slow]
 
 
 def is_slow(item):
     mark = item.get_closest_marker("slow")
-    return mark and (not mark.args or any(word in item.callspec.id for word in mark.args))
+    return bool(mark) and (not mark.args or any(word in item.callspec.id for word in mark.args))
 
 
 @pytest.fixture(autouse=True)

@@ -42,6 +42,7 @@ def test_bad_input_is_refused(arguments, cause, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "has_root"), [("A", True), ("B", True), ("D", False)])
+@pytest.mark.slow("D-")
 def test_the_workloads_are_what_they_claim(name, has_root):
     runs = WORKLOADS[name].job(64, record="full")()
     rho = (BELIEF[1] - BELIEF[0]) / sum(BELIEF)

@@ -50,6 +50,7 @@ def test_the_packaged_example_makes_the_paper_s_point(tmp_path):
     assert guarantee.get_ydata() == pytest.approx((2 / 3) ** guarantee.get_xdata())
 
 
+@pytest.mark.slow
 def test_stalls_the_floor_and_masked_cells_come_with_advice(run):
     config = (
         "tol = 0\n" + SMALL.replace("0.1", "[0.1, 0.9]") + '[student]\nloss = ["squared", "hinge"]'
@@ -69,6 +70,7 @@ def test_stalls_the_floor_and_masked_cells_come_with_advice(run):
     "extra",
     ["steps = 0\n", "tol = 100\n", "start = { values = [1, 2] }\ntarget = { values = [1, 2] }\n"],
 )
+@pytest.mark.slow
 def test_a_sweep_in_which_nothing_moves_is_reported(run, tmp_path, extra):
     result = run(extra + SMALL.replace("steps = 40\n", ""))
     assert rows(result.stdout)[0][-2:] == ["–", "0.667"]
@@ -179,6 +181,7 @@ def test_check_loss_reports_on_a_user_s_loss(tmp_path):
     assert imread(tmp_path / "results/check-loss/scaled.png").std() > 0
 
 
+@pytest.mark.slow
 def test_check_loss_keeps_earlier_figures(tmp_path):
     assert "stalls" in check_loss("hinge", "--out", "here").stdout
     assert "exponential" in check_loss("hinge", "--labels", "Either", "--out", "here").stdout

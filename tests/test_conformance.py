@@ -114,7 +114,14 @@ def test_only_the_pairs_that_cannot_work_are_refused():
 
 
 @pytest.mark.parametrize(("teacher_kind", "example_set", "variant"), list(cases()))
-@pytest.mark.slow("noisy perceptron", "optax")
+@pytest.mark.slow(
+    "noisy perceptron",
+    "optax",
+    "Imitation-Rescaled",
+    "Imitation-Label",
+    "Surrogate-Rescaled",
+    "Surrogate-Label",
+)
 def test_the_contract(teacher_kind, example_set, variant):
     is_linear = variant != "noisy perceptron"
     predict = (lambda z: z) if is_linear else np.tanh

@@ -141,6 +141,7 @@ def test_a_bounded_slope_takes_its_proved_minimum(x64):
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
+@pytest.mark.slow
 def test_the_scale_of_the_weights_does_not_matter(x64, scale):
     w0, target, examples = [0, 2 * scale], [scale, 0], Ball(1.0, "free", scale)
     assert ft.plan(SQUARED, 0.01, w0, target, examples, TOL * scale, greedy=False).steps <= 149
@@ -188,6 +189,7 @@ def test_the_hinge_loss_is_steered_along_its_jump(x64):
 
 
 @pytest.mark.parametrize("labels", ["sign", "either"])
+@pytest.mark.slow
 def test_an_intercept_needs_a_mixture_of_labels(x64, labels):
     # With one label throughout, the weights could move no farther than the intercept does.
     student, examples = SGD(losses.logistic, intercept=True), Ball(1.0, labels)
@@ -197,6 +199,7 @@ def test_an_intercept_needs_a_mixture_of_labels(x64, labels):
     assert plan.steps <= 1.6 * math.hypot(2, 4) / 0.3  # the least for a slope of 1 throughout
 
 
+@pytest.mark.slow
 def test_weight_decay_can_leave_only_a_window_of_lengths(x64):
     def slope(z, y):
         return (np.tanh(z) - y) / np.cosh(z) ** 2
@@ -228,6 +231,7 @@ def test_adam(x64):
     verified(plan, 0.2, w0, target, FREE, rule=with_adam)
 
 
+@pytest.mark.slow
 def test_examples_keep_to_a_span_and_what_lies_outside_it_stays(x64):
     frame = np.linalg.qr(np.random.default_rng(0).standard_normal((4, 4))).Q
     span, outside = Span(frame[:3]), frame[3]

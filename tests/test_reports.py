@@ -187,6 +187,7 @@ def test_a_report_replaces_only_a_report(results, tmp_path):
     assert (tmp_path / "summary.csv").read_text() == "precious"
 
 
+@pytest.mark.slow
 def test_a_selection_by_where_is_reported_like_one_by_index(results, tmp_path):
     chosen = results.where(results["teacher_high"] > 1, drop=True)
     expected = ft.reports.latex_table(results.isel(teacher_high=[1]))

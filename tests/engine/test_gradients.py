@@ -147,7 +147,7 @@ def test_at_a_jump_a_kinked_hump_and_a_limit():
         "estimating, mistaken and noisy",
     ],
 )
-@pytest.mark.slow("ball", "free labels")
+@pytest.mark.slow
 def test_the_other_optima_and_teachers(teacher, student, changes):
     assert_matches_differences(teaching(teacher, student), points(*changes))
 

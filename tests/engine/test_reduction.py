@@ -43,6 +43,7 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("parts", SETTINGS.values(), ids=SETTINGS)
+@pytest.mark.slow("a limit")
 def test_the_reduced_and_full_paths_agree(parts):
     w0, target = gaussian(dim=9)
     reduced, full = (
@@ -81,6 +82,7 @@ def test_a_user_s_teacher_sees_the_full_vectors():
     assert_array_equal(runs.steps_to_tol, 4)
 
 
+@pytest.mark.slow
 def test_a_subclass_does_not_inherit_the_reduction():
     class Forgetful(SGD):
         def update(self, state, w, example, rate):

@@ -94,6 +94,7 @@ def test_parts_take_tracers_and_placeholders():
     assert "Minimax(low=object, high=object" in repr(jax.tree.map(lambda _: object(), parts))
 
 
+@pytest.mark.slow
 def test_jit_and_vmap_give_the_eager_results(x64):
     """The Cauchy loss has a root for some of these runs and none for the others."""
     w0, target = gaussian(600)
@@ -117,6 +118,7 @@ def test_a_loss_may_close_over_a_traced_value():
     assert_allclose(jax.vmap(length)(jnp.array([1.0, 4.0])), [0.3**-0.5, 1.2**-0.5], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_unhashable_object_is_a_loss():
     @dataclasses.dataclass
     class Scaled:
@@ -132,6 +134,7 @@ def test_an_unhashable_object_is_a_loss():
     )
 
 
+@pytest.mark.slow
 def test_a_loss_may_have_only_a_reverse_mode():
     """The root of scale·r²/2 is at ‖x‖ = √(q*/scale)."""
 
@@ -174,6 +177,7 @@ def test_a_student_at_the_target_stays_there():
     assert_array_equal(lesson.x, 0)
 
 
+@pytest.mark.slow
 def test_strict_promotion_holds_in_the_worker_threads(x64):
     with jax.numpy_dtype_promotion("strict"):
         runs = ft.simulate(MINIMAX, SGD(cauchy), WORST, *gaussian(1000, dtype=np.float32), steps=1)
@@ -202,6 +206,7 @@ def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
 @pytest.mark.parametrize(
     ("examples", "reduce"), [(ft.examples.Ray(), False), (ft.examples.Ball(), True)]
 )
+@pytest.mark.slow
 def test_the_search_lowers_for_a_gpu_with_no_rounded_products(examples, reduce):
     def run(w0, target):
         parts = ft.teachers.Minimax(0.1, 0.5, examples), SGD(cauchy), WORST

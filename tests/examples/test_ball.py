@@ -76,6 +76,7 @@ def test_the_ball_is_as_good_as_brute_force_and_never_worse_than_the_ray(name, d
 
 
 @given(log_angle=st.floats(-5, 0), log_distance=st.floats(-3, 3), log_scale=st.floats(-3, 3))
+@pytest.mark.slow
 def test_it_moves_where_the_ray_stalls_however_narrow_the_way(log_angle, log_distance, log_scale):
     """With true signs only the part of δ at right angles to w* can be taught."""
     angle, distance, scale = 10**log_angle, 10 ** (log_distance + log_scale), 10**log_scale
@@ -107,6 +108,7 @@ def test_with_a_root_or_parallel_vectors_it_is_the_ray(target):
 @pytest.mark.parametrize(
     ("examples", "student"), [(Ball(1.0, "free", 1.0), SQUARED), (Ball(), HINGE)]
 )
+@pytest.mark.slow
 def test_the_run_in_the_plane_equals_the_full_one(examples, student):
     w0, target = gaussian(dim=9)
     w0[0], target[1], w0[2] = 3 * target[0], 0, 0
@@ -131,6 +133,7 @@ def test_it_is_reduced_to_two_dimensions():
 
 
 @pytest.mark.parametrize(("w0", "target", "steps"), [([0, 2], [1, 0], 233), ([0, 4], [2, 0], 722)])
+@pytest.mark.slow
 def test_greedy_steps_take_the_number_found_by_an_independent_computation(w0, target, steps):
     teacher = ft.teachers.Omniscient(0.01, Ball(1.0, "free", 1.0))
     runs = ft.simulate(teacher, SQUARED, ft.rates.Constant(0.01), w0, target, steps=800, tol=1e-6)

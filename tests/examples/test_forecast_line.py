@@ -71,6 +71,7 @@ def in_the_disc(delta):
         ("either", True, [ft.losses.logistic, ft.losses.hinge]),
     ],
 )
+@pytest.mark.slow("either", "sign")
 def test_no_point_of_the_ray_is_better(labels, momentum, losses):
     for loss in losses:
         assert max(shortfalls(ft.examples.Ray(RADIUS, labels), loss, momentum, on_the_ray)) < 1e-9
@@ -83,12 +84,14 @@ def test_the_ball_is_never_worse_than_the_ray_and_is_mostly_the_best():
     assert np.median(list(shortfalls(ball, ft.losses.squared, True, in_the_disc))) < 1e-4
 
 
+@pytest.mark.slow
 def test_plain_sgd_through_optax_is_taught_at_rho():
     student, problem = Optax(ft.losses.squared, optax.sgd(1.0)), gaussian(RUNS, 3)
     runs = ft.simulate(MINIMAX, student, WORST, *problem, steps=20)
     assert_allclose(runs.distance[:, 1:] / runs.distance[:, :-1], RHO, rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_scoring_the_real_update_matters():
     class ForThePlainStep(ft.teachers.Minimax):
         def believed(self, student):
@@ -130,7 +133,7 @@ def true_scores(runs, target):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.slow("float64")
+@pytest.mark.slow
 def test_an_example_stands_off_the_place_where_its_true_sign_flips(dtype):
     w0, target = gaussian(256, 3, dtype)
     runs = one_signed_step(w0, target)

@@ -122,6 +122,7 @@ def test_label_synthesis_has_the_squared_loss_s_formula(loss):
     ("shown", "grid"),
     [({"label_bound": 4.0}, np.linspace(-4, 4, 40001)), ({"labels": "either"}, np.array([-1, 1]))],
 )
+@pytest.mark.slow
 def test_label_synthesis_matches_a_grid_of_labels(shown, grid):
     target = gaussian(6, 4)[1]
     for loss in SLOPES:

@@ -143,6 +143,7 @@ def test_each_teacher_picks_the_rows_of_a_numpy_loop(kind, student):
         ("surrogate", "momentum"),
     ],
 )
+@pytest.mark.slow
 def test_an_optax_student_s_real_update_is_scored(kind, student):
     for loss in ("squared", "logistic"):
         check(kind, loss, STUDENTS[student])

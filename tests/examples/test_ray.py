@@ -92,6 +92,7 @@ def test_hinge_from_beyond_the_target_needs_untruthful_labels(student):
 
 
 @either_hinge
+@pytest.mark.slow("searched")
 def test_hinge_stalls_after_the_minimax_step_overshoots(student):
     runs = hinge_run(minimax(labels="sign"), student, ft.rates.Worst(HIGH, HIGH), [0.2, 0.5])
     assert (runs.status, runs.steps_taken) == (Status.STALLED, 1)
@@ -106,6 +107,7 @@ def test_hinge_converges_for_a_teacher_who_assumes_the_highest_rate(student):
 
 
 @either_hinge
+@pytest.mark.slow("searched")
 def test_an_example_at_a_jump_replays_on_the_same_side(student):
     """Most of w lies off the ray, where a reduced run cannot see it but rounding can."""
     _, target = gaussian(256, 512, np.float32)
@@ -190,6 +192,7 @@ def test_bounded_labels_and_radius_take_the_known_number_of_steps(w0, target, st
     assert runs.steps_to_tol == steps
 
 
+@pytest.mark.slow
 def test_a_relu_student_at_zero_stalls_and_one_near_zero_does_not():
     w0 = np.float32([[0, 0], [1e-9, 0]])
     runs = ft.simulate(minimax(), SGD(ft.losses.squared, jax.nn.relu), WORST, w0, [1, 0.3], steps=1)

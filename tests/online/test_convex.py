@@ -183,6 +183,7 @@ def test_coins_come_near_the_bound_and_a_run_depends_only_on_its_index(x64):
     assert not np.array_equal(play(runs=32, key=jax.random.key(1)).regret, runs.regret)
 
 
+@pytest.mark.slow
 def test_a_million_entropic_rounds_stay_right_in_float32():
     run = regret_experiment(Entropy(), "biased_coins", 2, 10**6, runs=1)
     assert (run.weights, run.losses, run.final.dtype) == (None, None, np.float32)
@@ -289,6 +290,7 @@ def test_bad_input_is_named(attempt, cause):
         attempt()
 
 
+@pytest.mark.slow
 def test_slopes_that_underflow_are_not_taken_for_a_broken_loss():
     x, y = ft.data.bundled("breast_cancer")
     loss = ft.online.OnRows(ft.losses.logistic)

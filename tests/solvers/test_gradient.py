@@ -37,6 +37,7 @@ def test_the_default_optimiser_matches_brute_force_on_smooth_losses(name):
     [(optax.lbfgs(), np.float64), (optax.chain(optax.clip(1), optax.sgd(0.2)), np.float32)],
     ids=["lbfgs", "a chain"],
 )
+@pytest.mark.slow
 def test_any_optimiser_may_be_used(optimiser, dtype):
     runs = ft.simulate(
         teacher(Gradient(optimiser, 30)), SQUARED, WORST, *gaussian(dtype=dtype), steps=3
@@ -57,6 +58,7 @@ def test_it_really_replaces_the_closed_form():
     assert np.median(runs.final_distance / runs.initial_distance) > RHO + 0.01
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_it():
     def final(high):
         parts = teacher(Gradient(), high=high), SQUARED, ft.rates.Constant(0.2)

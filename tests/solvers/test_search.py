@@ -96,18 +96,20 @@ def test_a_root_at_the_edge_or_at_a_round_number_is_found(radius):
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 2e-2), (np.float64, 1e-6)])
-@pytest.mark.slow("float32")
+@pytest.mark.slow
 def test_a_limit_is_met_to_999_thousandths_with_the_least_length(dtype, rtol):
     """For the Cauchy loss q·‖δ‖² = r²/(1 + r²), which reaches 0.999 at r = √999."""
     runs = teach(MINIMAX, cauchy, np.array([3, 5], dtype), [0, 1])
     assert_allclose(np.linalg.norm(runs.x[0]) * 5, 999**0.5, rtol=rtol)
 
 
+@pytest.mark.slow
 def test_the_top_of_a_sigmoid_student_s_hump():
     runs = teach(MINIMAX, ft.losses.squared, [2 + 1e-7, 1.0], [2.0, 1.0], jax.nn.sigmoid)
     assert_allclose((1 - runs.factor[0]) / LOW, 0.050118 / 2**2, rtol=2e-5)
 
 
+@pytest.mark.slow
 def test_a_slope_that_turns_to_nan_is_passed_over():
     """In float32, cosh overflows at r ≈ 89. The root for ‖δ‖ = 20 would need r = 1333."""
 

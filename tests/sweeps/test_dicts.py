@@ -14,6 +14,7 @@ from fuzzy_teach_jax.sweeps.user_code import fingerprint
 TEACHER = {"low": 0.1, "high": 0.5}
 
 
+@pytest.mark.slow
 def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
     def cauchy(prediction, label, width):
         return jnp.log1p(((prediction - label) / width) ** 2)

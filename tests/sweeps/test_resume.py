@@ -76,7 +76,7 @@ def assert_resumes(config, out, saved, **options):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGINT", 130)])
-@pytest.mark.slow("SIGINT")
+@pytest.mark.slow
 def test_a_real_sweep_that_is_killed_continues(config, out, name, code):
     command = ["run", str(config), "--out", str(out), "--chunk-runs", "20"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -95,6 +95,7 @@ def test_cells_side_by_side_are_each_their_own_simulation():
         assert_array_equal(stored["steps_to_tol"], alone.steps_to_tol)
 
 
+@pytest.mark.slow
 def test_a_thousand_cells_compile_once():
     grid = {
         "runs": 3,

@@ -69,6 +69,7 @@ def test_a_fixed_scale_picks_the_helpful_label_only_if_it_may(labels, first_step
 
 
 @pytest.mark.parametrize("student", [SQUARED, ABSOLUTE, searched_student(pseudo_huber)])
+@pytest.mark.slow("student2")
 def test_an_unknown_fixed_rate_is_taught_in_two_examples(student):
     rate = np.linspace(LOW, HIGH, 32)
     rates = ft.rates.Given(np.repeat(rate[:, None], 3, axis=1))

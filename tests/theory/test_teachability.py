@@ -86,7 +86,7 @@ def starts(witness):
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.slow("flat bottom", "sigmoid", "tanh", "Cauchy", "ReLU", "insensitive")
+@pytest.mark.slow
 def test_the_verdict_agrees_with_long_simulations(name):
     student, examples, verdict, conditions = CASES[name]
     found = ft.teachability(student, LOW, HIGH, examples)  # with float64 switched off
@@ -149,6 +149,7 @@ def test_rounding_inside_the_loss_is_not_taken_for_a_missing_root(student, slope
     assert_allclose(found.radius_needed, (0.3 * slope) ** -0.5, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_overflow_and_nan_are_pointed_out():
     assert not ft.teachability(own(log_cosh), LOW, HIGH).cautions
     assert "overflow" in str(ft.teachability(own(log_cosh), LOW, HIGH, max_distance=20))
