@@ -21,6 +21,7 @@ X, Y = np.array([[0.5, 0, -2], [0, 0, 0], [0, 1e-3, 0]]), np.array([1.0, -1, 1])
         "\ufeff" + LIBSVM.replace("\n", " \r\n\r\n"),
         "# pets, é\n" + LIBSVM.replace("\n", " # 7:7\n"),
         LIBSVM.replace(" ", "\t"),
+        "+1 3:-2 qid:7 1:0.5\n-1\n+1 2:1e-3\n",
         "2 0:0.5 2:-2\n1\n2 1:1e-3",
         "dog qid:4 1:0.5 3:-2\ncat qid:4\nDog qid:5 2:1e-3",
     ],
@@ -45,7 +46,7 @@ def test_libsvm_rows_may_widen_late(read):
     ("row", "options", "cause"),
     [
         ("1 2:x", {}, "line 6 is not"),
-        ("1 3:1 2:1", {}, "line 6 is not.*rising"),
+        ("1 3:1 2:1 3:2\n1 1:1", {}, "line 6 is not.*each index once"),
         ("1 2", {}, "line 6 is not"),
         ("1 99999999999999999999:1", {}, "line 6 is not"),
         ("1:2 3:4", {}, "line 6 must start with one label"),
@@ -67,12 +68,14 @@ def test_a_faulty_libsvm_file_is_refused_by_line(read, row, options, cause):
 @given(
     arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e300, 1e300)),
     st.sampled_from([0, 1]),
+    st.randoms(),
 )
-def test_libsvm_round_trip(read, x, base):
+def test_libsvm_round_trip(read, x, base, random):
     y = np.arange(len(x)) / 4
+    pairs = [[f"{i}:{one!r}" for i, one in enumerate(row, base) if one] for row in x.tolist()]
     lines = [
-        " ".join([str(label), *(f"{i}:{value!r}" for i, value in enumerate(row, base) if value)])
-        for label, row in zip(y, x.tolist(), strict=True)
+        " ".join([str(label), *random.sample(row, len(row))])
+        for label, row in zip(y, pairs, strict=True)
     ]
     data = read("\n".join(lines), format="libsvm", classes=False, index_base=base, width=x.shape[1])
     assert_array_equal(data[0], x)

@@ -31,6 +31,11 @@ def assert_holds(data, x=X, y=Y):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " \t  "),
+        CLEAN.replace("0.1,", "0.1\t,").replace(",", "\t"),
+        "width mass\tkind\n1.5  -2\tdog\n0.1 3e-5\tcat\n4.25 7\tdog\n",
+        "1.5\t-2\tdog\n0.1 3e-5 cat\n4.25\t7 dog\n",
+        CLEAN.replace("kind", '"kind\n"'),
         CLEAN.replace(",", " | "),
         CLEAN.replace(",", " , ").replace("\n", " \n "),
         CLEAN.replace("\n", "\n\n,,\n \n"),
@@ -43,6 +48,8 @@ def assert_holds(data, x=X, y=Y):
         CLEAN.replace("width", '"width,\nin cm"'),
         CLEAN.replace("-2", "−2").replace("7,dog", "7, DOG "),
         CLEAN.replace("width,mass", "Na,Mg"),
+        CLEAN.replace("width,mass", "true,false"),
+        CLEAN.replace("mass", "body mass").replace(",", "\t").replace("7\tdog", "7\tdog\t"),
         "Pets\n" + CLEAN,
         "Pets; seen in 2024,,\nExported,2024,\n\n" + CLEAN,
         "Pets, as weighed on 3 May\n" + GERMAN,
@@ -73,6 +80,7 @@ def test_a_table_as_people_save_it(read, text):
         '"","width","mass","kind"\n"1",1.5,-2,"dog"\n"2",0.1,3e-5,"cat"\n"3",4.25,7,"dog"\n',
         '"width" "mass" "kind"\n"Rex" 1.5 -2 "dog"\n"Tom" 0.1 3e-5 "cat"\n"Bo" 4.25 7 "dog"\n',
         "Patient ID,width,mass,kind\nP-1,1.5,-2,dog\nP-4,0.1,3e-5,cat\nP-2,4.25,7,dog\n",
+        "width\tbody mass\tkind\n1\t1.5\t-2\tdog\n2\t0.1\t3e-5\tcat\n3\t4.25\t7\tdog\n",
         "PetId,width,mass,kind\n1,1.5,-2,dog\n2,0.1,3e-5,cat\n3,4.25,7,dog\n",
         "ID,width,mass,kind\n842,1.5,-2,dog\n17,0.1,3e-5,cat\n903,4.25,7,dog\n",
     ],
@@ -91,6 +99,8 @@ def test_row_numbers_are_left_out_and_reported(read, text, caplog):
         ("Pets,May,2024\n" + CLEAN, "line 1, column 1 holds 'Pets'.*set header", {"header": 2}),
         ("Pets, weighed\n" + BODY, "whether line 1 is the header", {"header": False}),
         ("0,1,2\n" + BODY, "whether line 1 is the header", {"header": 1}),
+        ("1,2,3\n" + BODY, "whether line 1 is the header", {"header": 1}),
+        ("2010,2015,2020\n" + BODY, "whether line 1 is the header", {"header": 1}),
         (
             "width,2024,kind\n" + BODY,
             "line 1, column 1 holds 'width'.*set header",
@@ -131,8 +141,16 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, cause, options):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("", {}, "no numbers"),
-        ("a,b\n", {}, "no numbers"),
+        ("", {}, "no rows, or no numbers in them$"),
+        ("\n,,\n# c\n", {}, "no rows, or no numbers in them$"),
+        ("Pets\nx1,x2\n", {}, "no rows, or no numbers in them$"),
+        ("a,b\n", {"header": 1}, "no rows, or no numbers in them$"),
+        ("1&2\n3&4\n5&6\n", {}, "no numbers.*set sep"),
+        ("a,label\n2.5,0\nTrue,1\n3.5,1\n", {}, "line 3, column 1 .* holds 'True'"),
+        ("a\tb\tlabel\n1\t\t0\n\t2\t1\n", {}, "line 2, column 2 .* holds nothing"),
+        ("1\t\t3\t0\n1\t2\t\t1\n", {}, "line 1, column 2 holds nothing"),
+        ("net mass\tlabel\n1 250\t0\n2 500\t1\n", {}, "holds '1 250'|no numbers"),
+        ("age,price,town_a,town_b\n3,1.5,True,False\n4,2,False,True\n", {}, "which column is"),
         ("label\n1\n0\n", {}, "no features"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
         (CLEAN.encode("utf-16-le"), {}, "not UTF-8"),
@@ -208,6 +226,11 @@ def test_identifiers_are_left_out_anywhere_even_if_they_repeat(read, caplog):
     assert "left out column 2 ('owner_id')" in caplog.text
 
 
+def test_an_index_is_left_out_wherever_it_is_and_however_it_is_written(read):
+    assert_holds(read("width,Unnamed: 0,mass,kind\n1.5,0,-2,dog\n0.1,1,3e-5,cat\n4.25,2,7,dog\n"))
+    assert_holds(read(",width,mass,kind\n1.0,1.5,-2,dog\n2.0,0.1,3e-5,cat\n3.0,4.25,7,dog\n"))
+
+
 def test_only_a_column_of_identifiers_is_taken_for_one(read):
     data = read("lipid,pipe ID,class id\n4,0.5,1\n9,0.75,0\n2,1.5,1\n")
     assert (data.features, data[1].tolist()) == (["lipid", "pipe ID"], [1, -1, 1])
@@ -264,8 +287,15 @@ def test_a_data_set_is_a_pair_that_survives_pickling(read):
     assert_holds(data)
 
 
-def test_lines_are_right_far_below_the_head_and_across_batches(read, monkeypatch):
-    monkeypatch.setattr(tables, "_BATCH_CELLS", 300)
+def test_text_far_below_the_numbers_of_its_column(read):
+    """pandas reads a long table in stretches, and takes each one's type by itself."""
+    row = ";".join(["1,5"] * 63)
+    with pytest.raises(ValueError, match="line 8401, column 1 holds 'NA'"):
+        read(text := f"{row};0\n{row};1\n" * 4200 + f"NA{row[3:]};1\n")
+    assert_array_equal(read(text, missing="drop")[0], np.full((8400, 63), 1.5))
+
+
+def test_lines_are_right_far_below_the_head(read):
     text = CLEAN.replace("width", '"two\nlines"') + "\n# remark\n" + BODY * 100
     assert_holds(read(text), X * 101, Y * 101)
     with pytest.raises(ValueError, match=r"line 308, column 2 .* holds 'x'"):

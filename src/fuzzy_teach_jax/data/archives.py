@@ -1,36 +1,35 @@
-"""NumPy's `.npz` files."""
+"""Files of named arrays: NumPy's `.npz` and MATLAB's `.mat`."""
 
 import math
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 
+from ..runtime import devices
 from .columns import Column, Columns, position, positions
 from .dataset import Found
 from .layout import LABEL_NAMES
-from .text import folded, listed
+from .text import FORMATS, folded, listed
 
 _FEATURE_NAMES = ("x", "features", "data")
 
 
-def is_archive(path: Path) -> bool:
+def archive_format(path: Path) -> str | None:
     with path.open("rb") as file:
-        return file.read(4) in (b"PK\3\4", b"PK\5\6")
+        start = file.read(11)
+    if start[:4] in (b"PK\3\4", b"PK\5\6") and path.suffix.lower() != ".zip":
+        return "npz"
+    return "mat" if start in (b"MATLAB 5.0 ", b"MATLAB 7.3 ") else None
 
 
-def read_archive(path: Path, label: Column | None, features: Columns | None) -> Found:
+def read_archive(path: Path, format: str, label: Column | None, features: Columns | None) -> Found:
     """A name picks an array, and a position picks a column of the features' array."""
-    arrays = _arrays(path)
-    keys = list(arrays)
+    arrays = _npz_arrays(path) if format == "npz" else _mat_arrays(path)
     if isinstance(features, list | tuple) and len(features) == 1 and isinstance(features[0], str):
         features = features[0]
-    if isinstance(features, str):
-        x_key, features = keys[position("features", features, keys)], None
-    else:
-        tables = [key for key in keys if math.prod(arrays[key].shape[1:]) > 1]
-        x_key = _default("features", keys, _FEATURE_NAMES, tables)
+    asked, features = (features, None) if isinstance(features, str) else (None, features)
+    tables = [key for key, array in arrays.items() if math.prod(array.shape[1:]) > 1]
+    x_key = _pick("features", asked, list(arrays), _FEATURE_NAMES, tables)
     x = arrays[x_key]
     if x.dtype.kind not in "biuf" or not x.ndim:
         raise ValueError(f"{x_key!r} must hold rows of real numbers, not {x.dtype} {x.shape}")
@@ -41,16 +40,10 @@ def read_archive(path: Path, label: Column | None, features: Columns | None) -> 
     chosen = list(range(len(names))) if features is None else positions(features, names)
 
     if label is None or isinstance(label, str):
-        if label is None:
-            others = [key for key in keys if key != x_key]
-            label = _default("label", keys, ("y", *LABEL_NAMES), others)
-        y_key = keys[position("label", label, keys)]
-        y = arrays[y_key]
-        if (
-            y_key == x_key
-            or y.shape not in ((len(x),), (len(x), 1))
-            or y.dtype.kind not in "biufUS"
-        ):
+        others = [key for key in arrays if key != x_key]
+        y = arrays[y_key := _pick("label", label, list(arrays), ("y", *LABEL_NAMES), others)]
+        is_column = y.shape in ((len(x),), (len(x), 1)) and y.dtype.kind in "biufUS"
+        if y_key == x_key or not is_column:
             raise ValueError(
                 f"{y_key!r} must hold one label for each of the {len(x):,} rows of {x_key!r}, "
                 f"not {y.dtype} {y.shape}"
@@ -66,22 +59,39 @@ def read_archive(path: Path, label: Column | None, features: Columns | None) -> 
     return Found(x, y, names, notes, label_place=f"the label {y_key!r}")
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    advice = "save it with numpy.savez(path, x=x, y=y), or as CSV"
+def _npz_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
-    except (zipfile.BadZipFile, zlib.error):
-        raise ValueError(f"it is damaged, or no .npz file; {advice}") from None
     except ValueError as error:
         raise ValueError(f"it must hold only arrays of numbers or strings ({error})") from None
     if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
-        raise ValueError(f"it is a spreadsheet or an archive without arrays; {advice}")
+        raise ValueError(f"it is a spreadsheet or an archive without arrays; {FORMATS}")
+    if {"format", "shape", "data"} <= arrays.keys() and arrays["format"].dtype.kind in "SU":
+        raise ValueError(
+            "it holds a sparse matrix of SciPy's, and no labels; export both with "
+            "numpy.savez(path, x=scipy.sparse.load_npz(this).toarray(), y=y)"
+        )
     return arrays
 
 
-def _default(option: str, keys: list[str], usual: tuple[str, ...], fitting: list[str]) -> str:
-    """The one array with a usual name, or else the only one that fits."""
+def _mat_arrays(path: Path) -> dict[str, np.ndarray]:
+    from scipy.io import loadmat
+
+    try:
+        found = loadmat(str(path), appendmat=False, squeeze_me=True)
+    except Exception as error:  # SciPy has no one class for a file that it cannot read
+        raise ValueError(f"it is damaged or too new; save it with -v7 ({error})") from None
+    arrays = {key: value for key, value in found.items() if not key.startswith("__")}
+    size = sum(8 * math.prod(np.shape(value)) for value in arrays.values())
+    devices.require_memory(size, "save fewer rows or features", host=True)
+    return {k: v.toarray() if hasattr(v, "toarray") else np.asarray(v) for k, v in arrays.items()}
+
+
+def _pick(option: str, asked: str | None, keys: list[str], usual: tuple, fitting: list[str]) -> str:
+    """The array that is `asked` for, or the one with a usual name, or the only one that fits."""
+    if asked is not None:
+        return keys[position(option, asked, keys)]
     candidates = [key for key in keys if folded(key) in usual] or fitting
     if len(candidates) != 1:
         raise ValueError(f"set {option} to the name of one of its arrays: {listed(keys)}")

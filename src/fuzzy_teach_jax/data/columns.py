@@ -1,16 +1,17 @@
 """Which columns of a table are the label and the features."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .dataset import MIXED_MARKS, Found, log
-from .layout import LABEL_NAMES, counts_up, filled
+from .layout import LABEL_NAMES, filled
 from .tables import Table
-from .text import folded, is_number, is_word, listed
+from .text import FLAGS, folded, is_number, is_word, listed
 
 Column = str | int
 Columns = Column | Iterable[Column]
@@ -18,6 +19,7 @@ Columns = Column | Iterable[Column]
 _ROW_NAMES = re.compile(r"|unnamed: \d+|index|id|row[ .]?(id|names?)?|\.\.\.1")
 _IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")  # Patient ID and userId, not lipid
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average")
+_SET_HEADER = "set header to the header's line, or to false if there is none"
 
 
 def position(option: str, column: Any, names: Sequence[str]) -> int:
@@ -41,30 +43,20 @@ def position(option: str, column: Any, names: Sequence[str]) -> int:
     return matches[0]
 
 
-def positions(features: Columns, names: Sequence[str]) -> list[int]:
-    chosen = _each_position("features", features, names)
-    if not chosen or len(set(chosen)) < len(chosen):
+def positions(features: Columns, names: Sequence[str], option: str = "features") -> list[int]:
+    several = isinstance(features, Iterable) and not isinstance(features, str)
+    asked: Any = features if several else [features]
+    chosen = [position(option, column, names) for column in asked]
+    if option == "features" and (not chosen or len(set(chosen)) < len(chosen)):
         raise ValueError("features must list at least one column, and none twice")
     return chosen
 
 
-def _each_position(option: str, columns: Columns, names: Sequence[str]) -> list[int]:
-    several = isinstance(columns, Iterable) and not isinstance(columns, str)
-    asked: Any = columns if several else [columns]
-    return [position(option, column, names) for column in asked]
-
-
 def choose_columns(
-    table: Table,
-    label: Column | None,
-    features: Columns | None,
-    ignore: Columns | None,
-    header_given: bool,
+    table: Table, label: Column | None, features: Columns | None, ignore: Columns | None
 ) -> Found:
-    if not header_given:
-        _refuse_doubtful_header(table)
-    used = table.used_columns()
-    header = table.layout.names or [""] * table.layout.width
+    used, header, place = table.used_columns(), table.header, table.place
+    _refuse_doubtful_rows(table, used)
     names = [name or f"column {at + 1}" for at, name in enumerate(header[: used[-1] + 1])]
     if not table.layout.names and isinstance(label, str) and label not in names:
         raise ValueError(
@@ -76,145 +68,115 @@ def choose_columns(
         notes.append(f"passed over titles and comments: line {listed(passed)}")
         if passed[-1] > table.lines[0]:  # among the rows, it may have been meant as one
             log.warning("%s", notes[-1])
-    if _SUMMARY.fullmatch(folded(last := table.cell(len(table.lines) - 1, used[0]))) and (
-        list(table.texts[used[0]].values()).count(last) == 1
-    ):
-        raise ValueError(f"line {table.lines[-1]} starts with {last!r}; remove that summary row")
 
-    def place(column: int) -> str:
-        return f"column {column + 1}" + (f" ({header[column]!r})" if header[column] else "")
-
-    def leave_out(column: int) -> None:
-        notes.append(f"left out {place(column)}, which numbers or names the rows")
-        log.warning("%s; list it in features to keep it", notes[-1])
-
-    chosen = None if features is None else positions(features, names)
+    chosen = [] if features is None else positions(features, names)
     target = None if label is None else position("label", label, names)
-    ignored = [] if ignore is None else _each_position("ignore", ignore, names)
-    if wanted := [column for column in ignored if column == target or column in (chosen or ())]:
+    ignored = [] if ignore is None else positions(ignore, names, "ignore")
+    if wanted := [column for column in ignored if column == target or column in chosen]:
         raise ValueError(f"ignore lists {place(wanted[0])}, which label or features asks for")
+    if target in chosen:
+        raise ValueError(f"{place(target)} is the label, so features must not list it")
     if not (used := [column for column in used if column not in ignored]):
         raise ValueError("ignore lists every column")
-    while used[0] != target and used[0] not in (chosen or ()) and _names_rows(table, used[0]):
-        if chosen is None:
-            leave_out(used[0])
-        if not (used := used[1:]):
-            raise ValueError("it holds no features")
+    indices = list(takewhile(lambda c: c not in (target, *chosen) and _is_index(table, c), used))
+    if not (used := used[len(indices) :]):
+        raise ValueError("it holds no features")
+    notes += [] if chosen else _left_out(table, indices)
     if target is None:
-        target = _default_label(table, header, [c for c in used if c not in (chosen or ())])
-        if target is None:
+        if (target := _default_label(table, [c for c in used if c not in chosen])) is None:
             raise ValueError(
                 f"cannot tell which column is the label; set label to one of {listed(names)}, "
                 "or to a position: 0 is the first and -1 the last"
             )
         notes.append(f"took {place(target)} as the label")
-    if chosen is None:
-        chosen = [column for column in used if column != target]
-        for column in [column for column in chosen if _is_identifier(table, column)]:
-            chosen.remove(column)
-            leave_out(column)
+    if not chosen:
+        indices = [column for column in used if column != target and _is_identifier(table, column)]
+        notes += _left_out(table, indices)
+        chosen = [column for column in used if column != target and column not in indices]
         if len(table.lines) > 2 and chosen[:1] == used[:1] and table.counts_rows(used[0]):
             raise ValueError(
                 f"{place(used[0])} seems to number the rows; "
                 "list it in ignore, or list the columns to use in features"
             )
-    elif target in chosen:
-        raise ValueError(f"{place(target)} is the label, so features must not list it")
-
-    labels = table.numbers[:, target]
-    if target in table.texts:
-        for row, text in table.texts[target].items():
-            if "." in text and is_number(text) and "," not in text:  # among decimal commas
-                raise ValueError(
-                    f"line {table.lines[row]}, {place(target)} holds {text!r}; {MIXED_MARKS}"
-                )
-        labels = np.array([table.cell(row, target) for row in range(len(labels))], object)
-        if not header_given and is_word(header[target]) and np.sum(labels == header[target]) > 1:
-            raise ValueError(
-                f"{header[target]!r} is both a class and the name of {place(target)}; set header "
-                "to the header's line, or to false if there is none"
-            )
     return Found(
-        x=table.numbers.take(chosen, axis=1),
-        labels=labels,
-        features=[names[column] for column in chosen],
-        notes=notes,
-        label_place=place(target),
-        lines=table.lines,
+        table.numbers.take(chosen, axis=1), _labels(table, target), [names[c] for c in chosen],
+        notes, place(target), table.lines,
         cell=lambda row, feature: (place(chosen[feature]), table.cell(row, chosen[feature])),
-        may_be_header=-1 if header_given or table.layout.names else 3,
-    )
+        may_hold_header=table.layout.is_guessed and not table.layout.names,
+    )  # fmt: skip
 
 
-def _refuse_doubtful_header(table: Table) -> None:
-    names, width = table.layout.names, len(table.used_columns())
-    least = max(filled(names) if names else width - 1, 2)
+def _refuse_doubtful_rows(table: Table, used: list[int]) -> None:
+    """Refuse a first row that may be the header, and a last one that sums up the others."""
+    least = max(filled(table.header) or len(used) - 1, 2)
     doubtful = [line for line, row in table.layout.titles.items() if filled(row) >= least]
-    if not names and counts_up(table.first_row, 0):
-        doubtful.append(table.lines[0])
-    if doubtful:
-        raise ValueError(
-            f"cannot tell whether line {doubtful[0]} is the header; "
-            "set header to the header's line, or to false if there is none"
-        )
+    doubtful += [table.lines[0]] * table.counts_columns()
+    if doubtful and table.layout.is_guessed:
+        raise ValueError(f"cannot tell whether line {doubtful[0]} is the header; {_SET_HEADER}")
+    last = table.cell(len(table.lines) - 1, used[0])
+    if _SUMMARY.fullmatch(folded(last)) and [*table.texts[used[0]].values()].count(last) == 1:
+        raise ValueError(f"line {table.lines[-1]} starts with {last!r}; remove that summary row")
 
 
-def _names_rows(table: Table, column: int) -> bool:
-    """Whether this is an index, as pandas and R save one by default."""
-    if not table.layout.names:
-        return False
+def _left_out(table: Table, columns: list[int]) -> Iterator[str]:
+    for column in columns:
+        yield (note := f"left out {table.place(column)}, which numbers or names the rows")
+        log.warning("%s; list it in features to keep it", note)
+
+
+def _labels(table: Table, column: int) -> np.ndarray:
+    """Numbers, or strings if any cell holds text."""
+    if not (texts := table.texts.get(column)):
+        return table.numbers[:, column]
+    name, place = table.header[column], table.place(column)
+    for row, text in texts.items():
+        if "." in text and is_number(text) and "," not in text:  # among decimal commas
+            raise ValueError(f"line {table.lines[row]}, {place} holds {text!r}; {MIXED_MARKS}")
+    if table.layout.is_guessed and is_word(name) and [*texts.values()].count(name) > 1:
+        raise ValueError(f"{name!r} is both a class and the name of {place}; {_SET_HEADER}")
+    return np.array([table.cell(row, column) for row in range(len(table.lines))], object)
+
+
+def _is_index(table: Table, column: int) -> bool:
+    """Whether this names the rows, as the index does that pandas and R save by default."""
+    name = table.header[column]
     if not (
-        _ROW_NAMES.fullmatch(folded(table.layout.names[column])) or _is_identifier(table, column)
+        table.layout.names and (_ROW_NAMES.fullmatch(folded(name)) or _is_identifier(table, column))
     ):
         return False
-    if table.whole[column] and not table.layout.names[column]:
-        return True  # the numbers of joined frames repeat
-    rows = len(table.lines)
-    return (table.whole[column] or column in table.texts) and _kinds(table, column) == rows
+    kinds = len({*table.finite(column), *map(folded, table.words(column))})
+    is_unique = (table.whole[column] or column in table.texts) and kinds == len(table.lines)
+    return is_unique or (table.whole[column] and not name)  # the numbers of joined frames repeat
 
 
 def _is_identifier(table: Table, column: int) -> bool:
-    names = table.layout.names
-    if not (names and _IDENTIFIER.fullmatch(names[column].strip())):
-        return False
-    numbers = table.numbers[:, column]  # text is NaN here, and a whole number may be written 11.0
-    return bool((numbers[np.isfinite(numbers)] % 1 == 0).all())
+    """Whether it is named like "id" and has no fractions, or like an index and counts rows."""
+    if _IDENTIFIER.fullmatch(name := table.header[column]):
+        return not any(table.finite(column) % 1)
+    is_named = table.layout.names and _ROW_NAMES.fullmatch(folded(name))
+    return bool(is_named and len(table.lines) > 2 and table.counts_rows(column, as_written=False))
 
 
-def _default_label(table: Table, header: list[str], columns: list[int]) -> int | None:
+def _default_label(table: Table, columns: list[int]) -> int | None:
     """The rule is in docs/data.md."""
-    if len(columns) < 2:
-        return columns[0] if columns else None
-    if named := [column for column in columns if folded(header[column]) in LABEL_NAMES]:
-        return named[0] if len(named) == 1 else None
+
+    def holds_two_codes(column: int) -> bool:
+        return len(codes := np.unique(table.finite(column))) == 2 and not any(codes % 1)
+
+    named = [column for column in columns if folded(table.header[column]) in LABEL_NAMES]
+    if named or len(columns) < 2:
+        return only[0] if len(only := named or columns) == 1 else None
     first, last = columns[0], columns[-1]
-    texts = [column for column in columns if _holds_text(table, column)]
+    texts = [column for column in columns if len(table.words(column)) > len(table.finite(column))]
+    # True and False at an end may be classes, unless a column of names is there to be the label.
+    flags = [column for column in columns if table.cell(0, column).lower() in FLAGS]
+    texts = texts or (flags if first in flags or last in flags else [])
     if texts == [last]:
         return last
-    if ends_named_y := [column for column in (first, last) if folded(header[column]) == "y"]:
+    if ends_named_y := [column for column in (first, last) if folded(table.header[column]) == "y"]:
         # Beside a column of classes, y may be a coordinate.
-        label, other = ends_named_y[-1], first + last - ends_named_y[-1]
-        classes_beside = other in texts or _holds_two_codes(table, other)
-        is_classes = label in texts or _holds_two_codes(table, label)
-        return None if classes_beside and not is_classes else label
-    if _holds_two_codes(table, last):
-        return None if texts or _holds_two_codes(table, first) else last
+        with_classes = [end for end in (first, last) if end in texts or holds_two_codes(end)]
+        return ends_named_y[-1] if ends_named_y[-1] in with_classes or not with_classes else None
+    if holds_two_codes(last):
+        return None if texts or holds_two_codes(first) else last
     return first if texts == [first] else None
-
-
-def _holds_text(table: Table, column: int) -> bool:
-    words = sum(map(is_word, table.texts.get(column, {}).values()))
-    return words > np.isfinite(table.numbers[:, column]).sum()
-
-
-def _holds_two_codes(table: Table, column: int) -> bool:
-    numbers = table.numbers[:, column]
-    codes = np.unique(numbers[np.isfinite(numbers)])
-    return len(codes) == 2 and bool((codes % 1 == 0).all())
-
-
-def _kinds(table: Table, column: int) -> int:
-    """How many different values `column` holds, not counting gaps."""
-    numbers = table.numbers[:, column]
-    words = {folded(text) for text in set(table.texts.get(column, {}).values()) if is_word(text)}
-    return len(np.unique(numbers[~np.isnan(numbers)])) + len(words)

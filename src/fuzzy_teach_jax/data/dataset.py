@@ -1,14 +1,15 @@
 """A data set, and how one is made from the rows that a reader found."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ..core.printing import counted
-from .labels import Classes, Name, encode
+from .labels import Classes, Name, choose_pair, in_order, key, name_of, unreadable
 from .text import is_missing, is_number, listed, spell
 
 Rows = Float[np.ndarray, "rows features"]
@@ -67,8 +68,7 @@ class Found(NamedTuple):
     lines: Int[np.ndarray, "rows"] | None = None
     cell: Callable[[int, int], tuple[str, str]] | None = None
     """The place and the text of an entry of x, by row and column."""
-    may_be_header: int = -1
-    """The last row whose text may mean that the header was missed."""
+    may_hold_header: bool = False
 
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
@@ -82,47 +82,58 @@ class Found(NamedTuple):
 def assemble(source: str, found: Found, classes: Classes, drop: bool = False) -> Dataset:
     """Encodes the labels, and refuses or reports each row that cannot be used."""
     if not found.x.size:
-        raise ValueError("it holds no features" if len(found.x) else "it holds no rows")
-    labels = encode(found.labels, classes)
-    incomplete = _incomplete_rows(found, labels.faults, ~labels.unwanted, drop)
-    if labels.refusal:
-        alone = found.may_be_header >= 0 and np.sum(found.labels == found.labels[0]) == 1
-        hint = f"; if {found.place(0)} is the header, set header to its line" if alone else ""
-        raise ValueError(f"{found.label_place} {labels.refusal}{hint}")
-    kept = ~labels.unwanted & ~incomplete
-    x, y = (found.x, labels.y) if kept.all() else (found.x[kept], labels.y[kept])
-    if len(np.unique(y)) < (2 if labels.classes else 1):
+        raise ValueError("it holds no features" if len(found.x) else "it has no rows")
+    distinct, codes = np.unique(found.labels, return_inverse=True)  # so row order plays no part
+    x = np.ascontiguousarray(found.x)
+    is_regression = not classes and distinct.dtype.kind == "f" and len(distinct) > 2
+    if is_regression and np.isfinite(distinct).all() and np.isfinite(x).all():
+        # There is nothing to decide, and a million labels would be slow to look at one by one.
+        return Dataset(x, found.labels.copy(), found.features, None, found.notes)
+    names = [name_of(label) for label in distinct.tolist()]
+    by_row = [names[code] for code in codes.tolist()]
+    faulty, asked = unreadable(Counter(by_row), classes), list(map(key, classes or ()))
+    wanted = np.array([not asked or name in faulty or key(name) in asked for name in names])[codes]
+    faults = {row: str(name) for row, name in enumerate(by_row) if name in faulty}
+    incomplete = _incomplete_rows(found, faults, wanted, drop)
+    present = in_order([name for name in names if name not in faulty])
+    try:
+        signs = dict(zip(choose_pair(present, classes), (-1.0, 1.0), strict=False))
+    except ValueError as error:
+        alone = found.may_hold_header and by_row.count(by_row[0]) == 1
+        hint = f"; if {found.place(0)} is the header, set header to its line" * alone
+        raise ValueError(f"{found.label_place} {error}{hint}") from None
+    kept = wanted & ~incomplete
+    y = np.array([signs.get(key(name), name) for name in names], object)[codes[kept]].astype(float)
+    if len(np.unique(y)) < (len(signs) or 1):
         lost = "every row of one class" if len(y) else "every row"
         raise ValueError(f"{lost} lacks a value; leave the empty columns out of features")
 
-    notes = list(found.notes)
-    if labels.classes and labels.classes != (-1, 1):
-        negative, positive = labels.classes
-        notes.append(f"{found.label_place}: {negative!r} is -1 and {positive!r} is +1")
+    notes, pair = list(found.notes), cast(Any, tuple(present[k] for k in signs) or None)
+    if pair and pair != (-1, 1):
+        notes.append(f"{found.label_place}: {pair[0]!r} is -1 and {pair[1]!r} is +1")
         if classes is None:
             log.warning("%s: %s; set classes to choose", source, notes[-1])
-    if labels.unwanted.any():
-        rows = counted(labels.unwanted.sum(), "row")
-        notes.append(f"left out {rows} of other classes: {listed(labels.others)}")
+    if not wanted.all():
+        others = listed([name for k, name in present.items() if k not in signs])
+        notes.append(f"left out {counted((~wanted).sum(), 'row')} of other classes: {others}")
     if len(dropped := np.flatnonzero(incomplete)):
         unit, places = ("row", dropped) if found.lines is None else ("line", found.lines[dropped])
         rows = counted(len(dropped), "row")
         notes.append(f"dropped {rows} with missing values: {unit} {listed(places.tolist(), 20)}")
         log.warning("%s: %s", source, notes[-1])
-    return Dataset(np.ascontiguousarray(x), y, found.features, labels.classes, notes)
+    return Dataset(x if kept.all() else x[kept], y, found.features, pair, notes)
 
 
 def _incomplete_rows(
     found: Found, label_faults: dict[int, str], wanted: Bool[np.ndarray, "rows"], drop: bool
 ) -> Bool[np.ndarray, "rows"]:
     """The wanted rows with a gap. Text is always refused, and so is a gap unless `drop`."""
-    faulty = wanted & ~np.isfinite(found.x).all(axis=1)
+    unread, first_gap = ~np.isfinite(found.x), None
+    faulty = wanted & unread.any(axis=1)
     faulty[list(label_faults)] = True
-    first_gap = None
     for row in np.flatnonzero(faulty).tolist():
-        cells = [found.entry(row, c) for c in np.flatnonzero(~np.isfinite(found.x[row])).tolist()]
-        if row in label_faults:
-            cells.append((found.label_place, label_faults[row]))
+        cells = [found.entry(row, column) for column in np.flatnonzero(unread[row]).tolist()]
+        cells += [(found.label_place, label_faults[row])] if row in label_faults else []
         for place, text in cells:
             fault = f"{found.place(row)}, {place} holds {repr(text) if text else 'nothing'}"
             if is_missing(text):
@@ -135,7 +146,7 @@ def _incomplete_rows(
                 advice = "correct it, or set label or classes"
             else:
                 advice = "correct it, or leave its column out with ignore or features"
-            if row <= found.may_be_header:
+            if found.may_hold_header and row <= 3:
                 advice += "; if this is a title or the header, set header to the header's line"
             raise ValueError(f"{fault}, not a finite number; {advice}")
     if first_gap and not drop:

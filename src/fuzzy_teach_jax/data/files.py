@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from ..core import checks
-from .archives import is_archive, read_archive
+from .archives import archive_format, read_archive
+from .arff import as_table, is_arff
 from .columns import Column, Columns, choose_columns
 from .dataset import Dataset, assemble
 from .labels import Classes, checked_classes
 from .libsvm import is_libsvm, read_libsvm
+from .separators import find_separator
 from .tables import read_table
-from .text import reading
+from .text import read_lines, reading
 
 _OPTIONS = {
-    "csv": ("label", "sep", "decimal", "header", "ignore"),
-    "tsv": ("label", "sep", "decimal", "header", "ignore"),
+    **dict.fromkeys(("csv", "tsv", "arff"), ("label", "sep", "decimal", "header", "ignore")),
+    **dict.fromkeys(("npz", "mat"), ("label",)),
     "libsvm": ("index_base", "width"),
-    "npz": ("label",),
 }
 
 
@@ -36,13 +37,13 @@ def load(
     width: int | None = None,
     ignore: Columns | None = None,
 ) -> Dataset:
-    """Dense `(x, y)` from a CSV, TSV, LIBSVM or `.npz` file. Two classes become ±1.
+    """Dense `(x, y)` from a CSV, TSV, ARFF, LIBSVM, `.npz` or `.mat` file. Two classes become ±1.
 
     Args:
-        label: its column, by name or by position from 0. In an `.npz`, the name of its array.
+        label: its column, by name or by position from 0. Or the name of its array.
         features: their columns, likewise. By default all the others.
-        format: `"csv"`, `"tsv"`, `"libsvm"` or `"npz"`. It follows from the content unless given,
-            and so do the separator `sep`, the mark `decimal` and `header`.
+        format: `"csv"`, `"tsv"`, `"arff"`, `"libsvm"`, `"npz"` or `"mat"`. It follows from the
+            content unless given, and so do the separator `sep`, the mark `decimal` and `header`.
         header: its line, counted from 1, or False for none.
         classes: `[negative, positive]` picks two, and False keeps numeric labels as they are.
         missing: `"drop"` leaves out the rows with a gap. By default they are refused.
@@ -62,27 +63,27 @@ def load(
         width = checks.count("width", width, 1, 2**31 - 1)
     if format is not None:
         format = _choice("format", format, tuple(_OPTIONS))
+    if sep is not None and (not isinstance(sep, str) or len(sep.encode()) != 1 or sep in '"\r\n'):
+        raise ValueError(f'sep must be one character (" " for any spaces and tabs), not {sep!r}')
+    options = {"label": label, "sep": sep, "decimal": decimal, "header": header, "ignore": ignore}
 
     with reading(path):
-        format = format or ("npz" if is_archive(path) else "libsvm" if is_libsvm(path) else "csv")
-        options = {
-            "label": label,
-            "sep": sep,
-            "decimal": decimal,
-            "header": header,
-            "ignore": ignore,
-        }
+        format = format or archive_format(path)
+        lines = [] if format in ("npz", "mat") else read_lines(path)
+        format = format or ("arff" if is_arff(lines) else "libsvm" if is_libsvm(lines) else "csv")
         for name, value in (options | {"index_base": index_base, "width": width}).items():
             if value is not None and name not in _OPTIONS[format]:
                 raise ValueError(f"its format is {format!r}, to which {name} does not apply")
-        if format == "npz":
-            found = read_archive(path, label, features)
+        if format in ("npz", "mat"):
+            found = read_archive(path, format, label, features)
         elif format == "libsvm":
-            found = read_libsvm(path, features, index_base, width)
+            found = read_libsvm(lines, features, index_base, width)
         else:
-            sep = "\t" if format == "tsv" and sep is None else sep
-            table = read_table(path, sep, decimal, header)
-            found = choose_columns(table, label, features, ignore, header_given=header is not None)
+            if format == "arff":
+                lines, sep, header = as_table(lines)
+            sep = sep or ("\t" if format == "tsv" else find_separator(lines, decimal))
+            table = read_table(lines, sep, decimal, header)
+            found = choose_columns(table, label, features, ignore)
         return assemble(path.name, found, classes, drop)
 
 

@@ -7,8 +7,9 @@ from jaxtyping import Float
 from ..core import checks
 from ..runtime import devices
 from ..students import Student
+from ..students.labels import require_usable
 from .dataset import Labels, Rows
-from .minimising import Objective, Weights, approach, finish, losses_and_slopes
+from .minimising import Objective, RowLosses, Weights, approach, finish
 from .preparing import checked_pair
 
 Matrix = Float[np.ndarray, "_ _"]
@@ -22,8 +23,6 @@ def fit(student: Student, x: Rows, y: Labels) -> Weights:
     """
     student = checks.part("student", student, Student)
     x, y = checked_pair(x, y)
-    if student.needs_signs:
-        checks.signs(y)
     width = x.shape[1] + student.intercept
     devices.require_memory(
         40 * (len(x) + 2 * width) * width, "use fewer rows or features", host=True
@@ -32,12 +31,13 @@ def fit(student: Student, x: Rows, y: Labels) -> Weights:
     design[:, : x.shape[1]] = x
 
     with jax.enable_x64(True), np.errstate(all="ignore"):
+        require_usable(student, y)
         decay = np.asarray(jax.grad(lambda w: 1.0 * student.penalty(w))(np.ones(width)))
         basis = _whitening(design, decay)
-        objective = Objective(student, design @ basis, y, basis.T * decay @ basis)
+        objective = Objective(RowLosses(student), design @ basis, y, basis.T * decay @ basis)
         v, converged, flat = np.zeros(0), True, False
         if basis.size:
-            falling = _falling_sides(student, y)
+            falling = _falling_sides(objective.losses, y)
             v = approach(objective)
             if not decay.any() and (falling * (objective.design @ v) > 0).all():
                 raise _no_minimiser(student)
@@ -79,14 +79,14 @@ def _whitening(design: Matrix, decay: Weights) -> Matrix:
     return basis
 
 
-def _falling_sides(student: Student, y: Labels) -> Float[np.ndarray, "rows"]:
+def _falling_sides(losses: RowLosses, y: Labels) -> Float[np.ndarray, "rows"]:
     """±1 where a row's loss falls for ever as its score goes to ±∞, and otherwise 0."""
     labels, rows = np.unique(y, return_inverse=True)
     scores = np.concatenate([[0], 2.0 ** np.arange(-2, 6, 0.5), 2.0 ** np.arange(6, 200, 8)])
     sides = np.zeros(len(labels))
     for side in (-1, 1):
         grid = np.broadcast_arrays(side * scores, labels[:, None])
-        slopes = losses_and_slopes(student, grid[0].ravel(), grid[1].ravel())[1]
+        slopes = losses.with_slopes(grid[0].ravel(), grid[1].ravel())[1]
         falls = -side * np.nan_to_num(slopes).reshape(len(labels), -1)
         # A slope that fades until it underflows is not one that ends, as the hinge's does.
         fades = ((falls > 0) & (falls < 1e-9 * falls[:, :1])).any(axis=1) | (falls[:, -1] > 0)

@@ -1,52 +1,34 @@
-"""What a table's first lines say: its separator, decimal mark and header."""
+"""What a table's first rows say: where its header and its data are, and its decimal mark."""
 
 import re
-from itertools import zip_longest
+from collections.abc import Callable
+from itertools import chain, zip_longest
 from statistics import median_high
 from typing import NamedTuple, TypeVar
 
-from .text import folded, is_missing, is_number, is_word, split_cells
+from .text import FLAGS, folded, is_number, is_value, is_word, split_cells
 
+HEAD_LINES = 200
 LABEL_NAMES = ("label", "labels", "class", "target")
-_SEPARATORS = ("\t", ";", "|", ",")
-_LETTER = re.compile(r"[^\W\d_eE]")  # but for an exponent's
+Cells = dict[int, list[str]]
+"""The cells of some rows, by line."""
 _Item = TypeVar("_Item")
 
 
 class Layout(NamedTuple):
     first_line: int
     """The data start here."""
+    first_row: list[str]
     width: int
+    header_line: int
+    """0 if there is no header, and `names` is then None."""
     names: list[str] | None
-    titles: dict[int, list[str]]
-    """The cells of the other lines above the data, by line."""
+    titles: Cells
+    """The other lines above the data."""
+    is_guessed: bool
 
 
-def find_separator(lines: list[str], decimal: str | None) -> str:
-    """The mark that sets the most numbers apart, or else a space."""
-    lines = _later_half(lines)[-10:] + [line for line in lines if not _LETTER.search(line)][:3]
-
-    def numbers(mark: str) -> int:
-        rows = [split_cells(line, mark) for line in lines if mark != decimal or '"' in line]
-        return sum(is_number(cell) for row in rows if len(row) > 1 for cell in row[:100])
-
-    best = max(_SEPARATORS, key=numbers)
-    return best if numbers(best) else " "
-
-
-def refuse_doubtful_commas(lines: list[str], may_be_one_column: bool) -> None:
-    """`1,25` may be one number or two, and `1,5 2,5` two numbers or three cells."""
-    lines = [line.strip() for line in lines if not _LETTER.search(line)]
-    if all(re.fullmatch(r"[-+]?\d+(,\d+)?(\s+[-+]?\d+(,\d+)?)*", line) for line in lines):
-        for line in lines:
-            if " " in line or (may_be_one_column and re.search(r",\d\d", line)):
-                raise ValueError(
-                    f"the comma in {line!r} may be a separator or a decimal mark; "
-                    'set decimal = "." or ","'
-                )
-
-
-def find_decimal(rows: dict[int, list[str]], sep: str) -> str:
+def find_decimal(rows: Cells, sep: str) -> str:
     """The mark in most of the numbers where it cannot be a mark between thousands."""
     votes, doubtful = {".": 0, ",": 0}, None
     for line, row in rows.items():
@@ -64,21 +46,43 @@ def find_decimal(rows: dict[int, list[str]], sep: str) -> str:
     return "," if votes[","] > votes["."] else "."
 
 
-def find_layout(rows: dict[int, list[str]], sep: str, header: int | bool | None) -> Layout:
+def find_layout(
+    rows: Cells, comments: dict[int, str], sep: str, header: int | bool | None
+) -> Layout:
     """Where the data start among `rows`. `header` is its line, False for none, or None to look."""
-    body = _later_half([row for line, row in rows.items() if line > (header or 0)])
-    if not body:
+    if not any(is_value(cell) for row in rows.values() for cell in row):
+        advice = "; if it should, set sep to the mark between columns" * (len(rows) > 2)
+        raise ValueError(f"it has no rows, or no numbers in them{advice}")
+    if header and header not in rows:
+        raise ValueError(f"header is {header}, but no row starts on that line")
+    if not (body := later_half([row for line, row in rows.items() if line > (header or 0)])):
         raise ValueError(f"there are no rows below the header on line {header}")
     width = median_high(map(extent, body))
-    if header is None:
-        header = _header_line(rows, body, sep)
-    names = rows[header] if header else None
-    if names is not None and len(names) == width - 1 and _begin_with_row_names(body):
+    columns = enumerate(zip_longest(*body[-10:], fillvalue=""))
+    numeric = [c for c, cs in columns if sum(map(is_value, cs)) >= (sum(map(is_word, cs)) or 1)]
+    # "true" can be a column's name, in a table whose rows never hold it.
+    flag_names = FLAGS if FLAGS.keys().isdisjoint(map(str.lower, chain(*body))) else ()
+
+    def has_names(row: list[str]) -> bool:
+        cells = [row[column] for column in numeric if column < len(row)]
+        return any(is_word(cell) or cell.lower() in flag_names for cell in cells)
+
+    # A short line of numbers and names, such as "150,4,sick,well", is a title and not a row.
+    others = {
+        line: row for line, row in rows.items()
+        if not (extent(row) < width - 1 and has_names(row) and any(map(is_number, row)))
+    }  # fmt: skip
+    line = _header_line(others, has_names, body, sep) if header is None else int(header)
+    if not (start := next((n for n in rows if n > line), 0) if line else _first_row(others, width)):
+        raise ValueError("there are no rows below the header")
+    names, length = rows.get(line), median_high(len(rows[n]) for n in rows if n >= start)
+    if names and len(names) == width - 1 and _begin_with_row_names(body):
         names = ["", *names]  # as R writes it
-    start = header + 1 if header else _first_data_line(rows, width)
-    titles = {line: row for line, row in rows.items() if line < start and line != header}
-    lengths = [len(row) for line, row in rows.items() if line >= start]
-    return Layout(start, len(names) if names else median_high(lengths), names, titles)
+    if header is None and not line and (names := _names(comments.get(start - 1, ""), sep, length)):
+        line = start - 1
+    titles = {n: row for n, row in rows.items() if n < start and n != line}
+    width = len(names) if names else length
+    return Layout(start, rows[start], width, line, names, titles, is_guessed=header is None)
 
 
 def filled(row: list[str]) -> int:
@@ -97,17 +101,13 @@ def counts_up(row: list[str], *firsts: int) -> bool:
     return len(numbers) > 1 and numbers in counts
 
 
-def _header_line(rows: dict[int, list[str]], body: list[list[str]], sep: str) -> int | bool:
+def _header_line(
+    rows: Cells, has_names: Callable[[list[str]], bool], body: list[list[str]], sep: str
+) -> int:
     """The last line that has words where the rows have numbers, above the first row of numbers."""
-    sample = body[-10:]
     width, full = median_high(map(extent, body)), median_high(map(filled, body))
-    columns = enumerate(zip_longest(*sample, fillvalue=""))
-    numeric = [
-        c for c, cells in columns if sum(map(is_number, cells)) >= (sum(map(is_word, cells)) or 1)
-    ]
-    header: int | bool = False
+    header = 0
     for line, row in rows.items():
-        has_names = any(is_word(row[column]) for column in numeric if column < len(row))
         numbers = sum(map(is_number, row))
         if counts_up(row, 0, 1) and not header:  # such as 0,1,2,label
             labels = {cell for cell in row if folded(cell) in LABEL_NAMES}
@@ -119,20 +119,26 @@ def _header_line(rows: dict[int, list[str]], body: list[list[str]], sep: str) ->
         as_wide = len(row) == width if sep == " " else len(row) >= width
         as_r_writes = len(row) == width - 1 > 1 and _begin_with_row_names(body)
         as_full = 2 * filled(row) >= full and (filled(row) >= min(full, 2) or not row[0])
-        if has_names and not numbers and (as_wide or as_r_writes) and as_full:
+        if has_names(row) and not numbers and (as_wide or as_r_writes) and as_full:
             header = line
     return header
 
 
-def _first_data_line(rows: dict[int, list[str]], width: int) -> int:
+def _first_row(rows: Cells, width: int) -> int:
     """A row with gaps is data, so that it is reported. A title is mostly words, and less wide."""
     for line, row in rows.items():
-        data = sum(is_number(cell) or is_missing(cell) for cell in row if cell)
-        if 2 * data >= filled(row) or (filled(row) == width and (data or width > 1)):
-            return line
-        if data and len(row) == width:
+        data = sum(not is_word(cell) for cell in row if cell)
+        if 2 * data >= filled(row) or filled(row) == width > 1 or (data and len(row) == width):
             return line
     return min(rows)
+
+
+def _names(comment: str, sep: str, width: int) -> list[str] | None:
+    """The names in a comment that is a header, as `numpy.savetxt` writes one."""
+    cells = split_cells(comment.strip(), sep)
+    is_prose = sep == " " and not any(folded(cell) in (*LABEL_NAMES, "y") for cell in cells)
+    is_header = len(cells) == width > 1 and not is_prose and not any(map(is_number, cells))
+    return cells if is_header else None
 
 
 def _begin_with_row_names(body: list[list[str]]) -> bool:
@@ -140,6 +146,6 @@ def _begin_with_row_names(body: list[list[str]]) -> bool:
     return len(set(firsts)) == len(firsts) > 1 and all(c.isdigit() or is_word(c) for c in firsts)
 
 
-def _later_half(items: list[_Item]) -> list[_Item]:
+def later_half(items: list[_Item]) -> list[_Item]:
     """Titles may hold any punctuation and numbers, so the first lines get no vote."""
     return items[len(items) // 2 :]

@@ -5,7 +5,8 @@ L-BFGS comes close. The method of multipliers then finishes: it rounds off each 
 rounding no longer moves the answer.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,9 @@ from jaxtyping import Array, Float
 
 from ..core.checks import Scalar
 from ..core.loops import repeat_while
+from ..core.programs import call_compiled
 from ..students import Student
+from ..students.identities import loss_identity
 
 Weights = Float[np.ndarray, "d"]
 PerRow = Float[np.ndarray, "rows"]
@@ -22,21 +25,40 @@ PerRow = Float[np.ndarray, "rows"]
 _ROUNDS, _NEWTON_STEPS = 60, 100
 
 
+class RowLosses:
+    """A student's loss on many rows at once, compiled, in float64."""
+
+    def __init__(self, student: Student) -> None:
+        self._student, self._identity = student, loss_identity(student, np.dtype(float))
+
+    def with_slopes(self, scores: PerRow, y: PerRow) -> tuple[PerRow, PerRow]:
+        return self._call(_losses_and_slopes, scores, y)
+
+    def rounded(
+        self, scores: PerRow, y: PerRow, width: float, size: float
+    ) -> tuple[PerRow, PerRow]:
+        return self._call(_rounded, scores, y, np.float64(width), np.float64(size))
+
+    def _call(self, work: Callable[..., Any], *arguments: Any) -> tuple[PerRow, PerRow]:
+        first, second = call_compiled(work, self._student, *arguments, identity=self._identity)
+        return np.asarray(first), np.asarray(second)
+
+
 class Objective(NamedTuple):
-    student: Student
+    losses: RowLosses
     design: Float[np.ndarray, "rows d"]
     """A, with columns that are near orthogonal and have a mean square of at most 1."""
     y: PerRow
     penalty: Float[np.ndarray, "d d"]
 
     def slopes(self, v: Weights) -> PerRow:
-        return np.asarray(losses_and_slopes(self.student, self.design @ v, self.y)[1])
+        return self.losses.with_slopes(self.design @ v, self.y)[1]
 
     def gradient(self, v: Weights, slopes: PerRow) -> Weights:
         return slopes @ self.design / len(slopes) + self.penalty @ v
 
     def value_and_gradient(self, v: Weights) -> tuple[float, Weights]:
-        losses, slopes = map(np.asarray, losses_and_slopes(self.student, self.design @ v, self.y))
+        losses, slopes = self.losses.with_slopes(self.design @ v, self.y)
         value = losses.mean() + v @ self.penalty @ v / 2
         return np.inf if np.isnan(value) else value, self.gradient(v, slopes)
 
@@ -65,7 +87,7 @@ def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
     steepness = max(_rms(slopes), _rms(np.nan_to_num(objective.slopes(0 * v), posinf=0, neginf=0)))
     unit = size / (steepness or 1.0)
     # The rounding needs μ·ℓ″ > −1, which matters where the loss is not convex.
-    concavity = -np.min(_rounded(objective.student, scores, objective.y, 0.0, size)[1])
+    concavity = -np.min(objective.losses.rounded(scores, objective.y, 0.0, size)[1])
     width = min(1e-2 * unit, 0.25 / concavity if concavity > 0 else np.inf)
     for _ in range(_ROUNDS):
         shift = width * slopes
@@ -84,10 +106,10 @@ def _newton(
     objective: Objective, v: Weights, shift: PerRow, width: float, size: float
 ) -> tuple[Weights, PerRow, bool, Weights]:
     """The rounded problem's minimiser and slopes, whether reached, and the Hessian's spectrum."""
-    student, design, y, penalty = objective
+    losses, design, y, penalty = objective
     for _ in range(_NEWTON_STEPS + 5 * len(v)):  # a step may settle only one kink
         scores = design @ v + shift
-        slopes, bends = map(np.asarray, _rounded(student, scores, y, width, size))
+        slopes, bends = losses.rounded(scores, y, width, size)
         curved = design[bends != 0]
         hessian = curved.T * bends[bends != 0] @ curved / len(y) + penalty
         gradient = objective.gradient(v, slopes)
@@ -113,11 +135,11 @@ def _best_length(
     """Where the slope along `step` is 0. Slopes resolve far finer than values do."""
     from scipy.optimize import brentq
 
-    student, design, y, penalty = objective
+    losses, design, y, penalty = objective
     change, pull = design @ step, penalty @ step
 
     def slope(length: float) -> float:
-        slopes = np.asarray(_rounded(student, scores + length * change, y, width, size)[0])
+        slopes = losses.rounded(scores + length * change, y, width, size)[0]
         total = slopes @ change / len(y) + (v + length * step) @ pull
         return float(np.nan_to_num(total, nan=1e300, posinf=1e300))
 
@@ -127,15 +149,13 @@ def _best_length(
     return brentq(slope, 0, 1, xtol=1e-15, rtol=1e-8, disp=False)
 
 
-@jax.jit
-def losses_and_slopes(
+def _losses_and_slopes(
     student: Student, scores: PerRow, y: PerRow
 ) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
     rows = jnp.asarray(scores), jnp.asarray(y)
     return jax.vmap(student.loss_at)(*rows), jax.vmap(student.slope)(*rows)
 
 
-@jax.jit
 def _rounded(
     student: Student, scores: PerRow, y: PerRow, width: float, size: float
 ) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:

@@ -1,13 +1,10 @@
-"""The one reader of text tables."""
+"""The cells of a text table. We say which lines are its rows, and pandas reads them."""
 
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
-from pathlib import Path
+import warnings
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +12,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from ..core.printing import counted
-from .layout import (
-    LABEL_NAMES,
-    Layout,
-    extent,
-    find_decimal,
-    find_layout,
-    find_separator,
-    refuse_doubtful_commas,
-)
-from .text import COMMENT, folded, is_number, numbered_lines, spell, split_cells, to_number
+from .layout import HEAD_LINES, Layout, counts_up, extent, find_decimal, find_layout
+from .text import COMMENT, FLAGS, is_word, spell, split_cells, to_number
 
-_HEAD_LINES = 200
-_BATCH_CELLS = 8_000_000
 # Before 3.1, pandas rounds the last digit wrongly unless asked not to. From then on, asking warns.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -35,153 +22,121 @@ _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 class Table(NamedTuple):
     numbers: Float[np.ndarray, "rows columns"]
-    """NaN where a cell is empty or holds text."""
+    """NaN where a cell is empty or holds text, except that True and False are 1 and 0."""
     texts: dict[int, dict[int, str]]
     """That text, by column and then by row."""
     whole: Bool[np.ndarray, "columns"]
     """Every cell is written as a whole number."""
     lines: Int[np.ndarray, "rows"]
     layout: Layout
-    first_row: list[str]
     comments: dict[int, str]
+
+    @property
+    def header(self) -> list[str]:
+        return self.layout.names or [""] * self.layout.width
+
+    def place(self, column: int) -> str:
+        return f"column {column + 1}" + f" ({self.header[column]!r})" * bool(self.header[column])
 
     def cell(self, row: int, column: int) -> str:
         return self.texts.get(column, {}).get(row) or spell(self.numbers[row, column])
 
+    def finite(self, column: int) -> Float[np.ndarray, "_"]:
+        return self.numbers[np.isfinite(self.numbers[:, column]), column]
+
+    def words(self, column: int) -> list[str]:
+        return list(filter(is_word, self.texts.get(column, {}).values()))
+
     def used_columns(self) -> list[int]:
         """The columns with a name or a value."""
-        names = self.layout.names or [""] * self.layout.width
         empty = np.isnan(self.numbers).all(axis=0)
-        return [c for c, name in enumerate(names) if name or c in self.texts or not empty[c]]
+        return [c for c, name in enumerate(self.header) if name or c in self.texts or not empty[c]]
 
-    def counts_rows(self, column: int) -> bool:
-        """Whether `column` is written as 0, 1, 2, … or 1, 2, 3, …."""
+    def counts_columns(self) -> bool:
+        """Whether the first row may be a header of numbers, such as 0, 1, 2 or 2019, 2020, 2021."""
+        if self.layout.names or counts_up(cells := self.layout.first_row, 0):
+            return not self.layout.names
+        columns = [column for column, cell in enumerate(cells) if cell]
+        first, below = self.numbers[0, columns], self.numbers[1:, columns]
+        is_whole = len(columns) > 2 and all(cells[column].isdecimal() for column in columns)
+        if not (is_whole and len(below) and first[1] > first[0]) or np.diff(first, 2).any():
+            return False
+        # A short row of data may rise evenly by chance, so it must also be unlike the others.
+        is_third_class = len({*below[:, -1]}) == 2 < len(below) and first[-1] not in below[:, -1]
+        is_long = len(first) > 5 and np.diff(below[0], 2).any()
+        return bool(is_long or is_third_class or (below % 1 > 0).mean(axis=0).max() > 0.5)
+
+    def counts_rows(self, column: int, *, as_written: bool = True) -> bool:
+        """Whether `column` is 0, 1, 2, … or 1, 2, 3, …. Unless `as_written`, 1.0 will do for 1."""
         numbers = self.numbers[:, column]
-        return bool(self.whole[column] and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+        counts = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+        return bool(counts and (self.whole[column] or not as_written))
 
 
 def read_table(
-    path: Path,
-    sep: str | None = None,
-    decimal: str | None = None,
-    header: int | bool | None = None,
-    *,
-    may_be_one_column: bool = False,
+    lines: list[str], sep: str, decimal: str | None, header: int | bool | None = None
 ) -> Table:
-    """Whatever is None follows from the first lines. pandas reads the cells, in batches of rows."""
+    """If `decimal` or `header` is None, it follows from the first rows."""
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
-    if sep is not None and (not isinstance(sep, str) or len(sep.encode()) != 1 or sep in '"\r\n'):
-        raise ValueError(f'sep must be one character, such as ";" or "\\t", not {sep!r}')
-    if sep is None:
-        lines = (line for _, line in numbered_lines(path) if not COMMENT.match(line))
-        start = list(islice((line for line in lines if re.search(r"\w", line)), _HEAD_LINES))
-        sep = find_separator(start, decimal)
-        if sep == "," and decimal is None:
-            refuse_doubtful_commas(start, may_be_one_column)
+    rows, comments = _rows_and_comments(lines, sep, header)
+    head = {n: split_cells(rows[n], sep) for n in islice(rows, HEAD_LINES + (header or 0))}
+    layout = find_layout(head, comments, sep, header)
+    comments.pop(layout.header_line, None)
+    rows = {line: text for line, text in rows.items() if line >= layout.first_line}
+    mark = decimal or find_decimal({line: head[line] for line in head if line in rows}, sep)
 
-    comments: dict[int, str] = {}
-    records = _records(path, sep, header, comments)
-    head = list(islice(records, _HEAD_LINES + (header or 0)))
-    rows = {line: split_cells(text, sep) for line, text in head}
-    if not any(is_number(cell) for row in rows.values() for cell in row):
-        raise ValueError("it holds no numbers; if it should, set sep to the mark between columns")
-    if header and header not in rows:
-        raise ValueError(f"header is {header}, but no row starts on that line")
-    layout = find_layout(rows, sep, header)
-    above = comments.get(layout.first_line - 1, "")
-    if header is None and not layout.names and _names_columns(above, sep, layout.width):
-        return read_table(
-            path, sep, decimal, layout.first_line - 1, may_be_one_column=may_be_one_column
-        )
-    rows = {line: row for line, row in rows.items() if line >= layout.first_line}
-    if not rows:
-        raise ValueError("there are no rows below the header")
-    mark = decimal or find_decimal(rows, sep)
-
-    records = chain((record for record in head if record[0] in rows), records)
-    texts: dict[int, dict[int, str]] = defaultdict(dict)
-    whole, blocks, numbering = np.ones(layout.width, bool), [], list[int]()
-    while batch := list(islice(records, 1 + _BATCH_CELLS // layout.width)):
-        frame = _parse(batch, sep, mark, layout.width)
-        kinds = np.array([dtype.kind for dtype in frame.dtypes])
-        whole &= kinds == "i"
-        for column in np.flatnonzero(~np.isin(kinds, list("iuf"))).tolist():
-            frame[column], found = _sort_out(frame[column], mark, grouped=decimal is not None)
-            texts[column].update((len(numbering) + row, text) for row, text in found.items())
-        blocks.append(frame.to_numpy(float))
-        numbering += [line for line, _ in batch]
+    frame, texts = _parse(rows, sep, mark, layout.width), {}
+    kinds = np.array([dtype.kind for dtype in frame.dtypes])
+    for column in np.flatnonzero(~np.isin(kinds, list("iuf"))).tolist():
+        frame[column], texts[column] = _sort_out(frame[column], mark, grouped=decimal is not None)
     texts = {column: found for column, found in texts.items() if found}
-    numbers, first_row = _joined(blocks), rows[numbering[0]]
-    return Table(numbers, texts, whole, np.array(numbering), layout, first_row, comments)
+    return Table(frame.to_numpy(float), texts, kinds == "i", np.array([*rows]), layout, comments)
 
 
-def _names_columns(comment: str, sep: str, width: int) -> bool:
-    """Whether a comment is a header, as `numpy.savetxt` writes one. Mere words need a label."""
-    cells = split_cells(comment.strip(), sep) if comment.strip() else []
-    is_prose = sep == " " and not any(folded(cell) in (*LABEL_NAMES, "y") for cell in cells)
-    return len(cells) == width > 1 and not is_prose and not any(map(is_number, cells))
-
-
-def _records(
-    path: Path, sep: str, header: int | bool | None, comments: dict[int, str]
-) -> Iterator[tuple[int, str]]:
-    """Each row that is not empty, with its first line. Comments go to `comments`, by line."""
-    lines = numbered_lines(path)
+def _rows_and_comments(
+    lines: list[str], sep: str, header: int | bool | None
+) -> tuple[dict[int, str], dict[int, str]]:
+    """Both by their first line, counted from 1. Empty rows are left out."""
+    rows, comments, last = {}, {}, 0
     has_content = re.compile(rf'[^\s"{re.escape(sep)}]').search
-    for number, text in lines:
+    lines = [line.replace("\t", " ").strip() for line in lines] if sep == " " else lines
+    for line, text in enumerate(lines, 1):
+        if line <= last:
+            continue
         if comment := COMMENT.match(text):
-            if number != header:
-                comments[number] = text[comment.end() :]
+            text = text[comment.end() :]
+            if line != header:
+                comments[line] = text
                 continue
-            text = text[comment.end() :]  # as numpy.savetxt writes a header
-        if '"' in text and "\n" in "".join(_raw_cells(text + "\n", sep)):
-            text = _to_closing_quote(number, text, lines, sep)
+        if '"' in text:  # a quoted cell may hold line breaks, but must not swallow whole rows
+            parts = [text, *lines[line : line + 100]]
+            reader = csv.reader((f"{p}\n" for p in parts), delimiter=sep, skipinitialspace=True)
+            cells, parts = next(reader), parts[: reader.line_num]
+            text, last = "\n".join(parts), line + len(parts) - 1
+            is_open = cells[-1].endswith("\n") and text.count('"') % 2
+            if is_open or sum(part.count(sep) >= len(cells) - 1 for part in parts) > 1:
+                raise ValueError(f"line {line} opens a quote that is not closed")
         if has_content(text):
-            yield number, text.strip() if sep == " " else text.rstrip("\n")
+            rows[line] = text
+    return rows, comments
 
 
-def _raw_cells(text: str, sep: str) -> list[str]:
-    return next(csv.reader([text], delimiter=sep, skipinitialspace=True))
-
-
-def _to_closing_quote(number: int, text: str, lines: Iterator[tuple[int, str]], sep: str) -> str:
-    """A row with a line break in a quoted cell. A stray quote must not swallow the rows below."""
-    for _, line in islice(lines, 100):
-        text += line
-        with suppress(csv.Error):
-            cells = next(csv.reader([text], delimiter=sep, skipinitialspace=True, strict=True))
-            if sum(part.count(sep) >= len(cells) - 1 for part in text.splitlines()) > 1:
-                break  # these lines are as wide as rows
-            return text
-    raise ValueError(f"line {number} opens a quote that is not closed")
-
-
-def _parse(batch: list[tuple[int, str]], sep: str, decimal: str, width: int) -> pd.DataFrame:
+def _parse(rows: dict[int, str], sep: str, decimal: str, width: int) -> pd.DataFrame:
     """`width` columns. A longer row is refused, since its cells may have shifted."""
-    rows = []
-    for line, text in batch:
-        if text.count(sep) != width - 1 or '"' in text or sep == " ":
-            cells = _raw_cells(text, sep)
-            if len(cells) > width and (count := extent(split_cells(text, sep))) > width:
-                raise ValueError(
-                    f"line {line} has {count} cells, but the table has {counted(width, 'column')}; "
-                    f"quote any cell that holds {sep!r}"
-                )
-            text += sep * (width - len(cells)) if sep != " " else ' ""' * (width - len(cells))
-        rows.append(text)
-    return pd.read_csv(
-        io.BytesIO("\n".join(rows).encode()),
-        sep=sep,
-        decimal=decimal,
-        header=None,
-        usecols=range(width),
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-        **_EXACT,
-    )
+    for line, text in rows.items():
+        if text.count(sep) >= width and (count := extent(split_cells(text, sep))) > width:
+            raise ValueError(
+                f"line {line} has {count} cells, but the table has {counted(width, 'column')}; "
+                f"quote any cell that holds {sep!r}"
+            )
+    # Under a full header, pandas fills up short rows. It warns of a column with numbers and text.
+    text = "\n".join([sep.join(map(str, range(width))), *rows.values()])
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(
+            io.BytesIO(text.encode()), sep=sep, decimal=decimal, usecols=range(width),
+            skipinitialspace=True, index_col=False, keep_default_na=False, na_values=[""], **_EXACT,
+        ).rename(columns=int)  # fmt: skip
 
 
 def _sort_out(
@@ -189,17 +144,11 @@ def _sort_out(
 ) -> tuple[Float[np.ndarray, "rows"], dict[int, str]]:
     """The numbers and the text of a column in which pandas met text."""
     codes, distinct = pd.factorize(cells)
-    spelled = [str(cell).strip() for cell in distinct] + [""]  # an empty cell has the code −1
-    numbers = np.array([to_number(cell, decimal, grouped=grouped) for cell in spelled])[codes]
-    rows = np.flatnonzero(np.isnan(numbers)).tolist()
-    return numbers, {row: text for row in rows if (text := spelled[codes[row]])}
-
-
-def _joined(blocks: list[Float[np.ndarray, "_ columns"]]) -> Float[np.ndarray, "rows columns"]:
-    """`np.concatenate`, but each block is freed once it is copied."""
-    end = sum(map(len, blocks))
-    numbers = np.empty((end, blocks[0].shape[1]))
-    while blocks:
-        start = end - len(blocks[-1])
-        numbers[start:end], end = blocks.pop(), start
-    return numbers
+    # pandas may have read a stretch of the column as floats. An empty cell has the code −1.
+    spelled = [str(c).replace(".", decimal) if isinstance(c, float) else str(c) for c in distinct]
+    spelled = [*map(str.strip, spelled), ""]
+    numbers = np.array([to_number(cell, decimal, grouped=grouped) for cell in spelled])
+    rows = np.flatnonzero(np.isnan(numbers)[codes]).tolist()
+    if set(numbers[~np.isnan(numbers)]) <= {0, 1}:  # among other numbers, True is stray text
+        numbers = np.fmax(numbers, [FLAGS.get(cell.lower(), np.nan) for cell in spelled])
+    return numbers[codes], {row: text for row in rows if (text := spelled[codes[row]])}

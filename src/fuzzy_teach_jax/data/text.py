@@ -1,13 +1,21 @@
 """Text files and their cells: what is a comment, a number or a gap."""
 
 import csv
+import lzma
 import math
 import re
+import tarfile
 import unicodedata
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pandas.io.common import get_handle
+
+FORMATS = "CSV, TSV, ARFF, LIBSVM, .npz and .mat files are read, so export it as one of those"
+FLAGS = {"false": 0.0, "true": 1.0}
 COMMENT = re.compile(r"\s*#+(\s|$)")  # with the space, or a spreadsheet's #N/A would be one
 _MISSING = re.compile(r"|n/?a|<na>|nan|null|none|\?|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\xa0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
@@ -18,24 +26,27 @@ def reading(path: Path) -> Iterator[None]:
     """Makes whatever goes wrong with a file a ValueError that names it."""
     try:
         yield
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
+    except (OSError, ImportError) as error:
+        raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError) as error:
+        raise ValueError(f"{path} is damaged, or of another format: {error}") from None
     except UnicodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it uncompressed, in UTF-8") from None
-    except (ValueError, EOFError, csv.Error) as error:
+        raise ValueError(f"{path} is not UTF-8 text; {FORMATS}, with text in UTF-8") from None
+    except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            if "\0" in line:  # UTF-16 can pass for UTF-8, and pandas would cut the cell short
-                raise UnicodeError
-            yield number, line
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file, which is decompressed if its suffix says so."""
+    with get_handle(path.absolute(), "r", encoding="utf-8-sig", compression="infer") as file:
+        lines = [line.rstrip("\r\n") for line in file.handle]
+    if any("\0" in line for line in lines):  # pandas would cut the cell short
+        raise UnicodeError
+    return lines
 
 
 def split_cells(line: str, sep: str) -> list[str]:
-    line = line.strip() if sep == " " else line
+    line = line.replace("\t", " ").strip() if sep == " " else line
     return [cell.strip() for cell in next(csv.reader([line], delimiter=sep, skipinitialspace=True))]
 
 
@@ -61,8 +72,12 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
+def is_value(cell: str) -> bool:
+    return cell.lower() in FLAGS or is_number(cell)
+
+
 def is_word(cell: str) -> bool:
-    return not is_missing(cell) and not is_number(cell)
+    return not is_missing(cell) and not is_value(cell)
 
 
 def spell(number: float) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 from .layout import counts_up
+from .separators import find_separator
 from .tables import read_table
-from .text import reading
+from .text import read_lines, reading
 
 
 def read_vectors(
@@ -32,7 +33,8 @@ def read_vectors(
 
 
 def _from_table(path: Path, decimal: str | None) -> Float[np.ndarray, "rows columns"]:
-    table = read_table(path, decimal=decimal, may_be_one_column=True)
+    lines = read_lines(path)
+    table = read_table(lines, find_separator(lines, decimal, may_be_one_column=True), decimal)
     used = table.used_columns()
     numbers = table.numbers[:, used]
     if len(faults := np.argwhere(~np.isfinite(numbers))):
@@ -46,6 +48,7 @@ def _from_table(path: Path, decimal: str | None) -> Float[np.ndarray, "rows colu
         advice = "remove it, or write its numbers like 1.0 to keep it"
         if table.layout.names and table.counts_rows(used[0]):
             raise ValueError(f"the first column seems to number the rows; {advice}")
-        if not table.layout.names and counts_up(table.first_row, 0):
+        first = table.layout.first_row  # of which a short 1, 2, 3 is a likely start
+        if table.counts_columns() and (len(first) > 3 or counts_up(first, 0)):
             raise ValueError(f"the first row seems to number the columns; {advice}")
     return numbers.T if len(used) == 1 else numbers
