@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: run test test-slow test-all notebooks lint bench
+.PHONY: run test test-slow test-all test-lowest notebooks lint bench
 
 # make run CONFIG=examples/own_loss.toml OUT=somewhere
 run: .venv/has-base
@@ -18,8 +19,14 @@ test-slow: .venv/has-test
 test-all: .venv/has-test
 	$(PYTEST)
 
+# A second environment, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/has-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: --editable ".[cluster,data]"
+	$(LOWEST)/bin/python tests/lowest_versions.py
+
 notebooks: .venv/has-test
-	$(PYTEST) -m notebook tests/test_notebooks.py
+	$(PYTEST) tests/test_notebooks.py
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
