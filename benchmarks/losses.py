@@ -10,6 +10,7 @@ import peers
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
 from fuzzy_teach_jax.bench.workloads import HARD, STEPS, WORKLOADS, pool, starts_and_targets
+from fuzzy_teach_jax.solvers.surveying import SURVEYS
 
 ROWS = 300
 
@@ -35,7 +36,8 @@ def compare_with_numba(runs):
     jobs = {name: workload.job(runs) for name, workload in (named | others()).items()}
     compiling = []
     for job in jobs.values():
-        jax.clear_caches()  # so that each first call surveys its loss and compiles
+        jax.clear_caches()  # so that each first call compiles
+        SURVEYS.clear()  # and surveys its loss
         (first,), (later,) = race([job], repeats=1)
         compiling.append(first - later)
 

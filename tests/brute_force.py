@@ -1,6 +1,7 @@
 """An oracle for the best example on the ray: float64 NumPy, slopes by hand, dense sampling."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import jax
@@ -121,6 +122,11 @@ def replayed_factor(case, w, target, x, y, low, high):
     return after / np.linalg.norm(w - target)
 
 
+@cache
+def _sizes_up_to(radius):
+    return np.geomspace(1e-12, radius, 100_000)
+
+
 def _along(w, target):
     w, target = np.asarray(w, np.float64), np.asarray(target, np.float64)
     distance = np.linalg.norm(w - target)
@@ -139,7 +145,7 @@ def best_factor(case, w, target, low, high, radius):
     best = 1.0
     for sign in (1, -1):
         for label in labellings:
-            sizes = np.geomspace(1e-12, min(radius, 1e14), 100_000)
+            sizes = _sizes_up_to(min(radius, 1e14))
             for _ in range(3):
                 s = sign * sizes
                 factors = worst_factor(s * case.slope(s * along, label(s)) / distance, low, high)

@@ -1,11 +1,10 @@
 import gc
 import os
+from pathlib import Path
 
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
-
-from fuzzy_teach_jax.runtime import devices
 
 # Several test processes may share one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -59,7 +58,11 @@ def strict_broadcasting():
 
 @pytest.fixture(autouse=True)
 def room_to_compile():
-    devices.make_room_to_compile()
+    """The tests' own `jit`s would use up the 65,530 memory maps that Linux allows a process."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 45_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture
@@ -67,3 +70,17 @@ def x64():
     """Allow float64. Float32 inputs still run in float32."""
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def compilations():
+    """The name of each program that goes to the compiler, or to its persistent cache."""
+    found = []
+
+    def note(event, seconds, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            found.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    yield found
+    jax.monitoring.unregister_event_duration_listener(note)

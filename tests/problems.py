@@ -6,11 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.runtime.compiling import compiler_options
 
 LOW, HIGH, RHO = 0.1, 0.5, 2 / 3
 MINIMAX = ft.teachers.Minimax(LOW, HIGH)
 UNIFORM, WORST = ft.rates.Uniform(LOW, HIGH), ft.rates.Worst(LOW, HIGH)
 SQUARED = ft.students.SGD(ft.losses.squared)
+
+
+def small_jit(function):
+    """`jax.jit` with the options that the library gives a small batch of its own."""
+    return jax.jit(function, compiler_options=compiler_options(1, 1, 1))
 
 
 def pseudo_huber(prediction, label):

@@ -1,4 +1,6 @@
+import io
 import re
+from contextlib import redirect_stdout
 
 import pytest
 import xarray as xr
@@ -206,3 +208,38 @@ def test_check_loss_refuses_bad_input(tmp_path, arguments, cause):
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def in_a_terminal(encoding, *arguments):
+    """The command's exit code and output. `CliRunner` would skip what sets up the streams."""
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    with redirect_stdout(stream), pytest.raises(SystemExit) as ending:
+        app(list(arguments))
+    stream.seek(0)
+    return ending.value.code, stream.read()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "shift_jis"])
+@pytest.mark.parametrize("command", ["", "run", "report", "check-loss", "reproduce", "bench"])
+def test_help_is_printed_in_any_encoding(encoding, command):
+    code, output = in_a_terminal(encoding, *command.split(), "--help")
+    assert (code, "--help" in output) == (0, True)
+
+
+def test_a_sweep_is_printed_and_saved_in_any_encoding(tmp_path):
+    (tmp_path / "sweep.toml").write_text(SMALL)
+    out = "größe".encode().decode("ascii", "surrogateescape")  # as under C
+    code, output = in_a_terminal("cp1252", "run", "sweep.toml", "--out", out)
+    assert code == 0
+    assert "0.1–0.5" in output, "what the terminal has stays as it is"
+    assert r"\u03c1" in output
+    page = (tmp_path / out / "report.html").read_text(encoding="utf-8")
+    assert "ρ" in page
+    assert "größe" in page
+
+
+def test_running_out_of_memory_is_one_message(run, monkeypatch):
+    monkeypatch.setattr("fuzzy_teach_jax.sweeps.results.encoded", lambda dataset: bytes(2**62))
+    result = run(SMALL)
+    assert result.exit_code == 2
+    assert "the memory ran out. What was saved is kept" in result.stderr

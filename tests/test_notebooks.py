@@ -28,7 +28,7 @@ def test_a_notebook_is_small_has_figures_and_keeps_to_the_public_names(path):
     assert set(re.findall(r"\bft(?:\.\w+)+", code)) <= dict(public_names.objects()).keys()
 
 
-@pytest.mark.notebook
+@pytest.mark.slow
 @each_notebook
 def test_a_notebook_runs_from_any_folder_and_leaves_nothing_there(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)

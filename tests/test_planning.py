@@ -289,19 +289,17 @@ def test_a_failed_plan_explains_itself_and_cannot_be_used(x64):
         assert str(error.value) == plan.message
 
 
-def test_other_lengths_and_numbers_compile_nothing_and_a_seed_repeats(x64):
-    traces = []
-
+def test_other_lengths_and_numbers_compile_nothing_and_a_seed_repeats(x64, compilations):
     def loss(prediction, label):
-        traces.append(None)
-        return (prediction - label) ** 2 / 2
+        return (prediction - label) ** 2 * 0.4375  # no other test has compiled this one
 
     first = ft.plan(SGD(loss), 0.3, [0, 2], [1, 0], FREE, TOL, greedy=False)
-    traces.clear()
+    assert "jit(miss_and_gradient)" in compilations
+    compilations.clear()
     other = ft.plan(SGD(loss), 0.1, [1, 3], [0, 1], Ball(0.8, "free", 2), 1e-3, greedy=False)
     again = ft.plan(SGD(loss), 0.3, [0, 2], [1, 0], FREE, TOL, greedy=False)
     assert other.steps > first.steps
-    assert not traces
+    assert not {"jit(_teach)", "jit(miss_and_gradient)", "jit(examples_of)"} & set(compilations)
     np.testing.assert_array_equal(again.x, first.x)
 
 

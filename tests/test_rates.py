@@ -1,3 +1,7 @@
+from functools import partial
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -83,3 +87,75 @@ def test_the_adversary_does_not_take_slow_progress_for_a_tie():
 def test_bad_rates_are_refused(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+class Faulty(ft.rates.Rates):
+    """Draws `bad` at t = 3 if the noise is high, and otherwise 0.2."""
+
+    bad: jax.Array
+
+    def draw(self, state, t, noise, outcome):
+        return jnp.where((t == 3) & (noise > 0.9), self.bad, 0.2), state
+
+
+def faulty(bad):
+    return Faulty(np.float32(bad))
+
+
+def first_high_noise():
+    return np.argmax(drawn(Uniform(1, 2))[:, 3] > 1.9)
+
+
+@pytest.mark.parametrize("bad", [-0.1, np.nan, np.inf])
+@pytest.mark.parametrize("record", ["summary", "distance", "full"])
+def test_an_invalid_rate_is_refused_with_its_place(bad, record):
+    cause = rf"Faulty\(bad={bad}\) drew the rate {bad} at t = 3 of run {first_high_noise()};"
+    with pytest.raises(ValueError, match=cause):
+        ft.simulate(CAUTIOUS, SQUARED, faulty(bad), [2.0], [1.0], runs=64, steps=8, record=record)
+
+
+def test_an_invalid_rate_is_refused_in_a_classroom():
+    parts = ft.teachers.Classroom(LOW, HIGH), SQUARED, faulty(-1)
+    with pytest.raises(ValueError, match=r"drew the rate -1 for student \d+ at t = 3 of run 0"):
+        ft.teach_classroom(*parts, np.full((64, 1), 2.0), [1.0], steps=8, record="summary")
+
+
+def test_an_invalid_rate_is_refused_in_a_sweep_with_its_cell(tmp_path):
+    config = {"runs": 64, "steps": 8, "teacher": {"low": LOW, "high": HIGH}}
+    with pytest.raises(ValueError, match=rf"Faulty\(bad=-1.0\).* of run {first_high_noise()};"):
+        ft.sweep(config | {"rates": {"kind": Faulty, "bad": [0.3, -1.0]}}, tmp_path)
+    assert not (tmp_path / "results.nc").exists()
+
+
+def test_under_jit_an_invalid_rate_ends_its_run_unused():
+    call = partial(ft.simulate, CAUTIOUS, SQUARED, runs=64, steps=8, record="full")
+    runs = jax.jit(call)(faulty(-1), jnp.array([2.0]), jnp.array([1.0]))
+    is_hit = drawn(Uniform(1, 2))[:64, 3] > 1.9
+    assert_array_equal(runs.status, np.where(is_hit, ft.Status.DIVERGED, ft.Status.RUNNING))
+    assert_array_equal(runs.rate[:, 3], np.where(is_hit, -1, np.float32(0.2)))
+    assert_allclose(runs.final_distance, (1 - 0.2 / 50) ** np.where(is_hit, 3, 8), rtol=1e-5)
+
+
+def test_a_rate_drawn_for_a_run_that_has_stopped_is_not_held_against_it():
+    runs = ft.simulate(
+        CAUTIOUS, SQUARED, faulty(np.nan), [2.0], [1.0], runs=64, steps=8, tol=0.99
+    )  # which the third step reaches
+    assert_array_equal(runs.steps_to_tol, 3)
+
+
+def test_only_a_process_that_may_be_invalid_is_checked():
+    class Same(Uniform):
+        pass
+
+    class Shifted(Uniform):
+        def draw(self, state, t, noise, outcome):
+            return noise - 0.5, state
+
+    class Centred(Uniform):
+        def __init__(self, width):
+            self.low, self.high = -width, width
+
+    built_in = Constant, Decaying, Given, TwoPoint, Uniform, Worst
+    assert all(kind.draws_valid_rates for kind in (*built_in, Same))
+    assert not Shifted.draws_valid_rates
+    assert not Centred.draws_valid_rates

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,8 +17,27 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _MOST_PRINTED = 60
+_INTERRUPTED = 130  # the shell's exit code for Ctrl-C
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Command(typer.Typer):
+    """What must surround the whole process, its help and its usage errors included."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        # A character that the terminal lacks is printed as its escape, as on stderr. A question
+        # mark in its place could hide a minus sign or an exponent.
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        try:
+            return super().__call__(*arguments, **options)
+        except SystemExit as ending:
+            if ending.code == _INTERRUPTED:
+                # All files are closed by now, and Python would wait for any thread that compiles.
+                sys.stdout.flush()
+                os._exit(_INTERRUPTED)
+            raise
+
+
+app = _Command(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 @app.callback()
@@ -258,6 +278,10 @@ def _refusing_bad_input() -> Iterator[None]:
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
+    except MemoryError:
+        advice = "What was saved is kept; allow more memory and run the same command again."
+        print(f"error: the memory ran out. {advice}", file=sys.stderr)
+        raise typer.Exit(2) from None
 
 
 @contextmanager
@@ -266,7 +290,7 @@ def _pausing() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         print("Interrupted. What was saved is kept; the same command continues.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        raise typer.Exit(_INTERRUPTED) from None
 
 
 @contextmanager

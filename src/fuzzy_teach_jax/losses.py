@@ -25,6 +25,8 @@ class _BuiltIn(Part):
     """The name under which `solvers.closed_forms` knows this loss's best example."""
     is_stable: ClassVar[bool] = declaration(False, "__call__")
     """Whether its slope overflows only where the true slope does."""
+    takes_any_label: ClassVar[bool] = declaration(False, "__call__")
+    """Whether it has a slope and a lower bound for every label, so that none need be tried."""
 
 
 class Squared(_BuiltIn):
@@ -32,6 +34,7 @@ class Squared(_BuiltIn):
 
     formula = "squared"
     is_stable = True
+    takes_any_label = True
 
     def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
         return (prediction - label) ** 2 / 2
@@ -42,6 +45,7 @@ class Absolute(_BuiltIn):
 
     formula = "absolute"
     is_stable = True
+    takes_any_label = True
 
     def __call__(self, prediction: Scalar, label: Scalar) -> Scalar:
         residual = prediction - label
@@ -55,6 +59,7 @@ class Power(_BuiltIn):
 
     formula = "power"
     is_stable = True
+    takes_any_label = True
 
     def __init__(self, p: Number) -> None:
         self.p = checks.number("p", p)
@@ -77,6 +82,7 @@ class Huber(_BuiltIn):
 
     formula = "huber"
     is_stable = True
+    takes_any_label = True
 
     def __init__(self, delta: Number = 1.0) -> None:
         self.delta = checks.number("delta", delta)

@@ -6,7 +6,7 @@ In place of each number, a built-in process takes an array with an entry per run
 import abc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from .core import checks
 from .core.checks import Number, Scalar
-from .core.parts import Part
+from .core.parts import Part, declaration
 
 __all__ = ["Constant", "Decaying", "Given", "Outcome", "Rates", "TwoPoint", "Uniform", "Worst"]
 
@@ -37,13 +37,17 @@ class Outcome:
 class Rates(Part):
     """A rate process. A subclass supplies `draw`."""
 
+    draws_valid_rates: ClassVar[bool] = declaration(False, "__init__", "draw")
+    """True promises that no rate is negative, NaN or infinite, so that none is checked. A built-in
+    process draws between numbers that its constructor has checked."""
+
     def init(self) -> Any:
         """The state before the first step."""
         return None
 
     @abc.abstractmethod
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
-        """The rate of step t = 0, 1, … and the next state. `noise` is uniform on [0, 1)."""
+        """The rate of step t = 0, 1, … and the next state. `noise` is uniform on (0, 1)."""
 
     @property
     def span(self) -> tuple[Number, Number]:
@@ -77,6 +81,8 @@ class Constant(_OfNumbers):
 
     rate: Number
 
+    draws_valid_rates = True
+
     def __init__(self, rate: ArrayLike) -> None:
         self.rate = checks.numbers("rate", rate)
 
@@ -103,6 +109,8 @@ class _InInterval(_OfNumbers):
 class Uniform(_InInterval):
     """Independent rates, uniform on [low, high]."""
 
+    draws_valid_rates = True
+
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         return self.low + (self.high - self.low) * noise, state
 
@@ -117,6 +125,8 @@ class Worst(_InInterval):
     The distance is convex in the rate, so that is `low` or `high`. A tie goes to `high`.
     """
 
+    draws_valid_rates = True
+
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         at_high = outcome(self.high)
         # The ends can tie only if `high` overshoots. Otherwise even a tiny gap is real.
@@ -129,6 +139,8 @@ class TwoPoint(_InInterval):
     """Independent rates: `high` with probability `p_high`, otherwise `low`."""
 
     p_high: Number
+
+    draws_valid_rates = True
 
     def __init__(self, low: ArrayLike, high: ArrayLike, p_high: ArrayLike = 0.5) -> None:
         p_high = checks.numbers("p_high", p_high, zero=True)
@@ -154,6 +166,8 @@ class Decaying(_OfNumbers):
     timescale: Number
     power: Number
 
+    draws_valid_rates = True
+
     def __init__(
         self, low: ArrayLike, high: ArrayLike, timescale: ArrayLike = 1.0, power: ArrayLike = 1.0
     ) -> None:
@@ -175,6 +189,8 @@ class Given(Rates):
     """
 
     rates: Float[Array, "*runs steps"]
+
+    draws_valid_rates = True
 
     def __init__(self, rates: Float[ArrayLike, "*runs steps"]) -> None:
         array = checks.real_array("rates", rates)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, MINIMAX, RHO, SQUARED, UNIFORM, WORST, as_numpy, one_of
+from problems import HIGH, LOW, MINIMAX, RHO, SQUARED, UNIFORM, WORST, as_numpy, one_of, small_jit
 from scipy.special import expit
 
 import fuzzy_teach_jax as ft
@@ -206,7 +206,8 @@ def test_gradients_match_differences(students):
     w0, target, _, _ = classes(students)
     w0[0] = target[0]
 
-    @jax.jit
+    @small_jit
+    @jax.value_and_grad
     def left(at):
         teacher, moved = (
             teachers.Classroom(LOW, HIGH + at[0]),
@@ -216,8 +217,8 @@ def test_gradients_match_differences(students):
             teacher, SQUARED, UNIFORM, moved, target, steps=3
         ).final_distance.sum()
 
-    differences = [(left(1e-6 * axis) - left(-1e-6 * axis)) / 2e-6 for axis in np.eye(2)]
-    assert_allclose(jax.grad(left)(np.zeros(2)), differences, rtol=1e-6)
+    differences = [(left(1e-6 * axis)[0] - left(-1e-6 * axis)[0]) / 2e-6 for axis in np.eye(2)]
+    assert_allclose(left(np.zeros(2))[1], differences, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -61,3 +61,20 @@ def test_a_teacher_s_key_is_new_for_each_run_and_step():
     )
     assert len(np.unique(runs.y)) == 200
     assert abs(np.corrcoef(np.ravel(runs.y), np.ravel(runs.rate))[0, 1]) < 0.25
+
+
+def test_the_noise_is_never_zero_and_is_otherwise_the_hash_s_first_24_bits():
+    class Noise(ft.rates.Rates):
+        def draw(self, state, t, noise, outcome):
+            return noise, state
+
+    key, run, steps = jax.random.key(0), 461_937, np.arange(24)
+    bits, _ = draws.threefry(
+        draws.stream_words(jax.random.key_data(key), draws.Stream.RATES), run, steps
+    )
+    expected = np.asarray(bits >> 8) / 2**24
+    assert expected[20] == 0
+    expected[20] = 2**-25
+    parts = ft.teachers.Omniscient(50.0), SQUARED, Noise()
+    runs = ft.simulate(*parts, [1.0], [0.0], first_run=run, steps=24, record="full")
+    assert_array_equal(runs.rate, expected)

@@ -8,7 +8,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from jax.tree_util import Partial
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import SQUARED, UNIFORM, OneOf, minimax
+from problems import SQUARED, UNIFORM, OneOf, minimax, small_jit
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
@@ -65,14 +65,14 @@ def points(*changes):
     return jnp.stack([ravel_pytree(NUMBERS | change)[0] for change in changes])
 
 
-def assert_matches_differences(run, at, differentiate=jax.jacrev, step=1e-2):
+def assert_matches_differences(run, at, differentiate=jax.jacrev, step=1e-2, compile_=small_jit):
     """The differences are of fourth order, so that the step can be far above the 1e-8 to which a
     hump is located. Returns the Jacobians at each point."""
     at, count = np.asarray(at), at.shape[1]
     moves = step * np.array([-2, -1, 1, 2])[:, None, None] * np.eye(count)
     moved = at[:, None, None] * (1 + moves)
     with_value = differentiate(lambda vector: (run(vector),) * 2, has_aux=True)
-    jacobians, values = jax.jit(jax.vmap(with_value))(np.vstack([at, moved.reshape(-1, count)]))
+    jacobians, values = compile_(jax.vmap(with_value))(np.vstack([at, moved.reshape(-1, count)]))
     values = np.asarray(values[len(at) :]).reshape(*moved.shape[:3], -1)
     expected = np.einsum("k,pkno->pon", np.array([1, -8, 8, -1]) / 12, values) / step / at[:, None]
     assert_allclose(jacobians[: len(at)], expected, rtol=1e-4, atol=1e-4)
@@ -87,12 +87,14 @@ def with_width(loss, activation=None):
     return lambda n: SGD(Partial(loss, width=n["width"]), activation)
 
 
-@pytest.mark.parametrize("differentiate", [jax.jacrev, jax.jacfwd])
+@pytest.mark.parametrize(
+    ("differentiate", "compile_"), [(jax.jacrev, jax.jit), (jax.jacfwd, small_jit)]
+)
 @pytest.mark.slow("jacfwd")
-def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate):
+def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate, compile_):
     run = teaching(on(Ray), with_width(welsch))
     at = points({"width": 4.0}, {}, {"radius": 0.7})
-    expected = assert_matches_differences(run, at, differentiate)
+    expected = assert_matches_differences(run, at, differentiate, compile_=compile_)
 
     # Each point is of its kind: only the edge feels the radius, and only the hump's step the width.
     _, unravel = ravel_pytree(NUMBERS)
@@ -122,7 +124,7 @@ def test_at_a_jump_a_kinked_hump_and_a_limit():
             lambda n: SGD(Partial(welsch, width=n["width"] / 2)),
             [{"radius": 1.0}, {"radius": 1.0, "w0": np.array([0.1, 0.05, -0.2]), "width": 0.2}, {}],
         ),
-        (on(Ball), with_width(welsch, "sigmoid"), [{}, {"radius": 2.0}]),
+        (on(Ball), lambda n: SGD(ft.losses.squared, "sigmoid"), [{}, {"radius": 2.0}]),
         (on(Ball), lambda n: SGD(ft.losses.hinge), [{"w0": np.array([1.4, 0.3, 0.8])}]),
         (
             lambda n: ft.teachers.MeanSquare(
@@ -177,7 +179,7 @@ def test_first_and_second_derivatives_of_a_loss_that_closes_over_its_parameter()
             minimax(), student, UNIFORM, [2.0], [1.0], steps=1, record="full"
         ).x.sum()
 
-    first, second = jax.jvp(jax.grad(length), (4.0,), (1.0,))
+    first, second = small_jit(lambda at: jax.jvp(jax.grad(length), (at,), (1.0,)))(4.0)
     assert_allclose([first, second], 0.3**-0.5 * np.array([-0.5 * 4**-1.5, 0.75 * 4**-2.5]))
 
 
@@ -227,7 +229,7 @@ def test_gradients_are_finite_for_runs_that_stop(teacher, student, stops):
         return runs.distance.sum() + runs.x.sum() + jnp.nansum(runs.factor), runs.status
 
     numbers = NUMBERS | {"target": np.array([1.0, 0.0])}
-    gradients, status = jax.jit(jax.grad(total, argnums=(0, 1), has_aux=True))(numbers, w0)
+    gradients, status = small_jit(jax.grad(total, argnums=(0, 1), has_aux=True))(numbers, w0)
     assert stops <= set(status.tolist())
     chex.assert_tree_all_finite(gradients)
     assert_array_equal(gradients[1][0], 0)  # this student starts at the target

@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 from problems import MINIMAX, RHO, SQUARED, UNIFORM, WORST
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.runtime import inputs
 from fuzzy_teach_jax.students import SGD
+from fuzzy_teach_jax.sweeps.plan import make_plan
 
 
 def simulate(
@@ -126,3 +128,82 @@ def test_bad_input_is_refused_by_cause(arguments, cause):
 def test_bad_teachers_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         ft.teachers.Minimax(*arguments)
+
+
+HIDDEN = np.ma.array([2.0, 1.0], mask=[False, True])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: simulate(w0=HIDDEN),
+        lambda: simulate(target=[HIDDEN, HIDDEN]),
+        lambda: simulate(w0=[2.0, np.ma.masked]),
+        lambda: simulate(tol=np.ma.masked),
+        lambda: simulate(steps=np.ma.array(3, mask=True)),
+        lambda: simulate(student=SGD(jax.tree_util.Partial(jnp.add, HIDDEN))),
+        lambda: ft.rates.Given(HIDDEN),
+        lambda: ft.rates.Uniform(HIDDEN, 3),
+        lambda: ft.examples.Pool(np.eye(2), HIDDEN),
+        lambda: ft.data.fit(SQUARED, HIDDEN[:, None], [1, 2]),
+        lambda: ft.data.standardise(HIDDEN[:, None]),
+        lambda: make_plan({"teacher": MINIMAX, "start": HIDDEN}),
+        lambda: make_plan({"teacher": MINIMAX, "start": HIDDEN[None]}),
+        lambda: make_plan({"teacher": MINIMAX, "data": (np.eye(2), HIDDEN)}),
+        lambda: make_plan({"teacher": {"low": 0.1, "high": HIDDEN}}),
+    ],
+)
+def test_masked_entries_are_refused(call):
+    with pytest.raises(ValueError, match="has masked entries"):
+        call()
+
+
+def test_a_masked_array_that_hides_nothing_is_an_array():
+    assert simulate(w0=np.ma.array([4.0, 4.0])).initial_distance == 5
+
+
+NEAR, FAR = [1e8 + 1, 0], [1e8, 0]
+SWITCH = 'jax.config.update("jax_enable_x64", True)'
+
+
+@pytest.mark.parametrize(
+    ("call", "switch"),
+    [
+        (lambda: simulate(w0=NEAR, target=FAR), SWITCH),
+        (lambda: simulate(w0=[1 + 1e-9, 0]), SWITCH),
+        (lambda: ft.init(MINIMAX, SQUARED, UNIFORM, np.array(NEAR, int), FAR), SWITCH),
+        (
+            lambda: inputs.weights([[FAR, NEAR]] * 3, [FAR] * 3, batches=True, classroom=True),
+            SWITCH,
+        ),
+        (lambda: inputs.weights([[3, 1]] * 9999 + [NEAR], FAR, batches=True), SWITCH),
+        (lambda: make_plan({"teacher": MINIMAX, "start": NEAR, "target": FAR}), "precision ="),
+        (
+            lambda: make_plan(
+                {"teacher": MINIMAX, "start": {"mean": 1e8}, "target": FAR[:1], "tol": [0, 1]}
+            ),
+            "precision =",
+        ),
+    ],
+)
+def test_a_distance_that_float32_changes_gets_one_warning(call, switch, caplog):
+    call()
+    (record,) = caplog.records
+    assert record.levelname == "WARNING"
+    assert switch in record.message
+
+
+def test_rounding_that_changes_nothing_gets_no_warning(caplog):
+    draw = np.random.default_rng(0).standard_normal
+    for w0, target in [
+        (draw((2**21, 1)), draw((2**21, 1))),  # of which a few are close by chance
+        (1e30 * draw((9, 3)), 1e30 * draw(3)),
+        ([0.1 + 0.2], [0.3]),
+        ([1e8 + 8, 0], FAR),
+        ([1e8, 0.1], FAR),
+    ]:
+        inputs.weights(w0, target, batches=True)
+    with jax.enable_x64(True):
+        inputs.weights(NEAR, FAR, batches=True)
+    make_plan({"teacher": MINIMAX, "start": NEAR, "target": FAR, "precision": "float64"})
+    assert not caplog.records

@@ -17,19 +17,14 @@ from fuzzy_teach_jax.runtime import devices
 from fuzzy_teach_jax.students import SGD
 
 
-def test_new_numbers_cause_no_new_trace():
-    @chex.assert_max_traces(n=1)
-    def note_trace(noise):
-        return noise
-
-    class Counted(ft.rates.Uniform):
+def test_new_numbers_compile_nothing(compilations):
+    class Own(ft.rates.Uniform):
         def draw(self, state, t, noise, outcome):
-            return super().draw(state, t, note_trace(noise), outcome)
+            return super().draw(state, t, noise, outcome)
 
     def scaled(prediction, label, scale):
         return scale * pseudo_huber(prediction, label)
 
-    chex.clear_trace_counter()
     for seed, (low, high, radius, scale, dim) in enumerate(
         [
             (0.1, 0.5, np.inf, 1.0, 3),
@@ -37,16 +32,19 @@ def test_new_numbers_cause_no_new_trace():
             (np.float64(0.2), jnp.float32(0.3), 90.0, 0.5, 11),
         ]
     ):
+        compilations.clear()
         runs = ft.simulate(
             minimax(low, high, radius=radius),
             SGD(Partial(scaled, scale=scale)),
-            Counted(high, high),
+            Own(high, high),
             *gaussian(1000, dim),  # several tiles, so several threads
             key=jax.random.key(seed),
             steps=2,
             tol=seed * 1e-9,
             first_run=seed,
         )
+        # The loop is compiled once for all threads, and the set-up once for each dimension.
+        assert sum("teach" in name for name in compilations) == (seed == 0)
         shrink = np.median(runs.distance[:, 1] / runs.distance[:, 0])
         assert_allclose(shrink, (high - low) / (high + low), rtol=1e-4)
 

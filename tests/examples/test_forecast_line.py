@@ -5,7 +5,19 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from problems import HIGH, LOW, MINIMAX, RHO, SQUARED, UNIFORM, WORST, as_numpy, gaussian, one_of
+from problems import (
+    HIGH,
+    LOW,
+    MINIMAX,
+    RHO,
+    SQUARED,
+    UNIFORM,
+    WORST,
+    as_numpy,
+    gaussian,
+    one_of,
+    small_jit,
+)
 from scipy.special import expit
 
 import fuzzy_teach_jax as ft
@@ -115,7 +127,7 @@ def test_gradients_match_differences_and_the_ball_s_are_refused():
         student = SGD(ft.losses.squared, weight_decay=DECAY + at[2], intercept=True)
         return ft.simulate(teacher, student, UNIFORM, w0, target, steps=2).final_distance.sum()
 
-    value = jax.jit(jax.value_and_grad(left))
+    value = small_jit(jax.value_and_grad(left))
     differences = [(value(1e-4 * axis)[0] - value(-1e-4 * axis)[0]) / 2e-4 for axis in np.eye(3)]
     assert_allclose(value(np.zeros(3))[1], differences, rtol=1e-3)
     with pytest.raises(ValueError, match="descent in the ball cannot be differentiated"):
@@ -152,4 +164,4 @@ def test_an_example_at_a_flip_moves_with_it():
         return one_signed_step(w0, target + shift * np.array([[0.3, -0.5, 1]])).x[at_flip]
 
     differences = (shown(1e-6) - shown(-1e-6)) / 2e-6
-    assert_allclose(jax.jacfwd(shown)(0.0), differences, rtol=1e-4, atol=1e-6)
+    assert_allclose(small_jit(jax.jacfwd(shown))(0.0), differences, rtol=1e-4, atol=1e-6)

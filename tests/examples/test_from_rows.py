@@ -4,7 +4,19 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import HIGH, LOW, RHO, SQUARED, UNIFORM, WORST, as_numpy, gaussian, one_of, searched
+from problems import (
+    HIGH,
+    LOW,
+    RHO,
+    SQUARED,
+    UNIFORM,
+    WORST,
+    as_numpy,
+    gaussian,
+    one_of,
+    searched,
+    small_jit,
+)
 from scipy.linalg import orth
 from scipy.special import expit
 
@@ -173,7 +185,8 @@ def test_gradients_match_differences(make):
     w0, target = gaussian(3, 4)
     w0[0] = target[0]
 
-    @jax.jit
+    @small_jit
+    @jax.value_and_grad
     def left(at):
         teacher = teachers.Minimax(LOW, HIGH + at[0], make(UNITS + at[1]))
         runs = ft.simulate(
@@ -187,5 +200,5 @@ def test_gradients_match_differences(make):
         )
         return runs.final_distance.sum() + runs.factor.sum()
 
-    differences = [(left(1e-6 * axis) - left(-1e-6 * axis)) / 2e-6 for axis in np.eye(3)]
-    assert_allclose(jax.grad(left)(np.zeros(3)), differences, rtol=1e-6, atol=1e-8)
+    differences = [(left(1e-6 * axis)[0] - left(-1e-6 * axis)[0]) / 2e-6 for axis in np.eye(3)]
+    assert_allclose(left(np.zeros(3))[1], differences, rtol=1e-6, atol=1e-8)

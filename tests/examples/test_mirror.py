@@ -15,6 +15,7 @@ from problems import (
     as_numpy,
     gaussian,
     pseudo_huber,
+    small_jit,
 )
 from scipy.special import softmax
 
@@ -114,7 +115,7 @@ def test_gradients_match_differences():
     w0, target = (points[:3].copy() for points in ON_SIMPLEX)
     w0[0] = target[0]
 
-    @jax.jit
+    @small_jit
     @jax.value_and_grad
     def left(high):
         parts = (

@@ -23,12 +23,10 @@ from fuzzy_teach_jax.online import (
 ROUNDS, DIM = 40, 4
 KINDS = ("absolute", "hinge", "logistic", "linear")
 GEOMETRIES = {"box": Euclidean(domain=Box(-1, 2)), "entropy": Entropy(), "p": PNorm(1.5, 2)}
-TRACES = []
 
 
 def any_loss(kind, prediction, label):
     """The kind is a number, so that all the losses share a compilation."""
-    TRACES.append(None)
     known = [getattr(ft.losses, name)(prediction, label) for name in KINDS[:3]]
     return jnp.select([kind == k for k in range(4)], [*known, label * prediction], -(prediction**2))
 
@@ -58,7 +56,7 @@ def test_the_regret_is_within_its_bound(x64, name, seed, kind, scale):
     assert run.regret == pytest.approx(run.losses.mean() - run.best_loss)
 
 
-def test_entropic_descent_is_exponential_weights_and_new_numbers_compile_nothing(x64):
+def test_entropic_descent_is_exponential_weights_and_new_numbers_compile_nothing(x64, compilations):
     x, y = rows(0)
     run = descend("entropy", "linear", (x, y))
     totals = np.cumsum(y[:, None] * x, axis=0)
@@ -68,9 +66,9 @@ def test_entropic_descent_is_exponential_weights_and_new_numbers_compile_nothing
     assert f"average regret {run.regret:.4g}, bound {run.bound:.4g}" in str(run)
 
     descend("p", "linear", (x, y))
-    TRACES.clear()
+    compilations.clear()
     mirror_descent(PNorm(2, 7), loss("hinge"), rows(1), record="full", tol=1e-3, passes=9)
-    assert len(TRACES) <= 1  # the check of the loss's shape
+    assert not compilations
 
 
 @pytest.mark.parametrize("name", ["entropy", "p"])

@@ -145,18 +145,16 @@ def test_a_random_learner_s_draws_depend_on_the_key_and_the_run_alone():
     assert whole.std() > 5
 
 
-def test_new_numbers_cause_no_new_trace():
-    traces = []
-
-    class Noted(Winnow):
+def test_new_numbers_compile_nothing(compilations):
+    class Own(Winnow):
         def init(self, zeros, key):
-            traces.append(zeros.shape)
             return zeros
 
     for i, margin in enumerate([1, 0.5, np.float64(0.2)]):
-        fit(Noted(margin), *noisy(9, 2, seed=i), passes=1 + i, key=jax.random.key(i), first_run=i)
-        ft.online.play(Noted(margin), ft.online.L1Adversary(64, margin), first_run=i)
-    assert traces == [(2,), (64,)]
+        compilations.clear()
+        fit(Own(margin), *noisy(9, 2, seed=i), passes=1 + i, key=jax.random.key(i), first_run=i)
+        ft.online.play(Own(margin), ft.online.L1Adversary(64, margin), first_run=i)
+        assert bool(compilations) == (i == 0)
 
 
 def test_under_jit_a_bad_run_shows_in_its_results():

@@ -4,7 +4,18 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from problems import HIGH, LOW, RHO, SQUARED, WORST, as_numpy, gaussian, one_of, scattered
+from problems import (
+    HIGH,
+    LOW,
+    RHO,
+    SQUARED,
+    WORST,
+    as_numpy,
+    gaussian,
+    one_of,
+    scattered,
+    small_jit,
+)
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.solvers import Gradient
@@ -64,7 +75,7 @@ def test_gradients_pass_through_it():
         parts = teacher(Gradient(), high=high), SQUARED, ft.rates.Constant(0.2)
         return ft.simulate(*parts, [3.0], [2.0], steps=1).final_distance
 
-    assert_allclose(jax.grad(final)(0.7), 0.4 / 0.8**2, rtol=1e-6)
+    assert_allclose(small_jit(jax.grad(final))(0.7), 0.4 / 0.8**2, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,17 @@ import numpy as np
 import pytest
 from jax.tree_util import Partial
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import MINIMAX, UNIFORM, WORST, as_numpy, cauchy, gaussian, minimax, scattered
+from problems import (
+    MINIMAX,
+    UNIFORM,
+    WORST,
+    as_numpy,
+    cauchy,
+    gaussian,
+    minimax,
+    scattered,
+    small_jit,
+)
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
@@ -126,7 +136,7 @@ def test_a_traced_loss_is_surveyed_inside_the_program():
         return ft.simulate(*parts, 1 + distances[:, None], [1.0], steps=1).final_distance.sum()
 
     slope = -np.sum(0.2 / np.e / distances)
-    found = jax.jit(jax.vmap(jax.value_and_grad(left)))(np.array([0.5, 2.0]))
+    found = small_jit(jax.vmap(jax.value_and_grad(left)))(np.array([0.5, 2.0]))
     assert_allclose(found, [distances.sum() + slope * np.array([0.5, 2]), [slope] * 2], rtol=1e-6)
 
 

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -9,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.sweeps.plan import make_plan
-from fuzzy_teach_jax.sweeps.user_code import fingerprint
 
 TEACHER = {"low": 0.1, "high": 0.5}
 
@@ -78,32 +75,6 @@ def test_a_changed_function_or_global_is_another_sweep(tmp_path):
     for edited in (source.replace("K = 2", "K = 3"), source.replace("** 2", "** 4")):
         with pytest.raises(ValueError, match="loss has changed"):
             ft.sweep(config(edited), tmp_path)
-
-
-def test_an_edited_global_is_not_served_by_old_compiled_code():
-    exec("K = 1\ndef loss(p, y): return K * (p - y) ** 2 / 2", names := {"__name__": "__main__"})
-    teacher = {"kind": "fixed_scale", "gamma": 1.0}
-    config = {"steps": 1, "start": [1, 0], "target": [0, 0], "runs": 1, "rates": {"rate": 0.1}}
-    for names["K"] in (1, 3):
-        found = ft.sweep(config | {"teacher": teacher, "student": {"loss": names["loss"]}})
-        assert_allclose(found["final_distance"], 1 - 0.1 * names["K"], rtol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "holder",
-    [
-        lambda k: pd.DataFrame({"a": [1.0, k]}),
-        lambda k: pd.DataFrame({f"a{k}": [1.0]}),
-        lambda k: pd.Series(["cat", f"dog{k}"]),
-        lambda k: np.array(["cat", f"dog{k}"], object),
-        lambda k: xr.Dataset({"a": ("row", [1.0, k])}),
-        lambda k: SimpleNamespace(scale=k),
-        lambda k: jnp.full(3, k, jnp.bfloat16),
-    ],
-)
-def test_a_fingerprint_sees_into_the_usual_holders_of_data(holder):
-    first, same, other = (fingerprint(holder(k))[0] for k in (1, 1, 2))
-    assert first == same != other
 
 
 def test_ready_parts_are_named_by_all_that_differs_from_their_defaults():

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -219,3 +221,62 @@ def test_every_teacher_example_set_and_solver_has_a_name_in_configs(plan_of):
     assert (first.solver.steps, first.loss, plan.cells[0].student.noise) == (9, None, 0.02)
     assert first.solver.optimiser is second.solver.optimiser, "or each cell would compile anew"
     assert "loss" not in plan.config["teacher"][3], "it believes the true loss, not the default one"
+
+
+@pytest.mark.parametrize("depth", [60, 3000])
+@pytest.mark.parametrize(
+    "nested",
+    [
+        lambda n: "tol = " + "[" * n + "]" * n,
+        lambda n: "teacher = " + "{ low = " * n + "1" + " }" * n,
+        lambda n: "teacher" + ".low" * n + " = 1",
+        lambda n: "[teacher" + ".examples" * n + "]",
+    ],
+    ids=["lists", "tables", "keys", "header"],
+)
+def test_a_file_that_is_nested_too_deep_is_refused(plan_of, nested, depth):
+    with pytest.raises(ValueError, match=r"config\.toml has tables or lists nested more than"):
+        plan_of(nested(depth))
+
+
+def test_a_dict_that_is_nested_too_deep_or_contains_itself_is_refused():
+    deep = functools.reduce(lambda inner, _: {"low": (inner,)}, range(3000), 1)
+    table, twice, array = {}, [], np.empty(1, object)
+    table["examples"], twice[:], array[0] = table, [twice, twice], array
+    for teacher in (deep, table, twice, array):
+        with pytest.raises(ValueError, match="more than 50 deep, or contains itself"):
+            ft.sweep({"teacher": teacher})
+
+
+WITH_OPTIONS = """
+import numpy as np
+import fuzzy_teach_jax as ft
+
+def loss(prediction, label, power=2, **options):
+    assert options.keys() == {"delta", "Shift"}
+    return options["delta"] * (prediction - label) ** power + options["Shift"]
+
+def wrapped(*arguments, **options):
+    return loss(*arguments, **options)
+
+class Halved(ft.rates.Uniform):
+    def __init__(self, **ends):
+        super().__init__(ends["low"] / 2, ends["high"] / 2)
+
+def rows(**options):
+    return np.eye(options["size"]), np.arange(options["size"]) + 0.5
+"""
+
+
+@pytest.mark.parametrize("name", ["loss", "wrapped"])
+def test_a_loss_with_options_gets_the_keys_of_its_table(plan_of, name):
+    table = f'Kind = "mine.py:{name}"\nname = "mine"\ndelta = [3, 5]\nShift = 1\npower = 4'
+    plan = plan_of(f"{TEACHER}[student.loss]\n{table}", mine_py=WITH_OPTIONS)
+    assert [cell.student.loss(2.0, 0.0) for cell in plan.cells] == [49, 81]
+
+
+def test_other_parts_with_options_get_their_keys_too(plan_of):
+    rates = '[rates]\nkind = "mine.py:Halved"\nlow = 0.2\nhigh = 0.8\n'
+    data = '[data]\nkind = "mine.py:rows"\nsize = 7\ntest = 0\n[target]\nkind = "normal"'
+    (cell,) = plan_of(TEACHER + rates + data, mine_py=WITH_OPTIONS).cells
+    assert (cell.setting.rates.span, cell.dim) == ((0.1, 0.4), 7)

@@ -2,9 +2,11 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import zlib
 
 import pytest
 import xarray as xr
@@ -105,6 +107,46 @@ def test_damaged_chunks_are_run_again(config, out):
     content[len(content) // 2] ^= 4
     flipped.write_bytes(content)
     assert_resumes(config, out, 20)
+
+
+def test_a_chunk_copied_over_another_is_run_again(config, out):
+    interrupt(config, out, after=80)
+    shutil.copy(*chunks(out)[:2])
+    assert_resumes(config, out, 60)
+
+
+def test_the_chunks_of_another_sweep_are_run_again(config, out, tmp_path):
+    other = config.with_name("other.toml")
+    other.write_text("seed = 1" + CONFIG)
+    interrupt(other, tmp_path / "other", after=240)
+    interrupt(config, out)
+    own = {file.name for file in chunks(out)[1:]}
+    for file in chunks(tmp_path / "other"):
+        if file.name not in own:
+            shutil.copy(file, out / "unfinished.chunks")
+    assert_resumes(config, out, 40)
+
+
+def test_chunks_that_do_not_say_whose_they_are_are_run_again(config, out):
+    """Earlier versions saved the compressed archive alone."""
+    interrupt(config, out)
+    for file in chunks(out):
+        file.write_bytes(zlib.compress(zlib.decompress(file.read_bytes()), level=1))
+    assert_resumes(config, out, 0)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="locks in another way")
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_file_system_without_flock_is_named(config, out, monkeypatch, code):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    refused = CliRunner().invoke(app, ["run", str(config), "--out", str(out)])
+    assert refused.exit_code == 2
+    assert f"cannot lock the folder {out}: {os.strerror(code)}" in refused.stderr
+    assert "on a local disk" in refused.stderr
+    assert ft.sweep(config, chunk_runs=20)["valid"].all(), "with no folder it needs no lock"
 
 
 @pytest.mark.parametrize(("writes", "saved"), [(0, 0), (5, 80), (13, 240)])

@@ -68,3 +68,20 @@ def test_counts_beyond_32_bits_survive(tmp_path):
     found["status_count"].values[...] = 2**40 + 1
     (tmp_path / "results.nc").write_bytes(results.encoded(found))
     assert_array_equal(ft.sweeps.load(tmp_path)["status_count"], 2**40 + 1)
+
+
+def test_a_stored_sweep_of_a_dict_is_recognised_with_a_warning(tmp_path, caplog):
+    def loss(prediction, label):
+        return (prediction - label) ** 2 / 2
+
+    config = {
+        "runs": 2,
+        "steps": 3,
+        "teacher": {"low": 0.1, "high": 0.3},
+        "student": {"loss": loss},
+    }
+    shutil.copy(STORED / "dict.nc", tmp_path / "results.nc")
+    assert ft.sweep(config, tmp_path).identical(ft.sweeps.load(STORED / "dict.nc"))
+    assert "no telling whether these have changed: loss, the loss" in caplog.text
+    with pytest.raises(ValueError, match="steps was 3 and is now 4"):
+        ft.sweep(config | {"steps": 4}, tmp_path)

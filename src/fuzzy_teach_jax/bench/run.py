@@ -85,7 +85,7 @@ def _measure(name: str, runs: int | None) -> tuple[dict[str, Any], dict[str, Any
 
 def hardware() -> dict[str, Any]:
     device, info = devices.default_device(), Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    model = re.search(r"model name\s*: (.*)", info.read_text("utf-8") if info.exists() else "")
     return {
         "platform": device.platform,
         "device": device.device_kind,

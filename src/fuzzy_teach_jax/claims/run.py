@@ -1,11 +1,11 @@
 """Running every experiment."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 
 from ..runtime import devices
+from ..runtime.stopping import threads
 from . import convex, corrections, extensions, lookahead, mistakes, paper, pools
 from .claim import Claim
 
@@ -32,5 +32,5 @@ def reproduce(advance: Callable[[], None] = lambda: None) -> list[Claim]:
         return claims
 
     # Nearly all the time goes on compiling, which threads can share out.
-    with ThreadPoolExecutor(min(devices.cores(), 4)) as pool:
+    with threads(min(devices.cores(), 4)) as pool:
         return [claim for claims in pool.map(measure, EXPERIMENTS) for claim in claims]

@@ -28,6 +28,16 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def unmasked(name: str, value: Any) -> Any:
+    """`value`, unless it holds a masked entry, which NumPy and JAX would use as if it were not."""
+    leaves = jax.tree.leaves(value)
+    if any(isinstance(leaf, np.ma.MaskedArray) and np.ma.is_masked(leaf) for leaf in leaves):
+        raise ValueError(
+            f"{name} has masked entries; leave them out, or give them values with .filled()"
+        )
+    return value
+
+
 def number(
     name: str, value: Any, *, zero: bool = False, infinite: bool = False, negative: bool = False
 ) -> Number:
@@ -37,7 +47,7 @@ def number(
             raise ValueError(f"{name} must be one number, but has shape {value.shape}")
         if isinstance(value, jax.core.Tracer):
             return value
-        value = value.item()
+        value = unmasked(name, value).item()
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError(f"{name} must be a number, not {value!r}")
     value = float(value)
@@ -108,7 +118,7 @@ def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
     if is_traced(value):
         raise ValueError(f"{name} sets a shape, so it must be static under jit, vmap and grad")
     if isinstance(value, jax.Array | np.ndarray) and not value.shape:
-        value = value.item()
+        value = unmasked(name, value).item()
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0:
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     whole = int(math.floor(value))  # noqa: RUF046 (NumPy's integers floor to themselves)
@@ -121,7 +131,7 @@ def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
 
 def real_array(name: str, value: Any) -> Any:
     """`value` as a NumPy or JAX array of real numbers, not copied if it is one already."""
-    if is_traced(value):
+    if is_traced(unmasked(name, value)):
         value = jax.numpy.asarray(value)
     elif hasattr(value, "toarray"):
         raise ValueError(f"{name} is sparse; make it dense with .toarray()")
@@ -166,9 +176,8 @@ def why_not_signs(y: Any) -> str | None:
     if is_traced(y) or not len(odd := np.flatnonzero(np.abs(np.asarray(y)) != 1)):
         return None
     return (
-        f"a margin loss and accuracy need the labels −1 and +1, but y[{odd[0]}] is "
-        f"{np.asarray(y)[odd[0]]:g}; pick two classes with `classes` when loading, or turn 0 and 1 "
-        "into 2·y − 1"
+        f"this needs the labels −1 and +1, but y[{odd[0]}] is {np.asarray(y)[odd[0]]:g}; "
+        "pick two classes with `classes` when loading, or turn 0 and 1 into 2·y − 1"
     )
 
 

@@ -5,6 +5,7 @@ that they share. Every kernel also takes 10 to 30 ms to compile. On a GPU it fus
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -45,14 +46,19 @@ def _on_a_cpu(*values: Array) -> list[Array]:
 
 def _in_one_kernel(values: list[Array]) -> list[Array]:
     """A reduction is XLA's only CPU kernel with several outputs. So each entry is added to −0."""
-    if len(values) == 1:  # `runtime.tiles` keeps XLA from dropping this barrier too early
+    if len(values) == 1:  # `runtime.compiling` keeps XLA from dropping this barrier too early
         return jax.lax.optimization_barrier(values)
     zeros = [jnp.asarray(-0.0, value.dtype) for value in values]
     pairs = [
         jax.lax.pad(jax.lax.reshape(value, (value.size, 1)), zero, [(0, 0, 0), (1, 0, 0)])
         for value, zero in zip(values, zeros, strict=True)
     ]
-    return jax.lax.reduce(pairs, zeros, lambda a, b: list(map(jnp.add, a, b)), (1,))
+    return jax.lax.reduce(pairs, zeros, add_each, (1,))
+
+
+def add_each(first: Sequence[Array], second: Sequence[Array]) -> list[Array]:
+    """JAX keeps the trace of every reducer that it meets, so all reductions share this one."""
+    return list(map(jnp.add, first, second))
 
 
 # A primitive, since only the compiler knows the device, and only after every `vmap` the sizes.

@@ -1,7 +1,6 @@
 """The base class of teachers, students and the other parts, and what a part may declare."""
 
-import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any, ClassVar, TypeVar
 
 import equinox as eqx
@@ -69,9 +68,25 @@ class Reducible(Part):
 
 def replaced(part: _Part, **fields: Any) -> _Part:
     """A copy with other values in `fields`, whatever arguments its constructor takes."""
-    new = copy.copy(part)
-    vars(new).update(fields)
+    new = object.__new__(type(part))  # Equinox would keep what `copy.copy` makes alive for ever
+    vars(new).update(vars(part) | fields)
     return new
+
+
+class _ByAddress:
+    """A callable dataclass that equals only itself. Comparing its fields fails on an array."""
+
+    def __init__(self, function: Any) -> None:
+        self.__wrapped__, self.__name__ = function, described(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.__wrapped__(*arguments)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByAddress) and other.__wrapped__ is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return id(self.__wrapped__)
 
 
 def as_pytree(name: str, function: Any) -> Any:
@@ -81,5 +96,6 @@ def as_pytree(name: str, function: Any) -> Any:
     if not callable(function):
         raise ValueError(f"{name} must be a function, not {function!r}")
     if jax.tree_util.all_leaves([function]):
-        return jax.tree_util.Partial(function)
+        compares_fields = is_dataclass(function)
+        return jax.tree_util.Partial(_ByAddress(function) if compares_fields else function)
     return jax.tree.map(lambda leaf: float(leaf) if type(leaf) is int else leaf, function)

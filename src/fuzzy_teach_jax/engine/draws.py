@@ -30,9 +30,11 @@ class Stream(IntEnum):
 def uniform(
     key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index = 0
 ) -> Float[Array, ""]:
-    """A float32 on [0, 1) with 24 random bits, so that both precisions see the same number."""
+    """A float32 on (0, 1) with 24 random bits, so that both precisions see the same number."""
     bits, _ = _words(key, stream, run, t, seat)
-    return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
+    whole = (bits >> 8).astype(jnp.int32).astype(jnp.float32)
+    # A logarithm or a quantile function would turn 0 into an infinite rate.
+    return jnp.maximum(whole, 0.5) * 2.0**-24
 
 
 def normal(

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from ..core.vectors import norm
 from ..examples.synthetic import was_unresolved
@@ -20,6 +20,8 @@ from .stepping import Lesson, State
 
 Fields = dict[str, Any]
 """Fields of `Runs`, by name."""
+Switch = Bool[Array, "2"] | None
+"""Whether to go on if no run is running, and if some are. The host clears it to end the loop."""
 
 _LONGEST_BLOCK = 16
 _SHARED = ("x", "y", "row")  # a classroom has one of each for all its students
@@ -96,21 +98,22 @@ def lift(batch: Batch, *reduced: Array) -> tuple[Array, Array]:
     return batch.map(lambda one, *rows: reduction.lift(one.w0, one.target, *rows), *reduced)
 
 
-def begin_and_teach(batch: Batch, loop: Loop) -> Fields:
+def begin_and_teach(batch: Batch, loop: Loop, switch: Switch) -> Fields:
     """`teach` on full vectors. The states, which can be large, exist for one tile at a time."""
-    return teach(batch, batch.map(partial(_begin, loop.stepper)), loop)
+    return teach(batch, batch.map(partial(_begin, loop.stepper)), loop, switch)
 
 
 def _begin(stepper: Stepper, one: Setting) -> Any:
     return stepper.begin(one.teacher, one.student, one.rates, one.w0, one.target, one.tol)
 
 
-def teach(batch: Batch, start: Any, loop: Loop) -> Fields:
+def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     stepper, steps, record = loop.stepper, loop.steps, loop.record
-    teacher, student, *_ = batch.whole
+    teacher, student, rates, *_ = batch.whole
     block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
-    Carry = tuple[Any, Int[Array, ""]]
+    # The states, the step, and the invalid rate that each student was refused, or 0.
+    Carry = tuple[Any, Int[Array, ""], Float[Array, "runs *students"] | None]
 
     def advance(t: Index, one: Setting, state: Any) -> tuple[Any, Lesson]:
         parts, key = (one.teacher, one.student, one.rates), one_key(one.key)
@@ -137,9 +140,11 @@ def teach(batch: Batch, start: Any, loop: Loop) -> Fields:
         return rows | (fields if record == "full" else {})
 
     def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        state, t = carry
+        state, t, refused = carry
         state, lesson = batch.map(partial(advance, t), state)
-        return (state, t + 1), of_state(state) | of_lesson(lesson)
+        if refused is not None:
+            refused = jnp.where(stepping.is_invalid(lesson.rate), lesson.rate, refused)
+        return (state, t + 1, refused), of_state(state) | of_lesson(lesson)
 
     def run_block(carry: Carry) -> tuple[Carry, Fields]:
         return jax.lax.scan(one_step, carry, length=block)
@@ -151,21 +156,29 @@ def teach(batch: Batch, start: Any, loop: Loop) -> Fields:
         )
 
     def goes_on(carry: Carry) -> Array:
-        return jnp.any(stepper.students(carry[0]).status == code(Status.RUNNING))
+        running = jnp.any(stepper.students(carry[0]).status == code(Status.RUNNING))
+        # An index that the loop computes keeps the compiler from reading the switch only once.
+        return running if switch is None else switch[running.astype(jnp.int32)]
 
     def one_block(carry: Carry, _: None) -> tuple[Carry, Fields]:
+        if block == steps:  # there is nothing to skip ahead to, and the branch would be compiled
+            return run_block(carry)
         return jax.lax.cond(goes_on(carry), run_block, skip_block, carry)
 
     def short_block(carry: Carry) -> Carry:
         length = jnp.minimum(_LONGEST_BLOCK, steps - carry[1])
         return jax.lax.fori_loop(0, length, lambda _, carry: one_step(carry, None)[0], carry)
 
-    first = (start, jnp.int32(0))
+    reports_rates = not (rates.draws_valid_rates or loop.traced)
+    refused = jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
+    first = (start, jnp.int32(0), refused)
     if record == "summary" and not loop.traced:  # nothing is left to fill in, so it can end
-        last, _ = jax.lax.while_loop(lambda at: goes_on(at) & (at[1] < steps), short_block, first)
+        last, _, refused = jax.lax.while_loop(
+            lambda at: goes_on(at) & (at[1] < steps), short_block, first
+        )
         blocks: Fields = {}
     else:
-        (last, _), blocks = jax.lax.scan(one_block, first, length=steps // block)
+        (last, _, refused), blocks = jax.lax.scan(one_block, first, length=steps // block)
     end, before = stepper.students(last), of_state(start)
 
     def by_run(name: str, field: Array, *at_start: Array) -> Array:
@@ -181,6 +194,7 @@ def teach(batch: Batch, start: Any, loop: Loop) -> Fields:
         "steps_taken": end.steps_taken,
         "steps_to_tol": jnp.where(end.status == code(Status.CONVERGED), stepper.arrival(last), -1),
         "unresolved": jax.vmap(was_unresolved, axis_size=batch.runs)(last),
+        "refused_rate": refused,
         "final_measures": batch.map(measure, end.w),
         **{
             name: jax.tree.map(

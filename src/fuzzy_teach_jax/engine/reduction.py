@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..core.checks import Scalar
-from ..core.fusion import computed_once
+from ..core.fusion import add_each, computed_once
 from ..core.parts import Reducible
 from ..core.vectors import Vector, aside, dot, polar
 from ..students import Student
@@ -68,8 +68,8 @@ def _sums(terms: tuple[Vector, ...]) -> tuple[Scalar, ...]:
     """The sum of each, in one pass. With `jnp.sum`, XLA would read the vectors again for each."""
 
     def down_columns(tables: tuple[Array, ...]) -> tuple[Array, ...]:
-        zeros = tuple(jnp.zeros((), table.dtype) for table in tables)
-        return jax.lax.reduce(tables, zeros, lambda a, b: tuple(map(jnp.add, a, b)), (0,))
+        zeros = [jnp.zeros((), table.dtype) for table in tables]
+        return tuple(jax.lax.reduce(list(tables), zeros, add_each, (0,)))
 
     # A CPU adds up several columns at once, but a single one entry by entry.
     columns = math.gcd(len(terms[0]), 8)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..core.checks import Number, Scalar
 from ..core.fusion import computed_once
@@ -37,6 +37,7 @@ class Lesson(NamedTuple):
     x: Vector
     y: Scalar
     rate: Scalar
+    """One that is negative, NaN or infinite is stated here, but ends the run without being used."""
     factor: Scalar
     row: Int[Array, ""]
     """The row of the pool that was shown, or −1."""
@@ -120,6 +121,9 @@ def learn(
         moved = computed_once(moved)
 
     distance = jnp.where(stalled, state.distance, norm(moved - target))
+    if not rates.draws_valid_rates:
+        refused = running & jnp.logical_not(stalled) & is_invalid(jnp.asarray(rate, dtype))
+        distance = jnp.where(refused, jnp.nan, distance)
     status = jnp.where(running, limits.status(distance, stalled), state.status)
     taught = running & jnp.logical_not(stalled) & jnp.isfinite(distance)
 
@@ -147,7 +151,13 @@ def learn(
 
     row = jnp.where(taught, -1 if example.row is None else example.row, -1).astype(jnp.int32)
     lesson = Lesson(shown(example.x), shown(example.y), shown(rate), shown(example.factor, 1), row)
+    if not rates.draws_valid_rates:
+        lesson = lesson._replace(rate=jnp.where(refused, jnp.asarray(rate, dtype), lesson.rate))
     return State(w, distance, status, steps_taken, memories, target, limits), lesson
+
+
+def is_invalid(rate: Float[Array, "*runs"]) -> Bool[Array, "*runs"]:
+    return (rate < 0) | ~jnp.isfinite(rate)
 
 
 def split_or_share(tree: Any, length: int | None) -> tuple[Any, int | None]:

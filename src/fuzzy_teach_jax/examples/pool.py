@@ -14,6 +14,7 @@ from ..core.vectors import Vector, products, row_squares
 from ..solvers import Solver
 from ..solvers.forecast import Candidate, Forecast
 from ..students import Example, Student
+from ..students.labels import require_usable
 from .base import ExampleSet
 from .rows import Row, Table, least_row, random_row, take
 
@@ -41,6 +42,10 @@ class Pool(ExampleSet):
         self.x, self.y = checks.labelled_rows(x, y)
         self.squares = row_squares(self.x)
         self.odd_label = checks.why_not_signs(self.y)
+
+    def require_labels(self, student: Student) -> None:
+        """Refuse labels that the student's loss cannot take."""
+        require_usable(student, self.y)
 
     def labels_for(self, student: Student) -> str:
         if self.odd_label and student.needs_signs:

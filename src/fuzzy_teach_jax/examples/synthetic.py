@@ -19,6 +19,7 @@ from ..solvers.forecast_line import ForecastLine
 from ..solvers.labels import LABELS, label_of, labels_for, truthful
 from ..solvers.line import Choice, Line
 from ..students import Example, Student
+from ..students.labels import require_usable
 from .base import ExampleSet
 
 
@@ -60,6 +61,12 @@ class Synthetic(ExampleSet):
         self.label_bound = checks.number("label_bound", label_bound, infinite=True)
         if labels != "free" and (checks.is_traced(label_bound) or self.label_bound < math.inf):
             raise ValueError('label_bound applies only with labels="free"')
+
+    def require_labels(self, student: Student) -> None:
+        """Refuse to show −1 and +1 to a loss that cannot take them."""
+        if self.labels in ("sign", "either"):
+            advice = f'labels="{self.labels}" shows −1 and +1, so choose another kind of labels.'
+            require_usable(student, [-1.0, 1.0], advice)
 
     def labels_for(self, student: Student) -> str:
         return labels_for(student, self.labels)

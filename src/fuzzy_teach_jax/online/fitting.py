@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core import checks
 from ..core.printing import Summarised
+from ..core.tracing import would_trace
 from ..engine.draws import Index, one_key
 from ..runtime import devices, inputs
 from ..runtime.tiles import over_runs, tile_size
@@ -22,7 +23,6 @@ from .rounds import (
     one_round,
     ready,
     tally,
-    under_a_trace,
 )
 
 
@@ -78,7 +78,7 @@ def fit(
     passes = checks.count("passes", passes, least=1, most=MOST_ROUNDS // rounds)
     lengths = {"x": len(x) if x.ndim == 3 else None, "y": len(y) if y.ndim == 2 else None}
     runs = inputs.count_runs(runs, lengths)
-    traced = under_a_trace(key, learner, x, y)
+    traced = would_trace((key, learner, x, y))
     if not traced:
         needed = 3 * (runs or 1) * (dim + 4) * dtype.itemsize
         devices.require_memory(needed, "split the runs over several calls with first_run=")

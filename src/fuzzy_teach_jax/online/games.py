@@ -11,12 +11,13 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ..core import checks
 from ..core.printing import Summarised
+from ..core.tracing import would_trace
 from ..engine.draws import Index, Stream, one_key, uniform
 from ..runtime import devices, inputs
 from ..runtime.tiles import over_runs, tile_size
 from .adversaries.base import Adversary, Instances, Labels, Separators
 from .learners import Learner
-from .rounds import Progress, begin, one_round, ready, tally, under_a_trace
+from .rounds import Progress, begin, one_round, ready, tally
 
 MOST_ENTRIES = 2**28
 """The largest rounds × dim that is played. The instances are held dense."""
@@ -91,7 +92,7 @@ def play(
     checks.part("adversary", adversary, Adversary)
     dtype = jax.dtypes.canonicalize_dtype(float)
     player, key = ready(learner, dtype), one_key(key)
-    if under_a_trace(key, player):
+    if would_trace((key, player)):
         raise ValueError("play checks its proof on the host, so it cannot be traced; use runs=")
     runs = inputs.count_runs(runs, {})
     require_playable(adversary, runs or 1)

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from ..core import checks
 from ..core.checks import Scalar
+from ..core.forms import user_code
 from ..core.gradients import select
+from ..core.identity import Identity, identify
 from ..core.vectors import Vector
 from ..engine.draws import Index, Stream, subkey
 from ..runtime import inputs
@@ -63,14 +64,22 @@ def ready(learner: Any, dtype: np.dtype) -> Learner:
     return inputs.in_precision(learner, dtype)
 
 
-def under_a_trace(key: PRNGKeyArray, *arguments: Any) -> bool:
-    """An outer `jit` traces the key's data even if it closes over every argument."""
-    return checks.is_traced((jax.random.key_data(key), arguments))
-
-
 def tally(counts: Any) -> str:
     """One run's count, or the mean and range of several."""
     least, most = np.min(np.asarray(counts)), np.max(np.asarray(counts))
     if least == most:
         return f"{least:,}"
     return f"{np.mean(np.asarray(counts)):,.2f} on average ({least:,} to {most:,})"
+
+
+def learner_identity(learner: Learner, dim: int, dtype: np.dtype) -> Identity:
+    """What a user's learner computes in a round."""
+    if not user_code(learner):
+        return Identity()
+    x, y = (jax.ShapeDtypeStruct(shape, dtype) for shape in ((dim,), ()))
+    return identify(_first_round, learner, x, y, jax.eval_shape(jax.random.key, 0))
+
+
+def _first_round(learner: Learner, x: Vector, y: Scalar, key: PRNGKeyArray) -> Any:
+    progress = begin(learner, jnp.zeros_like(x), key, 0)
+    return progress, one_round(learner, progress, x, lambda _: y, key, 0, 0)

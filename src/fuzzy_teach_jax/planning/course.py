@@ -107,14 +107,12 @@ class Course(eqx.Module):
         return w, past
 
 
-@jax.jit
 def examples_of(course: Course, controls: Controls, steps: int) -> Example:
     """The examples that the controls stand for. Rows past `steps` mean nothing."""
     _, (weights, _) = course.follow(controls, steps)
     return jax.vmap(course.example)(weights, controls)
 
 
-@jax.jit
 def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[Scalar, Controls]:
     """The miss (‖w_T − w*‖/‖w₀ − w*‖)²/2 and its gradient, by the adjoint recursion.
 

@@ -11,9 +11,13 @@ from jaxtyping import Array, Float
 
 from ..core import checks
 from ..core.checks import Scalar
+from ..core.identity import Identity
+from ..core.programs import call_compiled
 from ..core.vectors import Vector, norm
 from ..runtime import inputs
 from ..students import Example, Student
+from ..students.identities import student_identity
+from ..students.labels import require_usable_in
 from .course import Learner, label, padded
 
 MOST_STEPS = 10_000
@@ -34,6 +38,7 @@ class Request:
     """The arguments of `plan`, with their numbers rounded to the precision of the answer."""
 
     student: Student
+    identity: Identity
     rate: float
     w0: HostVector
     target: HostVector
@@ -66,11 +71,14 @@ class Request:
                 f"max_steps·d must be at most {most:,} for this student, but is "
                 f"{max_steps:,}·{dim:,}; lower max_steps"
             )
-        inputs.probe_loss(student, dtype)
+        student = inputs.in_precision(student, dtype)
+        identity = student_identity(student, dim, dtype)
+        require_usable_in(examples, student)
         inputs.require_held(student, w0, target)
         inside = 1 - 4 * float(np.finfo(dtype).eps)
         return cls(
-            student=inputs.in_precision(student, dtype),
+            student=student,
+            identity=identity,
             rate=float(dtype.type(rate)),
             w0=w0,
             target=target,
@@ -95,14 +103,14 @@ class Request:
             x = (x / np.maximum(excess, 1)).astype(dtype)
             y = np.clip(y.astype(float), -self.label_bound, self.label_bound).astype(dtype)
         shown = padded(x, self.max_steps), padded(y, self.max_steps)
-        run = _teach(self.student, dtype.type(self.rate), self.w0, self.target, *shown, self.labels)
+        problem = self.student, dtype.type(self.rate), self.w0, self.target
+        run = call_compiled(_teach, *problem, *shown, self.labels, identity=self.identity)
         y, distance = (np.asarray(array) for array in run)
         distance = distance[: steps + 1]
         end = np.nanargmin(np.maximum(distance.astype(float), self.tol))
         return Replay(x[:end], y[:end], distance[: end + 1])
 
 
-@partial(jax.jit, static_argnames="labels")
 def _teach(
     student: Student, rate: Scalar, w0: Vector, target: Vector, x: Array, y: Array, labels: str
 ) -> tuple[Array, Array]:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float
 
+from ..core.programs import call_compiled
 from ..runtime import inputs
+from ..students.identities import student_identity
 from .course import Course, examples_of, miss_and_gradient, padded
 from .descent import Point, Rows, descend
 
@@ -57,6 +60,7 @@ class Optimiser:
         self.along = np.ones(1) if course.on_ray else delta / (np.linalg.norm(delta) or 1)
         with jax.enable_x64(True):
             self.course = jax.device_put(inputs.in_precision(course, np.dtype(float)))
+            self.identity = student_identity(self.course.student, len(course.w0), np.dtype(float))
         self.max_steps, self.restarts = max_steps, restarts
         self.rng = np.random.default_rng(seed)
         self.best: dict[int, Point] = {}
@@ -135,13 +139,16 @@ class Optimiser:
 
     def _evaluate(self, controls: Rows) -> Point:
         steps = len(controls)
-        with jax.enable_x64(True):
-            miss, gradient = miss_and_gradient(self.course, padded(controls, self.max_steps), steps)
+        miss, gradient = self._along(miss_and_gradient, controls)
         miss = math.inf if math.isnan(miss) else float(miss)
         return Point(controls, miss, np.array(np.asarray(gradient)[:steps]))
 
     def _lessons(self, point: Point) -> Lessons:
         steps = len(point.controls)
-        with jax.enable_x64(True):
-            shown = examples_of(self.course, padded(point.controls, self.max_steps), steps)
+        shown = self._along(examples_of, point.controls)
         return np.asarray(shown.x)[:steps], np.asarray(shown.y)[:steps]
+
+    def _along(self, work: Callable[..., Any], controls: Rows) -> Any:
+        arguments = self.course, padded(controls, self.max_steps), np.asarray(len(controls))
+        with jax.enable_x64(True):
+            return call_compiled(work, *arguments, identity=self.identity)

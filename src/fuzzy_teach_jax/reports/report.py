@@ -51,7 +51,9 @@ def write_report(
             pictures[_HEADINGS.get(name, "Results")] = files[f"{name}.png"]
         files["summary.csv"] = csv(results).encode("utf-8-sig")
         files["summary.tex"] = latex_table(results).encode()
-        files[PAGE] = page(results, path.resolve().name, pictures).encode()
+        # Python holds a name that the locale cannot read as escaped bytes, which may be UTF-8.
+        title = path.resolve().name.encode(errors="surrogateescape").decode(errors="replace")
+        files[PAGE] = page(results, title, pictures).encode()
         for name in names:  # the page comes last, so that it vouches for the rest
             if name in files:
                 write(path / name, files[name])

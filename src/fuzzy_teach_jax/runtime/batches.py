@@ -8,17 +8,24 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float, Int
 
 from ..core import checks
+from ..core.identity import Identity
+from ..core.printing import described
+from ..core.programs import call_compiled
+from ..core.tracing import would_trace
 from ..engine import draws, loop
 from ..engine.setting import Batch, Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..students import Student
-from . import cautions, devices, inputs
+from . import cautions, devices, identities, inputs
+from .compiling import compiler_options
 from .inputs import Measures, Weights
 from .sizes import Sizes
-from .tiles import compiled, over_tiles, tile_size
+from .stopping import Stop
+from .tiles import over_tiles, tile_size
 
 RECORDS = ("summary", "distance", "full")
 
@@ -52,15 +59,16 @@ def run_request(
     runs = inputs.count_runs(runs, lengths)
     total = runs or 1
     labels = teacher.labels_for(student)
-    probe = inputs.probe_losses(teacher, student, dtype)
+    inputs.require_losses(teacher, student, dtype)
     measures = inputs.measures(measures, student, dim, dtype)
-    traced = checks.is_traced((teacher, student, rates, w0, target, tol, key, probe, measures))
+    start_shape = w0.shape[lengths["w0"] is not None :]
+    sizes = Sizes.of(teacher, student, measures, start_shape, steps, record, reduce)
+    identity = Identity.of_all(identities.of_parts(*parts, measures, sizes, dtype).values())
+    traced = identity.is_traced or would_trace((*parts, w0, target, tol, key, measures))
 
     def tiling(floats_per_run: int) -> int | None:
         return None if traced else tile_size(total, floats_per_run)
 
-    start_shape = w0.shape[lengths["w0"] is not None :]
-    sizes = Sizes.of(teacher, student, measures, start_shape, steps, record, reduce)
     _require_memory(sizes, total, tiling(sizes.in_loop) or total, dtype)
     checks.count("steps", steps, most=2**31 - 1)
     run = inputs.run_indices(runs, first_run, jnp if traced else np)
@@ -73,40 +81,51 @@ def run_request(
         Setting(teacher, student, rates, measures, tol, key, run, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
     )
-    fields = run_batch(stepper, batch, sizes, tiling, traced)
+    with Stop() as stop:
+        fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
     found = () if traced else cautions.of_runs(student, fields)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
     return {"labels": labels, "cautions": found, **(fields if traced else jax.device_put(fields))}
 
 
 def run_batch(
-    stepper: loop.Stepper, batch: Batch, sizes: Sizes, tiling: Tiling, traced: bool = False
+    stepper: loop.Stepper,
+    batch: Batch,
+    identity: Identity,
+    sizes: Sizes,
+    tiling: Tiling,
+    stop: Stop,
+    traced: bool = False,
 ) -> loop.Fields:
     """The recorded fields of a batch whose parts are checked and in one precision."""
     settings = loop.Loop(stepper, sizes.steps, sizes.record, traced)
+    switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
     batch = batch.with_teacher(teacher)
 
-    def run(work: Any, tile: Batch, *more: Any) -> Any:
-        floats = sizes.students * (sizes.dim + sizes.workspace)
-        return compiled(work, tile, *more, runs=tile.runs, traced=traced, floats_per_run=floats)
+    def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:
+        code = identity if tile.shared.student else Identity()  # a tile may hold no parts
+        floats = sizes.students * (dim + sizes.workspace)
+        options = {} if traced else compiler_options(tile.runs, floats, sizes.steps)
+        return call_compiled(work, tile, *more, identity=code, options=options)
 
     def in_tiles(work: Any, size: int | None, batch: Batch, *per_run: Any) -> Any:
         """`work(tile, *rows)` for each tile."""
         arguments, axes = (*batch, per_run), (0, None, 0)
         return over_tiles(
-            lambda *of: work(Batch(*of[:2]), *of[2]), arguments, axes, batch.runs, size
+            lambda *of: work(Batch(*of[:2]), *of[2]), arguments, axes, batch.runs, size, sizes.steps
         )
 
     def teach_from(state: Any, tile: Batch) -> loop.Fields:
         # The loop does not see the starts and targets, so one compilation serves every layout.
-        fields = run(loop.teach, tile.without("w0", "target"), state, settings)
+        parts = tile.without("w0", "target")
+        fields = run(loop.teach, parts, state, settings, switch, dim=sizes.loop_dim)
         return fields | ({"target": state.target} if sizes.record == "full" else {})
 
     def teach_reduced(tile: Batch) -> loop.Fields:
         if is_quick:
-            fields = teach_from(run(loop.begin_on_line, tile), tile)
+            fields = devices.awaited(teach_from(run(loop.begin_on_line, tile), tile))
             if not np.isnan(fields["initial_distance"]).any():
                 return fields
         state = run(loop.begin_reduced, tile, sizes.loop_dim)
@@ -119,7 +138,9 @@ def run_batch(
         distance = in_tiles(partial(run, loop.distances), one_pass, vectors)
         inputs.require_finite(distance, whole.w0, whole.target)
         fields = in_tiles(
-            lambda tile: run(loop.begin_and_teach, tile, settings), tiling(sizes.in_loop), batch
+            lambda tile: run(loop.begin_and_teach, tile, settings, switch),
+            tiling(sizes.in_loop),
+            batch,
         )
     else:
         fields = in_tiles(teach_reduced, tiling(sizes.in_loop), batch)
@@ -129,7 +150,27 @@ def run_batch(
             fields["weights"], fields["x"] = in_tiles(
                 partial(run, loop.lift), size, vectors, *found
             )
+    if (refused := fields.pop("refused_rate")) is not None:
+        _require_valid_rates(batch, np.asarray(refused), fields["steps_taken"])
     return {name: field for name, field in fields.items() if jax.tree.leaves(field)}
+
+
+def _require_valid_rates(
+    batch: Batch,
+    refused: Float[np.ndarray, "runs *students"],
+    steps_taken: Int[Array, "runs *students"],
+) -> None:
+    """Name the first run that ended on an invalid rate. For the other runs `refused` holds 0."""
+    if not refused.any():
+        return
+    row, *seat = place = tuple(np.argwhere(refused)[0])
+    rates = eqx.combine(jax.tree.map(lambda leaf: leaf[row], batch.own.rates), batch.shared.rates)
+    student = f" for student {seat[0]}" if seat else ""
+    raise ValueError(
+        f"the rate process {described(rates)} drew the rate {refused[place]:g}{student} at "
+        f"t = {steps_taken[place]} of run {batch.own.run[row]}; a rate must be finite and not "
+        "negative, so bound it in `draw`, for example with jnp.clip"
+    )
 
 
 def _require_memory(sizes: Sizes, runs: int, tile: int, dtype: np.dtype) -> None:

@@ -3,16 +3,17 @@
 import logging
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from ..core.checks import Scalar
+from ..core.programs import call_compiled
 from ..engine import Status
 from ..losses import is_stable
 from ..students import Student
+from ..students.identities import loss_identity
 from .inputs import in_precision
 
 NOT_FINITE = (
@@ -69,10 +70,11 @@ def _is_stable(student: Student) -> bool:
 def _tried(student: Student, dtype: np.dtype) -> Float[np.ndarray, "2 2 sizes"]:
     """The losses and the slopes, for ⟨w, x⟩ of each sign."""
     outputs = jnp.asarray(np.stack([_SIZES, -_SIZES]).astype(dtype))
-    return np.asarray(_losses_and_slopes(in_precision(student, dtype), outputs))
+    student = in_precision(student, dtype)
+    identity = loss_identity(student, dtype)
+    return np.asarray(call_compiled(_losses_and_slopes, student, outputs, identity=identity))
 
 
-@eqx.filter_jit
 def _losses_and_slopes(student: Student, outputs: Float[Array, "2 sizes"]) -> Array:
     one = jnp.ones((), outputs.dtype)
     label = one if student.needs_signs else student.predict(one / 2)

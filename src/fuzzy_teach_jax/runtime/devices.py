@@ -1,7 +1,6 @@
 """What the machine offers: its default device, cores and memory."""
 
-import gc
-import os
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -12,6 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import psutil
+
+from . import limits
 
 _THREAD_SETTINGS = (
     jax.enable_x64,
@@ -61,21 +62,29 @@ def array_module() -> Any:
     return np if on_cpu() else jnp
 
 
+def awaited(answer: _Answer) -> _Answer:
+    """On a CPU, the finished `answer`. This wait hears Ctrl-C, unlike that of `np.asarray`."""
+    return jax.block_until_ready(answer) if on_cpu() else answer
+
+
 def joined(pieces: Sequence[Any]) -> Any:
     """The concatenation. On a CPU it is a NumPy array, aligned so that JAX takes it uncopied."""
     if not on_cpu():
         return jnp.concatenate(pieces)
-    size = sum(piece.nbytes for piece in pieces)
+    shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
+    return np.concatenate(pieces, out=aligned(shape, pieces[0].dtype))
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array at an address that lets JAX use it on a CPU without a copy."""
+    size = math.prod(shape) * dtype.itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
-    whole = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(pieces[0].dtype)
-    return np.concatenate(pieces, out=whole.reshape(sum(map(len, pieces)), *pieces[0].shape[1:]))
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def cores() -> int:
-    """The cores that this process may use, which a job scheduler may have restricted."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, which a container or a scheduler may have limited."""
+    return limits.cores()
 
 
 def tiles_at_once() -> int:
@@ -83,23 +92,12 @@ def tiles_at_once() -> int:
     return cores() + 1 if on_cpu() else 1
 
 
-def make_room_to_compile(most_maps: int = 40_000) -> None:
-    """Drop JAX's compiled code if there is very much of it.
-
-    Each loop takes hundreds of memory maps. Linux allows a process 65,530, and then XLA crashes.
-    """
-    maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > most_maps:
-        jax.clear_caches()
-        gc.collect()
-
-
 def peak_memory(*, host: bool = False) -> int:
     """The most bytes that this process has held on the device, or on the `host`."""
     if not host and (stats := default_device().memory_stats()):
         return stats["peak_bytes_in_use"]
     if sys.platform == "linux":  # whose `ru_maxrss` starts from the parent's
-        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+        return 1024 * int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0])
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset
     import resource
@@ -111,11 +109,12 @@ def require_memory(needed: float, way_out: str, *, host: bool = False) -> None:
     """Refuse a request for `needed` bytes that the device, or the `host`, does not have free."""
     stats = None if host else default_device().memory_stats()
     if stats and "bytes_limit" in stats:
-        free = stats["bytes_limit"] - stats["bytes_in_use"]
+        free, limit = stats["bytes_limit"] - stats["bytes_in_use"], ""
     else:
-        free = psutil.virtual_memory().available
+        free, limit = limits.free_memory()
     if needed > free:
+        under = f" under {limit}; raise that limit, or" if limit else ";"
         raise ValueError(
-            f"this needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "
-            f"{way_out}"
+            f"this needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free"
+            f"{under} {way_out}"
         )

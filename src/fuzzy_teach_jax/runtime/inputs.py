@@ -1,7 +1,8 @@
 """Checking the engine's arguments and bringing them to one precision."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -16,9 +17,12 @@ from ..core.parts import as_pytree
 from ..engine.setting import Measures
 from ..rates import Rates
 from ..students import Student
+from ..students.identities import loss_identity
+from ..students.labels import require_usable_in
 from ..teachers import Teacher
 from ..teachers.base import Instructor
 from ..teachers.classroom import ClassroomTeacher
+from . import rounding
 
 Weights = Float[Array, "*runs d"]
 Parts = tuple[Any, Student, Rates]
@@ -44,7 +48,18 @@ def weights(
     dtype = jax.dtypes.canonicalize_dtype(w0.dtype if w0.dtype.kind == "f" else float)
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"w0 must be float32 or float64, not {dtype}")
+    if dtype == np.float32 and isinstance(w0, np.ndarray) and not checks.is_traced(target):
+        _warn_of_rounding(w0, np.asarray(target)[..., None, :] if classroom else np.asarray(target))
     return _cast(w0, dtype), _cast(target, dtype)
+
+
+def _warn_of_rounding(w0: np.ndarray, target: np.ndarray) -> None:
+    # Numbers of runs that do not match are refused later, by `count_runs`.
+    runs = zip(w0.shape[::-1], target.shape[::-1], strict=False)
+    if w0.dtype == target.dtype == np.float32 or any(1 != m != n != 1 for m, n in runs):
+        return
+    if change := rounding.why_changed(w0, target):
+        rounding.warn(change, rounding.IN_PYTHON)
 
 
 def require_finite(distance: Float[Array, "*runs"], w0: Weights, target: Weights) -> None:
@@ -64,6 +79,29 @@ def require_held(student: Student, w0: Weights, target: Weights) -> None:
     """Refuse weights outside the set that the student keeps to."""
     student.require_weights("w0", w0)
     student.require_weights("target", target)
+
+
+def require_labels(teacher: Instructor, student: Student) -> None:
+    """Refuse labels in the teacher's examples that the real or the believed loss cannot take."""
+    _check_real_and_believed(partial(require_usable_in, teacher), teacher, student)
+
+
+def require_losses(teacher: Instructor, student: Student, dtype: np.dtype) -> None:
+    """Refuse a real or a believed loss that cannot be traced."""
+    _check_real_and_believed(
+        lambda one: loss_identity(in_precision(one, dtype), dtype), teacher, student
+    )
+
+
+def _check_real_and_believed(
+    check: Callable[[Student], object], teacher: Instructor, student: Student
+) -> None:
+    check(student)
+    if (believed := teacher.believed(student)) is not student:
+        try:
+            check(believed)
+        except ValueError as error:
+            raise ValueError(f"in the teacher's belief, {error}") from error
 
 
 def count_runs(runs: Any, lengths: dict[str, int | None]) -> int | None:
@@ -92,8 +130,12 @@ def measures(asked: Any, student: Student, dim: int, dtype: np.dtype) -> Measure
             'measures must be a dict, such as {"accuracy": ft.measures.Accuracy(x, y)}'
         )
     ready = {str(name): as_pytree(f"the measure {name!r}", f) for name, f in (asked or {}).items()}
-    ready = in_precision(ready, dtype)
+    ready = in_precision(checks.unmasked("a measure", ready), dtype)
     for name, measure in ready.items():
+        try:
+            require_usable_in(measure, student)
+        except ValueError as error:
+            raise ValueError(f"in the measure {name!r}, {error}") from error
         try:
             value = _shape_of(measure, student, np.zeros(dim, dtype))
         except TypeError as error:
@@ -139,6 +181,8 @@ def require_parts(
 def require_part(name: str, part: Any, kind: type, dtype: np.dtype) -> None:
     """Refuse a part of the wrong class, or with a number that `dtype` cannot hold."""
     for path, leaf in jax.tree.leaves_with_path(checks.part(name, part, kind)):
+        if isinstance(leaf, np.ma.MaskedArray):
+            checks.unmasked(name + jax.tree_util.keystr(path), leaf)
         if isinstance(leaf, float):
             require_in_range(name + jax.tree_util.keystr(path), leaf, dtype)
         elif isinstance(leaf, np.ndarray) and leaf.itemsize > dtype.itemsize and leaf.size:
@@ -172,54 +216,3 @@ def _cast(value: Any, dtype: np.dtype) -> Any:
         return value if is_ready else jnp.asarray(value, dtype)
     with np.errstate(over="ignore"):  # a weight that overflows is reported by name
         return np.asarray(value, dtype)
-
-
-def probe_losses(teacher: Instructor, student: Student, dtype: np.dtype) -> list[Scalar]:
-    """`probe_loss` for the student, and for what the teacher takes it to be."""
-    slopes, believed = [probe_loss(student, dtype)], teacher.believed(student)
-    if believed is not student:
-        try:
-            slopes.append(probe_loss(believed, dtype))
-        except ValueError as error:
-            raise ValueError(f"in the teacher's belief, {error}") from error
-    return slopes
-
-
-def probe_loss(student: Student, dtype: np.dtype) -> Scalar:
-    """The student's slope at some point, or a `ValueError` that says why it has none.
-
-    The answer is a tracer if the call is being traced or the loss closes over a traced value.
-    """
-    return _probe(in_precision(student, dtype), _cast(0.5, dtype))
-
-
-@eqx.filter_jit
-def _probe(student: Student, score: Scalar) -> Scalar:
-    if student.activation is not None:
-        _require_scalar("activation", "f(score)", student.activation, score)
-    _require_scalar("loss", "f(prediction, label)", student.loss, score, score)
-    return student.slope(score, -score)
-
-
-def _require_scalar(name: str, signature: str, function: Any, *arguments: Scalar) -> None:
-    try:
-        value = function(*arguments)
-    except Exception as error:  # the user's own code, which may raise anything
-        cause = str(error).partition("\n")[0]
-        advice = (
-            "Import your own modules at the top of its file."
-            if isinstance(error, ImportError)
-            else "It must use jax.numpy, with jnp.where in place of `if`; its parameters are "
-            "traced floats too."
-        )
-        raise ValueError(
-            f"the {name} failed when called as {signature} on traced scalars. {advice} "
-            f"{type(error).__name__}: {cause}"
-        ) from error
-    if not isinstance(value, jax.Array):
-        raise ValueError(f"the {name} must return a JAX scalar, but returned {value!r}")
-    if value.shape or value.dtype.kind != "f":
-        raise ValueError(
-            f"the {name} must return a real scalar, but returned shape {value.shape} "
-            f"and dtype {value.dtype}"
-        )

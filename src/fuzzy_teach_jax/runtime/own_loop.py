@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from ..core.checks import Number
+from ..core.forms import user_code
+from ..core.identity import Identity
+from ..core.programs import call_compiled
+from ..core.tracing import reusing_traces, would_trace
+from ..core.vectors import Vector
 from ..engine import Lesson, State, draws
 from ..engine.draws import Index, Stream
 from ..engine.stepping import advance, begin
 from ..rates import Rates
-from ..students import Student
+from ..students import Example, Student
 from ..teachers import Teacher
 from . import inputs
+from .identities import of_parts
+from .sizes import Sizes
 
 
 def init(
@@ -27,12 +34,14 @@ def init(
     """The state of one run before its first `step`."""
     w, goal = (jnp.asarray(vector) for vector in inputs.weights(w0, target, batches=False))
     teacher, student, rates = inputs.parts(teacher, student, rates, w.dtype)
+    inputs.require_labels(teacher, student)
     inputs.require_held(student, w, goal)
     state = begin(teacher, student, rates, w, goal, inputs.tolerance(tol, w.dtype))
     inputs.require_finite(state.distance, w, goal)
     return state
 
 
+@reusing_traces()
 def step(
     teacher: Teacher,
     student: Student,
@@ -48,7 +57,45 @@ def step(
     A run that has stopped is left as it is.
     """
     teacher, student, rates = inputs.parts(teacher, student, rates, state.w.dtype)
-    teacher = teacher.prepared_for(student, state.w.dtype, student_steps=1)
-    key = draws.one_key(key)
+    dtype, key = state.w.dtype, draws.one_key(key)
+    arguments = student, rates, state, jnp.asarray(t), key, jnp.asarray(run, jnp.uint32)
+    prepared = teacher.prepared_for(student, dtype, student_steps=1)
+    if would_trace((teacher, arguments)):
+        return _step(prepared, *arguments)
+    # Outside `jit`, JAX would compile the loops of a search again at every step, and keep them all.
+    # A user's class may rely on concrete values there, so with one, only the search is compiled.
+    has_own_class = any(isinstance(code, type) for code in user_code((teacher, student, rates)))
+    if has_own_class and not teacher.search_inputs():
+        return _step(prepared, *arguments)
+    sizes = Sizes.of(teacher, student, {}, state.w.shape, 1, "full", reduce=False)
+    traced_rates = None if has_own_class else rates
+    identity = Identity.of_all(of_parts(teacher, student, traced_rates, {}, sizes, dtype).values())
+    if has_own_class:
+        return _step(_Compiled(prepared, identity), *arguments)
+    return call_compiled(_step, prepared, *arguments, identity=identity)
+
+
+class _Compiled(Teacher):
+    """A teacher whose choice is compiled."""
+
+    teacher: Teacher
+    identity: Identity
+
+    def choose(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        arguments = self.teacher, state, student, w, target, key
+        return call_compiled(type(self.teacher).choose, *arguments, identity=self.identity)
+
+
+def _step(
+    teacher: Teacher,
+    student: Student,
+    rates: Rates,
+    state: State,
+    t: Int[Array, ""],
+    key: PRNGKeyArray,
+    run: Index,
+) -> tuple[State, Lesson]:
     noise = draws.uniform(key, Stream.RATES, run, t)
-    return advance(teacher, student, rates, state, jnp.asarray(t), noise, key, run)
+    return advance(teacher, student, rates, state, t, noise, key, run)

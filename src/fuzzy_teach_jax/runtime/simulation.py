@@ -7,6 +7,7 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number
+from ..core.tracing import reusing_traces
 from ..engine import loop
 from ..engine.draws import MOST_SEATS
 from ..rates import Rates
@@ -21,6 +22,7 @@ from .result import ClassroomRuns, Runs
 Record = Literal["summary", "distance", "full"]
 
 
+@reusing_traces()
 def simulate(
     teacher: Teacher,
     student: Student,
@@ -68,6 +70,7 @@ def simulate(
     steps = checks.count("steps", steps)
     w0, target = inputs.weights(w0, target, batches=True)
     parts = inputs.parts(teacher, student, rates, w0.dtype)
+    inputs.require_labels(teacher, student)
     rates_shape = rates.batch_shape(steps)
     if len(rates_shape) > 1:
         raise ValueError("rates has a runs axis and a students axis, which is for teach_classroom")
@@ -83,6 +86,7 @@ def simulate(
     return Runs(**fields)
 
 
+@reusing_traces()
 def teach_classroom(
     teacher: ClassroomTeacher | Teacher,
     student: Student,
@@ -122,6 +126,7 @@ def teach_classroom(
     students = checks.count("the number of students", w0.shape[-2], most=MOST_SEATS)
     teacher = ToFarthest(teacher) if isinstance(teacher, Teacher) else teacher
     parts = inputs.parts(teacher, student, rates, w0.dtype, ClassroomTeacher)
+    inputs.require_labels(teacher, student)
     rates_shape = rates.batch_shape(steps)
     if rates_shape and rates_shape[-1] not in (1, students):
         raise ValueError(f"rates is for {rates_shape[-1]} students, but w0 has {students}")

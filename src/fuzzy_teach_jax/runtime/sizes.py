@@ -16,7 +16,8 @@ from .inputs import Measures
 class Sizes:
     """Those of one run."""
 
-    students: int
+    seats: tuple[int, ...]
+    """(students,) for a classroom, and otherwise ()."""
     dim: int
     loop_dim: int
     """The dimension that the loop works in."""
@@ -42,7 +43,11 @@ class Sizes:
         loop_dim = min(dim, (reduces and reduction.least_dim(teacher, student)) or dim)
         longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
         workspace = teacher.workspace(student) + longest
-        return cls(math.prod(seats), dim, loop_dim, steps, record, len(measures), workspace)
+        return cls(tuple(seats), dim, loop_dim, steps, record, len(measures), workspace)
+
+    @property
+    def students(self) -> int:
+        return math.prod(self.seats)
 
     def recorded(self, dim: int) -> int:
         """The floats that are kept."""

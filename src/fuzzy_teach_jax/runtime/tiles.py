@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..core.fusion import QUICK_COMPILING
+from ..core.identity import Identity, identify
+from ..core.programs import call_compiled
 from . import devices
+from .compiling import compiler_options
+from .stopping import threads
 
 Axes = tuple[int | None, ...]
 """For each argument, 0 if its leaves lead with the runs, and None if all runs share it."""
+
+_FEW_STEPS = 2**12  # for which a single tile is not worth the millisecond that a thread costs
 
 
 def largest_tile(floats_per_run: int, on_cpu: bool) -> int:
@@ -45,26 +50,43 @@ def over_runs(
     runs: int,
     tile: int | None,
     floats_per_run: float = math.inf,
+    known: Identity | None = None,
 ) -> Any:
     """`work`, which is written for one run, compiled and mapped over `tile` runs at a time.
 
-    A `tile` of None takes all the runs at once in this thread, as an outer trace requires.
+    A `tile` of None takes all the runs at once in this thread, as an outer trace requires. If the
+    arguments hold any user's code that is not `known`, all of `work` is traced to identify it.
     """
-    on_tile = partial(
-        compiled,
-        work,
-        runs=tile or runs,
-        traced=tile is None,
-        floats_per_run=floats_per_run,
-        vmap_axes=axes,
-    )
+    identity = known or Identity()
+    if not identity.includes(arguments):
+        whole = identify(work, *map(_of_one_run, arguments, axes))
+        identity = Identity.of_all([identity, whole])
+    tile = None if identity.is_traced else tile
+    options = compiler_options(tile, floats_per_run, steps=math.inf) if tile else {}
+    each_run = _EachRun(work, axes, tile or runs)
+    on_tile = partial(call_compiled, each_run, identity=identity, options=options)
     return over_tiles(on_tile, arguments, axes, runs, tile)
 
 
+def _of_one_run(argument: Any, axis: int | None) -> Any:
+    def row(leaf: Any) -> Any:
+        return jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype) if eqx.is_array(leaf) else leaf
+
+    return argument if axis is None else jax.tree.map(row, argument)
+
+
 def over_tiles(
-    work: Callable[..., Any], arguments: tuple[Any, ...], axes: Axes, runs: int, tile: int | None
+    work: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    axes: Axes,
+    runs: int,
+    tile: int | None,
+    steps: int = 0,
 ) -> Any:
-    """`work(*arguments)` for each tile, with the answers joined. The last tile repeats a run."""
+    """`work(*arguments)` for each tile, with the answers joined. The last tile repeats a run.
+
+    `steps` is the length of the loop in `work`, which decides how Ctrl-C is heard.
+    """
     if tile is None:
         return work(*arguments)
     xp, (leaves, structure) = devices.array_module(), jax.tree.flatten(arguments)
@@ -83,11 +105,14 @@ def over_tiles(
     @devices.with_these_settings
     def run_tile(first: int) -> Any:
         tiled = [cut(a, first) if own else a for a, own in zip(leaves, has_runs, strict=True)]
-        return jax.tree.map(xp.asarray, work(*jax.tree.unflatten(structure, tiled)))
+        answer = work(*jax.tree.unflatten(structure, tiled))
+        return jax.tree.map(xp.asarray, devices.awaited(answer))
 
     firsts = range(0, runs, tile)
-    if devices.on_cpu() and len(firsts) > 1 and not jax.config.values["jax_disable_jit"]:
-        with ThreadPoolExecutor(devices.tiles_at_once()) as pool:
+    # JAX runs a loop whose steps are cheap in the calling thread, which is then deaf to Ctrl-C.
+    needs_threads = len(firsts) > 1 or steps > _FEW_STEPS
+    if needs_threads and devices.on_cpu() and not jax.config.values["jax_disable_jit"]:
+        with threads(devices.tiles_at_once()) as pool:
             answers = list(pool.map(run_tile, firsts))
     else:
         answers = [run_tile(first) for first in firsts]
@@ -99,59 +124,14 @@ def _placed(shared: Any) -> Any:
     return jnp.asarray(shared) if eqx.is_array(shared) and np.ndim(shared) > 1 else shared
 
 
-def compiled(
-    work: Callable[..., Any],
-    *arguments: Any,
-    runs: int,
-    traced: bool,
-    floats_per_run: float = math.inf,
-    vmap_axes: Axes | None = None,
-) -> Any:
-    """`work(*arguments)` for a tile of `runs`. Every leaf but an array is part of the program.
+@dataclass(frozen=True)
+class _EachRun:
+    """A function of one run, mapped over `runs`. Equal ones share their compiled code."""
 
-    `floats_per_run` is the size of the data that one run works on in a step. A small tile spends
-    far longer compiling than running, so it gets the compiler options that finish soonest.
-    """
-    leaves, structure = jax.tree.flatten(arguments)
-    arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
-    constants = tuple(leaf if a is None else None for leaf, a in zip(leaves, arrays, strict=True))
-    if traced or not devices.on_cpu():
-        call = _PLAIN
-    elif runs >= _LEAST_FOR_A_CORE:
-        call = _FOR_ONE_CORE
-    else:
-        call = _FOR_FEW_FLOATS if runs * floats_per_run <= _FEW_FLOATS else _PLAIN
-    return call(work, structure, constants, vmap_axes, runs, arrays)
+    work: Callable[..., Any]
+    axes: Axes
+    runs: int
 
-
-def _program(
-    work: Callable[..., Any],
-    structure: Any,
-    constants: tuple[Any, ...],
-    vmap_axes: Axes | None,
-    runs: int,
-    arrays: list[Any],
-) -> Any:
-    leaves = [c if array is None else array for c, array in zip(constants, arrays, strict=True)]
-    arguments = jax.tree.unflatten(structure, leaves)
-    if vmap_axes is None:
-        return work(*arguments)
-    in_axes = tuple(None if axis is None else eqx.if_array(axis) for axis in vmap_axes)
-    return eqx.filter_vmap(work, in_axes=in_axes, axis_size=runs)(*arguments)
-
-
-_PLAIN = jax.jit(_program, static_argnums=range(5))
-_FEW_FLOATS = 2**12
-_FOR_FEW_FLOATS = jax.jit(_program, static_argnums=range(5), compiler_options=QUICK_COMPILING)
-# A tile of many runs has a core to itself. XLA would split each kernel over all cores, which
-# empties their caches, and would leave half of a 512-bit register unused. It would also drop
-# the barriers of `computed_once` before they have any effect.
-_LEAST_FOR_A_CORE = 256
-_FOR_ONE_CORE = jax.jit(
-    _program,
-    static_argnums=range(5),
-    compiler_options={
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
-        "xla_cpu_prefer_vector_width": 512,
-    },
-)
+    def __call__(self, *arguments: Any) -> Any:
+        in_axes = tuple(None if axis is None else eqx.if_array(axis) for axis in self.axes)
+        return eqx.filter_vmap(self.work, in_axes=in_axes, axis_size=self.runs)(*arguments)

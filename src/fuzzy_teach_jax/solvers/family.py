@@ -17,19 +17,21 @@ Humps move quickly where a, b or D nears 0. So κ is split into three sectors, i
 """
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array, Float, Int
 
 from ..core import checks
 from ..core.checks import Scalar
+from ..core.identity import Identity
+from ..core.jaxprs import contents
 from ..core.vectors import to_bits
 from ..students import Student
+from ..students.identities import loss_identity
 from .line import Line
 from .score import WorstCase
 
@@ -47,24 +49,16 @@ class Family(eqx.Module):
     @property
     def numbers(self) -> Hashable:
         """Its parameters, to tell apart families that differ in nothing else."""
+        return contents(self)
 
-        def content(leaf: Any) -> Hashable:
-            if eqx.is_array(leaf) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-                leaf = jax.random.key_data(leaf)
-            return np.asarray(leaf).tobytes() if eqx.is_array(leaf) else leaf
-
-        return tuple(map(content, jax.tree.leaves(self)))
+    @property
+    def identity(self) -> Identity:
+        return loss_identity(self.student, self.dtype)
 
     @property
     def is_traced(self) -> bool:
         """Whether an outer trace reaches the loss, through a parameter or a closure."""
-        trace = get_opaque_trace_state()
-        with jax.core.eval_context():
-            if get_opaque_trace_state() == trace:  # there is none, so the loss need not be traced
-                return False
-        point = jax.ShapeDtypeStruct((), self.dtype)
-        program = jax.make_jaxpr(lambda z, y: self.student.loss_at(z, y))(point, point)
-        return checks.is_traced((self, program.consts))
+        return checks.is_traced(self) or self.identity.is_traced
 
     def has(self, line: Line) -> bool:
         """Whether `line` is of this family, as far as code and not numbers can tell."""

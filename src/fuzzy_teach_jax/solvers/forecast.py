@@ -5,7 +5,6 @@ A step against D leaves ‖δ⁺‖² = ‖δ‖² + η²T₁ − 2ηT₂, with 
 
 from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -13,6 +12,7 @@ from jaxtyping import Array, Float
 from ..core.checks import Number, Scalar
 from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
 from ..core.parts import Part, declaration
+from ..core.tracing import traced_once
 from ..core.vectors import Vector, dot, nonzero, norm
 from ..students import Example, Student
 from .score import Score
@@ -130,7 +130,7 @@ class Forecast(Part):
         return example._replace(factor=factor)
 
 
-@eqx.filter_jit  # a search asks in dozens of places, and an optimiser is slow to trace
+@traced_once  # a search asks in dozens of places, and an optimiser is slow to trace
 def _tried(forecast: Forecast, candidate: Candidate, rates: Float[Array, "2"]) -> Float[Array, "2"]:
     """`Forecast.change` at each rate, by really taking the step."""
     student, unit = forecast.student, forecast.unit

@@ -1,8 +1,5 @@
 """The one global search of a loss: every curve of its family is sampled, and the best is listed."""
 
-from collections import OrderedDict
-from collections.abc import Hashable
-from threading import Lock
 from typing import Any
 
 import equinox as eqx
@@ -12,17 +9,18 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Scalar
+from ..core.forms import Flattened
 from ..core.fusion import QUICK_COMPILING
+from ..core.programs import MostRecent, call_compiled
 from ..core.rarely import Flag
 from . import samples
 from .family import Family
 from .profile import HIGHEST_LEVEL, Profile, profile_of
 from .survey import Survey
 
-_KEPT = 16  # surveys of one loss, for different values of its parameters
 _SAMPLES_AT_ONCE = 2**16
 _SAME_HUMP = 1.4  # from one surveyed line to the next, a hump's s changes by less than this ratio
-_LOCK = Lock()
+SURVEYS = MostRecent[tuple[Any, ...]](32)
 
 
 def survey_of(family: Family, points: int, peaks: int) -> Survey:
@@ -30,36 +28,24 @@ def survey_of(family: Family, points: int, peaks: int) -> Survey:
     if family.is_traced:
         fixed = jax.tree.map(lambda a: jax.lax.stop_gradient(a) if eqx.is_array(a) else a, family)
         return Survey(fixed, *jax.lax.stop_gradient(_tables(fixed, points, peaks)[0]))
-    with _LOCK, jax.core.eval_context():
-        kept, key = _surveys_like(family, points, peaks), family.numbers
-        if key not in kept:
-            kept[key] = _concrete_survey(family, points, peaks)
-        kept.move_to_end(key)
-        if len(kept) > _KEPT:
-            kept.popitem(last=False)
-        return kept[key]
+    settings = points, peaks, jax.enable_x64.value, jax.default_device.value
+    key = family.identity.key, Flattened.of(family).form, family.numbers, settings
+    with jax.core.eval_context():
+        return Survey(family, *SURVEYS.get(key, lambda: _concrete_survey(family, points, peaks)))
 
 
-def _concrete_survey(family: Family, points: int, peaks: int) -> Survey:
+def _concrete_survey(family: Family, points: int, peaks: int) -> tuple[Any, ...]:
     """If the tables turn out to be exhaustive, steps compile no scan and try no empty place."""
     # A small survey of a loss with no parameter runs once, so optimising its code would not pay.
-    make = _OPTIMISED if family.numbers or points > 1024 else _UNOPTIMISED
-    tables, is_exhaustive, used = make(family, points, peaks)
-    roots, tops, plateau, rest = tables
+    level = 1 if family.numbers or points > 1024 else 0
+    options = QUICK_COMPILING | {"xla_backend_optimization_level": level}
+    (roots, tops, plateau, rest), is_exhaustive, used = call_compiled(
+        _tables, family, points, peaks, identity=family.identity, options=options
+    )
     if is_exhaustive:
         unused = peaks - int(np.clip(int(used), 1, peaks))
         tops = jax.device_put(tuple(np.asarray(table)[: len(table) - unused] for table in tops))
-    return Survey(family, roots, tops, plateau, rest, bool(is_exhaustive))
-
-
-class _Kept(OrderedDict[Hashable, Survey]):
-    """JAX takes a subclass of a dict for a leaf, and so hands the same object back each time."""
-
-
-@eqx.filter_jit
-def _surveys_like(family: Family, points: int, peaks: int) -> _Kept:
-    """A store that lives as long as the loss's compiled code, and is cleared with it."""
-    return _Kept()
+    return roots, tops, plateau, rest, bool(is_exhaustive)
 
 
 def _tables(family: Family, points: int, peaks: int) -> tuple[tuple[Any, ...], Flag, Array]:
@@ -81,14 +67,6 @@ def _tables(family: Family, points: int, peaks: int) -> tuple[tuple[Any, ...], F
     )(sectors, n, n[following], rows, after)
     tables = jnp.unstack(rows.roots, axis=1), jnp.unstack(tops, axis=1), plateau, tuple(rest)
     return tables, jnp.all(is_exhaustive), jnp.max(used)
-
-
-def _compiled_tables(level: int) -> Any:
-    options = QUICK_COMPILING | {"xla_backend_optimization_level": level}
-    return eqx.filter_jit(_tables, compiler_options=options)  # type: ignore[call-overload]
-
-
-_UNOPTIMISED, _OPTIMISED = map(_compiled_tables, (0, 1))
 
 
 def _between(

@@ -14,6 +14,7 @@ from ..core import checks
 from ..core.checks import Number, Scalar
 from ..core.gradients import by_reverse_mode, has_forward_mode
 from ..core.parts import Reducible, as_pytree, declaration, replaced
+from ..core.tracing import traced_once
 from ..core.vectors import Vector, dot, products
 from ..losses import Loss, formula_of
 
@@ -190,15 +191,14 @@ def _composed(student: Student, score: Scalar, label: Scalar) -> Scalar:
     return student.loss(student.predict(score), label)
 
 
-# A search asks for these in dozens of places. Under `jit` each is traced once.
-@eqx.filter_jit
+@traced_once
 def _loss(student: Student, score: Scalar, label: Scalar) -> Scalar:
     if has_forward_mode(loss := partial(_composed, student), score, label):
         return loss(score, label)
     return by_reverse_mode(loss, score, label)
 
 
-@eqx.filter_jit
+@traced_once
 def _slope(student: Student, score: Scalar, label: Scalar) -> Scalar:
     # Forward mode, because a NaN in a `where` branch that is not taken cannot leak into it.
     if has_forward_mode(loss := partial(_composed, student, label=label), score):

@@ -10,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..core.identity import Identity
 from ..core.printing import described
 from ..engine import loop
 from ..engine.draws import Stream
 from ..engine.setting import Batch, Setting
 from ..runtime import cautions, devices, inputs
 from ..runtime.batches import run_batch
+from ..runtime.stopping import Stop
 from ..students import Mirror
 from . import statistics
 from .chunks import Chunk, Group, pieces
@@ -26,7 +28,9 @@ from .tallies import Tally
 from .teaching import Cell
 
 
-def teach(group: Group, chunk: Chunk, kept: Kept) -> Iterator[tuple[int, Arrays, Tally]]:
+def teach(
+    group: Group, chunk: Chunk, kept: Kept, identity: Identity, stop: Stop
+) -> Iterator[tuple[int, Arrays, Tally]]:
     """For each batch and each cell in it: the cell's place in the group, its runs and its tally."""
     first = group.cells[0]
     # Tables go to the device once for the chunk, not with each batch.
@@ -42,7 +46,9 @@ def teach(group: Group, chunk: Chunk, kept: Kept) -> Iterator[tuple[int, Arrays,
         for new in pieces(chunk.runs[:: group.depth]):
             start = min(new.start, first.runs - group.depth)
             batch = _batch(group, template, cells, range(start, start + group.depth))
-            fields = jax.device_get(run_batch(stepper, batch, first.sizes, lambda _: None))
+            fields = run_batch(stepper, batch, identity, first.sizes, lambda _: None, stop)
+            fields = jax.device_get(fields)
+            stop.check()
             if cautions.is_unresolved(fields) and not warned:
                 cautions.log.warning("For %s: %s", described(first.student), cautions.UNRESOLVED)
                 warned = True

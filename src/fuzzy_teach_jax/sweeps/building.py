@@ -12,7 +12,7 @@ import numpy as np
 from ..core import checks
 from ..teachers import Teacher
 from . import config, datasets
-from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
 from .config import Table
 from .datasets import Prepared
 
@@ -38,7 +38,10 @@ class Builder:
             if config.is_part(key, where):
                 given[key] = self.build(key, f"{where}.{key}", value)
         with blame(where):
-            return self._make(role, maker, table["kind"], self._spelt_out(given, where, maker))
+            part = self._make(role, maker, table["kind"], self._spelt_out(given, where, maker))
+        if self.catalogue.is_users(table["kind"]):
+            self.catalogue.made.add_numbers(table["kind"], part)
+        return part
 
     def _arguments(self, role: str, maker: Any, table: Table, fallbacks: Table) -> Table:
         accepted = parameters(role, maker)
@@ -46,6 +49,9 @@ class Builder:
         fallbacks = fallbacks | ROLES[role].fallbacks
         # With a list of kinds, the table also holds keys that are meant for the others.
         given = {key: value for key, value in table.items() if key in accepted}
+        if takes_any_key(role, maker):
+            spoken_for = config.part_keys(role, list(accepted))
+            given |= {key: value for key, value in table.items() if key not in spoken_for}
         given = {key: fallbacks[key] for key in required if key in fallbacks} | given
         if "ratio" in table and "ratio" not in accepted and {"low", "high"} <= accepted.keys():
             if "high" in table:
@@ -110,7 +116,9 @@ class Builder:
             return {k: v for k, v in given.items() if k in inspect.signature(function).parameters}
 
         paths = [self.catalogue.path(given["file"])] if maker is ROLES["data"].kinds["file"] else []
-        found = self.catalogue.once(maker, keys_of(maker), *paths)
+        others = {k: v for k, v in given.items() if k not in keys_of(datasets.prepare)}
+        own = keys_of(maker) | (others if takes_any_key("data", maker) else {})
+        found = self.catalogue.once(maker, own, *paths)
         return self.catalogue.once(datasets.prepare, keys_of(datasets.prepare), found)
 
     def _columns(self, maker: Any, kind: str) -> list[np.ndarray]:

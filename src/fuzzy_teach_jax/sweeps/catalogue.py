@@ -17,6 +17,7 @@ import optax
 from .. import data, examples, geometry, losses, online, rates, solvers, students, teachers
 from ..core import checks
 from . import datasets, points, user_code
+from .digests import Digests
 from .recording import Record
 
 
@@ -148,11 +149,11 @@ class Catalogue:
     folder: Path
     """What relative paths start from."""
     digests: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of each file and Python object, by its name in the config."""
+    """The SHA-256 of each file, by its name in the config."""
+    made: Digests = field(default_factory=Digests)
+    """The digests of the user's Python objects."""
     sources: dict[str, str] = field(default_factory=dict)
     """The text of each Python file that was run."""
-    code_folders: set[Path] = field(default_factory=set)
-    """Where the user's own modules are."""
     has_data: bool = False
     _objects: dict[str, Any] = field(default_factory=dict)
     _loaded: dict[Any, Any] = field(default_factory=dict)
@@ -183,10 +184,11 @@ class Catalogue:
         is_built_in = any(plain(name) in role.kinds for role in ROLES.values())
         numbered = (f"{name}#{n}" for n in itertools.count(2))
         names = itertools.chain([] if is_built_in else [name], numbered)
-        name = next(one for one in names if self._objects.setdefault(one, value) is value)
-        self.digests[name], folders = user_code.adopt(value)
-        self.code_folders |= folders
-        return name
+        return next(one for one in names if self._objects.setdefault(one, value) is value)
+
+    def is_users(self, kind: Any) -> bool:
+        """Whether `kind` names a Python object of the user's, and not a built-in part."""
+        return isinstance(kind, str) and (kind in self._objects or ":" in kind)
 
     def once(self, maker: Callable[..., Any], settings: dict[str, Any], *shared: Any) -> Any:
         """`maker(*shared, **settings)`, made once for all cells. `shared` are things made so too.
@@ -206,6 +208,7 @@ class Catalogue:
     def vectors(self, file: Any, decimal: Any = None) -> Any:
         """The rows of a table."""
         if isinstance(file, str) and file in self._objects:
+            self.made.add_numbers(file, self._objects[file])
             return self._objects[file]
         if decimal is not None:
             checks.choice("decimal", decimal, (".", ","))
@@ -226,7 +229,6 @@ class Catalogue:
     def _run(self, file: str) -> ModuleType:
         folder = self.path(file).parent.resolve()
         module, neighbours = user_code.run_file(self.path(file))
-        self.code_folders.add(folder)
         beside = (Path(file).parent / os.path.relpath(one, folder) for one in neighbours)
         for name in (file, *(one.as_posix() for one in beside)):
             self.sources[name] = importlib.util.decode_source(self.path(name).read_bytes())
@@ -247,3 +249,10 @@ def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     return {
         one.name: one for one in found if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
     }
+
+
+def takes_any_key(role: str, maker: Any) -> bool:
+    """Whether it is a user's own part with `**options`, which get the other keys of its table."""
+    if not callable(maker) or any(maker is kind for kind in ROLES[role].kinds.values()):
+        return False
+    return any(one.kind is one.VAR_KEYWORD for one in inspect.signature(maker).parameters.values())

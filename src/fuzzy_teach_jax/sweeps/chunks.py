@@ -12,6 +12,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
 from .teaching import Cell
@@ -139,7 +140,7 @@ def _form(cell: Cell, by_identity: bool) -> Hashable:
 
     def form(leaf: Any) -> tuple[Any, ...]:
         if not (isinstance(leaf, float) or eqx.is_array(leaf)):
-            return type(leaf), leaf
+            return (Flattened.of(leaf).exact_form,)
         is_large = by_identity and np.size(leaf) > _SMALL_ARRAY
         return np.shape(leaf), np.result_type(leaf).kind, id(leaf) if is_large else None
 

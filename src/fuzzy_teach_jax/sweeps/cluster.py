@@ -15,6 +15,7 @@ import jax
 from distributed.comm import CommClosedError
 
 from ..runtime import devices
+from ..runtime.stopping import Stop
 from .chunks import Chunk
 from .job import Job
 from .shipping import packed
@@ -86,11 +87,14 @@ class _Carrier(distributed.WorkerPlugin):
     def setup(self, worker: distributed.Worker) -> None:
         self._lock = Lock()
         self._job: Job | None = None
+        self.stop = Stop()
+
+    def teardown(self, worker: distributed.Worker) -> None:
+        self.stop.set()
 
     def job(self) -> Job:
         with self._lock:
             if self._job is None:
-                jax.clear_caches()  # an earlier sweep may have sent these classes with other code
                 self._job = pickle.loads(self._content)
             return self._job
 
@@ -98,7 +102,8 @@ class _Carrier(distributed.WorkerPlugin):
 def _run(name: str, chunk: Chunk) -> bytes:
     worker: Any = distributed.get_worker()
     with jax.default_device(device_of(worker.name)):
-        return worker.plugins[name].job().run(chunk)
+        carrier = worker.plugins[name]
+        return carrier.job().run(chunk, carrier.stop)
 
 
 def device_of(worker_name: int | str) -> jax.Device:

@@ -1,18 +1,22 @@
 """Reading a config into one canonical form, and refusing keys that mean nothing."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core import checks
 from ..data import BUNDLED
-from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain
+from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
 from .objects import as_toml
 from .ranges import spelt_out
 
 EXAMPLE = Path(__file__).with_name("example.toml")
+_MOST_LEVELS = 50  # of tables and lists within each other; a real config has about ten at most
+_TOO_DEEP = f"has tables or lists nested more than {_MOST_LEVELS} deep"
 
 DEFAULTS: dict[str, Any] = {
     "runs": None,  # a file's rows, or else DEFAULT_RUNS
@@ -54,6 +58,8 @@ Source = str | PathLike[str] | Mapping[str, Any]
 def read(source: Source) -> tuple[Table, Catalogue]:
     """The config with its keys spelt canonically, and every part a table that has a `kind`."""
     if isinstance(source, Mapping):
+        if _is_too_deep(source):
+            raise ValueError(f"the config {_TOO_DEEP}, or contains itself")
         written = as_toml(source, catalogue := Catalogue(Path()))
     elif isinstance(source, str | PathLike):
         written, catalogue = _parsed(Path(source)), Catalogue(Path(source).parent)
@@ -91,13 +97,36 @@ def part_keys(role: str, arguments: list[str]) -> list[str]:
 
 def _parsed(path: Path) -> Table:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except RecursionError:
+        raise ValueError(f"{path} {_TOO_DEEP}") from None
     except OSError as error:
         raise ValueError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text, which TOML requires") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
+    if _is_too_deep(table):
+        raise ValueError(f"{path} {_TOO_DEEP}")
+    return table
+
+
+def _is_too_deep(table: Mapping[str, Any]) -> bool:
+    """Goes down one level at a time, since all else that reads a config uses recursion."""
+    level: list[Any] = [table]
+    for _ in range(_MOST_LEVELS):
+        entries = (entry for one in level for entry in _entries(one))
+        # By identity, or a list that holds itself twice would double every level.
+        level = list({id(entry): entry for entry in entries if _entries(entry)}.values())
+    return bool(level)
+
+
+def _entries(value: Any) -> Collection[Any]:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return list(value.flat)
+    if isinstance(value, Mapping):
+        return value.values()
+    return value if isinstance(value, list | tuple) else ()
 
 
 def part(written: Any, role: str, catalogue: Catalogue) -> Table:
@@ -155,7 +184,11 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
             kind = "constant"
     try:
         kinds = kind if isinstance(kind, list) else [kind]
-        known = [name for one in kinds for name in parameters(role, catalogue.find(role, one))]
+        makers = [catalogue.find(role, one) for one in kinds]
+        known = [name for maker in makers for name in parameters(role, maker)]
+        if any(takes_any_key(role, maker) for maker in makers):
+            spellings = set(map(plain, part_keys(role, known)))
+            known += [key for key in table if plain(key) not in spellings]
     except ValueError:
         # The bad kind is reported when the part is built, after any unknown key elsewhere.
         known = [key for key in table if plain(key) != "kind"]

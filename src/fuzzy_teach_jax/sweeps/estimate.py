@@ -8,12 +8,12 @@ import numpy as np
 from rich.filesize import decimal
 
 from ..core.printing import Summarised
+from ..core.programs import MOST_PROGRAMS
 from .chunks import Chunk, Group, floats_of
 from .plan import COPIES, SweepPlan
 
 _PROCESS, _PROGRAM = 450e6, 100e6  # bytes: Python with its libraries, and one compiled loop
 _BIN, _OCCUPIED = 3, 700  # a bin's compressed bytes, and the bins of a band six decades wide
-_MOST_PROGRAMS = 50  # beyond which `make_room_to_compile` drops them
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Estimate(Summarised):
             # A chunk with part of a cell saves its occupied bins.
             parts = (len(chunk.runs) for chunk in chunks if len(chunk.runs) < plan.runs)
             tallies = _BIN * len(plan.kept_steps) * sum(min(runs, _OCCUPIED) for runs in parts)
-        code = _PROCESS + _PROGRAM * min(programs, _MOST_PROGRAMS)
+        code = _PROCESS + _PROGRAM * min(programs, MOST_PROGRAMS // 2)  # a set-up and a loop each
         return cls(
             len(plan.cells), grid - len(plan.cells), plan.runs, steps, programs, len(chunks),
             memory=int(code + working + COPIES * stored), disk=2 * stored + tallies,

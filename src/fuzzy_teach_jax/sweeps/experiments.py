@@ -2,23 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, get_args
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, get_args
 
+import jax
 import numpy as np
 
 from .. import online
 from ..core import checks
+from ..core.forms import user_code
+from ..core.identity import Identity, identify
+from ..core.jaxprs import content_of
 from ..online.convex import requests
 from ..online.convex.descent import Form
 from ..online.convex.separation import checked_sample_size
 from ..online.games import require_playable
+from ..online.rounds import learner_identity, ready
 from .building import Builder, blame
 from .catalogue import plain
 from .config import Table
+from .digests import Traces, traces_of
+from .points import key_words
 
 Measure = Callable[..., dict[str, Any]]
 """(runs=, key=, first_run=) ↦ each variable, for those runs."""
+Identify = Callable[[], dict[str, Identity]]
+"""Traces the user's code in an experiment's parts."""
+Ready = tuple[Measure, Identify]
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,16 @@ class Trial:
     seed: int
     dtype: np.dtype
     measure: Measure
+    identify: Identify
+
+    derived: ClassVar[str] = ""
+    """As `Cell.derived`. An experiment reads no default off its parts."""
+
+    @cached_property
+    def traces(self) -> Traces:
+        """The digests of the user's code when the sweep was planned."""
+        with jax.enable_x64(self.dtype == np.float64):
+            return traces_of(self.identify())
 
 
 class Variable(NamedTuple):
@@ -40,7 +60,7 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Experiment:
-    prepare: Callable[[Table, Builder, np.dtype], Measure]
+    prepare: Callable[[Table, Builder, np.dtype], Ready]
     """Checks one cell's settings."""
     variables: dict[str, Variable]
     measured: tuple[str, ...]
@@ -70,27 +90,36 @@ def _convex(settings: Table, builder: Builder, dtype: np.dtype, role: str, count
     return [geometry, losses, dim, checks.count(count, settings[count], 1, requests.MOST_ROUNDS)]
 
 
-def _regret(settings: Table, builder: Builder, dtype: np.dtype) -> Measure:
+def _with_trace(measure: Measure, role: str, parts: list[Any]) -> Ready:
+    """A convex experiment is one JAX program, so the trace of one run identifies its parts."""
+
+    def one_run(key: Any) -> dict[str, Any]:
+        return measure(runs=1, key=key, first_run=0)
+
+    return measure, lambda: {role: identify(one_run, key_words(0))} if user_code(parts) else {}
+
+
+def _regret(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
     form: Any = checks.choice(
         "form", plain(str(settings["form"])).replace("_", "-"), get_args(Form)
     )
     requests.optional("rate", settings["rate"], dtype)
     problem = _convex(settings, builder, dtype, "sequence", "rounds")
     run = partial(online.regret_experiment, *problem, rate=settings["rate"], form=form, dtype=dtype)
-    return _fields(run, "regret", *_SOLVED)
+    return _with_trace(_fields(run, "regret", *_SOLVED), "geometry or sequence", problem)
 
 
-def _erm(settings: Table, builder: Builder, dtype: np.dtype) -> Measure:
+def _erm(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
     requests.optional("beta", settings["beta"], dtype)
     problem = _convex(settings, builder, dtype, "problem", "sample_size")
     run = partial(online.erm_experiment, *problem, beta=settings["beta"], dtype=dtype)
-    return _fields(run, "excess_risk", *_SOLVED)
+    return _with_trace(_fields(run, "excess_risk", *_SOLVED), "geometry or problem", problem)
 
 
-def _worst_erm(settings: Table, builder: Builder, dtype: np.dtype) -> Measure:
+def _worst_erm(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
     count = checked_sample_size(settings["sample_size"])
     run = partial(online.separation_experiment, count, dtype=dtype)
-    return _fields(run, "bad_risk", "regularised_risk", *_SOLVED)
+    return _fields(run, "bad_risk", "regularised_risk", *_SOLVED), lambda: {}  # no parts
 
 
 def _learner(settings: Table, builder: Builder) -> online.Learner:
@@ -99,28 +128,40 @@ def _learner(settings: Table, builder: Builder) -> online.Learner:
         return checks.part("learner", learner, online.Learner)
 
 
-def _mistakes(settings: Table, builder: Builder, dtype: np.dtype) -> Measure:
+def _learner_trace(learner: online.Learner, dim: int, dtype: np.dtype) -> Identify:
+    return lambda: {"learner": learner_identity(ready(learner, dtype), dim, dtype)}
+
+
+def _mistakes(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
     sizes = {"dim": settings["dim"], "margin": settings["margin"]}
     adversary = builder.build("adversary", "adversary", settings["adversary"], **sizes)
     with blame("adversary"):
         require_playable(checks.part("adversary", adversary, online.Adversary), 1)
-    run = partial(online.play, _learner(settings, builder), adversary)
+    learner = _learner(settings, builder)
+    if user_code((learner, adversary)):  # what they do in NumPy has no trace
+        bound = learner.mistake_bound(adversary.dim, adversary.margin)
+        game = content_of(adversary.instances()), adversary.forced, adversary.norm, learner.norm
+        builder.catalogue.made.add_numbers("the game", (*game, bound))
+    run = partial(online.play, learner, adversary)
     fields = _fields(run, "mistakes", "margin", "forced", "bound", "construction")
-    # `margin` itself may be an axis.
-    return lambda **batch: {
-        k.replace("margin", "checked_margin"): v for k, v in fields(**batch).items()
-    }
+
+    def measure(**batch: Any) -> dict[str, Any]:  # `margin` itself may be an axis
+        return {k.replace("margin", "checked_margin"): v for k, v in fields(**batch).items()}
+
+    return measure, _learner_trace(learner, adversary.dim, dtype)
 
 
-def _fit(settings: Table, builder: Builder, dtype: np.dtype) -> Measure:
+def _fit(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
     if builder.rows is None:
         raise ValueError("the experiment fit needs a [data] table")
     (x, y), passes = builder.rows.train, checks.count("passes", settings["passes"], least=1)
     with blame("data"):
         checks.signs(y)
-    run = partial(online.fit, _learner(settings, builder), x.astype(dtype), y, passes=passes)
+    learner = _learner(settings, builder)
+    run = partial(online.fit, learner, x.astype(dtype), y, passes=passes)
     fields, words = _fields(run, "mistakes", "updates"), builder.rows.description
-    return lambda **batch: fields(**batch) | {"rows_used": words}
+    trace = _learner_trace(learner, x.shape[1], dtype)
+    return lambda **batch: fields(**batch) | {"rows_used": words}, trace
 
 
 _SOLVED = {

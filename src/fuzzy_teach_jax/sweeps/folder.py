@@ -1,13 +1,14 @@
 """A sweep's folder: one writer at a time, and every file written whole or not at all."""
 
+import hashlib
 import json
 import os
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from .chunks import Chunk, Cutting
 from .plan import SweepPlan
 
 PAGE = "report.html"
+_SEAL_BYTES = hashlib.sha256().digest_size
 _WAYS_OUT = "choose another folder, or replace it with --overwrite (in Python, overwrite=True)"
 
 
@@ -42,11 +44,19 @@ def writable(folder: Path) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system lifts the lock when its process ends, however it ends."""
+    # Without `flock` the lock would be the file's existence, which outlasts a killed process.
+    lock = filelock.FileLock(writable(folder) / ".lock", fallback_to_soft=False)
     try:
-        held = filelock.FileLock(writable(folder) / ".lock").acquire(timeout=0)
+        held = lock.acquire(timeout=0)
     except filelock.Timeout:
         raise ValueError(
             f"another command is writing into {folder}; wait for it, or choose another folder"
+        ) from None
+    except OSError as error:
+        raise ValueError(
+            f"cannot lock the folder {folder}: {error.strerror}. A sweep needs a file system with "
+            "flock, which some network drives lack; choose a folder on a local disk with --out "
+            "(in Python, out=), and copy the results afterwards"
         ) from None
     with held:
         yield
@@ -116,18 +126,23 @@ class Folder:
         self._chunks.mkdir()
         manifest = results.identity(self.plan) | self._layout | {"cutting": cutting._asdict()}
         write(self._manifest, json.dumps(manifest).encode())
+        vars(self).pop("_manifest_digest", None)
 
     def save(self, chunk: Chunk, content: bytes) -> None:
-        write(self._chunks / chunk.name, content)
+        write(self._chunks / chunk.name, content + self._seal(chunk, content))
 
     def read(self, chunk: Chunk) -> bytes:
-        return (self._chunks / chunk.name).read_bytes()
+        stored = (file := self._chunks / chunk.name).read_bytes()
+        content, seal = stored[:-_SEAL_BYTES], stored[-_SEAL_BYTES:]
+        if seal != self._seal(chunk, content):
+            raise ValueError(f"{file} was changed after it was saved; run the same command again")
+        return content
 
     def holds(self, chunk: Chunk) -> bool:
-        """Whether the chunk is here and whole, by its checksum."""
+        """Whether the chunk is here and whole, and was saved under this name by this sweep."""
         try:
-            zlib.decompress(self.read(chunk))
-        except (FileNotFoundError, zlib.error):
+            self.read(chunk)
+        except (FileNotFoundError, ValueError):
             return False
         return True
 
@@ -137,6 +152,14 @@ class Folder:
             (self.path / name).unlink(missing_ok=True)
         write(self.path / results.RESULTS, results.encoded(dataset))
         self._clear()
+
+    def _seal(self, chunk: Chunk, content: bytes) -> bytes:
+        """A checksum that fits only this content, as this chunk of this sweep."""
+        return hashlib.sha256(self._manifest_digest + chunk.name.encode() + content).digest()
+
+    @cached_property
+    def _manifest_digest(self) -> bytes:
+        return hashlib.sha256(self._manifest.read_bytes()).digest()
 
     @property
     def _chunks(self) -> Path:

@@ -4,19 +4,21 @@ import io
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from threading import Event
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import numpy as np
 import xarray as xr
 
+from ..core.identity import Identity
+from ..core.tracing import reusing_traces
 from ..engine.draws import one_key
-from ..runtime import devices
+from ..runtime.stopping import Stop
 from . import batches, results, statistics, tallies
 from .chunks import Chunk, Group
+from .digests import traces_of
 from .experiments import Trial
 from .plan import SweepPlan
 from .points import key_words
@@ -32,14 +34,19 @@ class Job:
 
     plan: SweepPlan
     groups: list[Group]
+    _traces: dict[Hashable, Any] = field(default_factory=dict)
+    """Traces of the user's code, which serve all the chunks that this process runs."""
 
-    def run(self, chunk: Chunk, stop: Event | None = None) -> bytes:
+    def run(self, chunk: Chunk, stop: Stop | None = None) -> bytes:
         """A compressed NumPy archive with a row for each of the chunk's cells. `stop` abandons it.
 
         It holds the variables of each run under `run/`. If the chunk has all the runs of its
         cells, their statistics are under `cell/`; otherwise its tally is under `tally/`.
         """
-        devices.make_room_to_compile()
+        with reusing_traces(self._traces):
+            return self._archive(chunk, stop or Stop())
+
+    def _archive(self, chunk: Chunk, stop: Stop) -> bytes:
         group, rows = self.groups[chunk.group], defaultdict(list)
         for place, runs, tally in self._cells(group, chunk, stop):
             is_whole = len(chunk.runs) == self.plan.runs
@@ -86,13 +93,11 @@ class Job:
                     tally = {}
         return dataset.assign_attrs(results.origins(map(json.loads, origins)))
 
-    def _cells(self, group: Group, chunk: Chunk, stop: Event | None) -> Iterator[Piece]:
+    def _cells(self, group: Group, chunk: Chunk, stop: Stop) -> Iterator[Piece]:
         """Each cell's place in its group, its runs and its tally."""
         found: list[Arrays] = []
         tally, count = Tally(), 0
-        for place, size, runs, more in self._pieces(group, chunk):
-            if stop and stop.is_set():
-                raise InterruptedError
+        for place, size, runs, more in self._pieces(group, chunk, stop):
             found += [runs] * self.plan.keeps_runs
             tally, count = tallies.merged(tally, more), count + size
             if count == len(chunk.runs):
@@ -100,14 +105,30 @@ class Job:
                 yield place, {n: np.concatenate([one[n] for one in found]) for n in names}, tally
                 found, tally, count = [], {}, 0
 
-    def _pieces(self, group: Group, chunk: Chunk) -> Iterator[tuple[int, int, Arrays, Tally]]:
+    def _pieces(
+        self, group: Group, chunk: Chunk, stop: Stop
+    ) -> Iterator[tuple[int, int, Arrays, Tally]]:
         first = group.cells[chunk.cells[0]]
         with jax.enable_x64(first.dtype == np.float64):
             if isinstance(first, Trial):
+                self._identity(first)
                 yield chunk.cells[0], len(chunk.runs), _try(first, chunk.runs, group.depth), {}
                 return
-            for place, runs, tally in batches.teach(group, chunk, self._kept(first)):
+            kept, identity = self._kept(first), self._identity(group.cells[0])
+            for place, runs, tally in batches.teach(group, chunk, kept, identity, stop):
                 yield place, len(runs["status"]), runs, tally
+
+    def _identity(self, cell: Any) -> Identity:
+        """The identity of the cell's code in this process, which must be what was planned."""
+        found = cell.identify()
+        changed = [role for role, it in traces_of(found).items() if it != cell.traces.get(role)]
+        if changed and self.plan.traced_by == jax.__version__:
+            raise ValueError(
+                f"the {changed[0]} no longer computes what it did when the sweep was planned. "
+                "Something that it reads has changed since, or differs on a worker, or it draws "
+                "random numbers without JAX. What was saved is kept"
+            )
+        return Identity.of_all(found.values())
 
     def _kept(self, cell: Any) -> statistics.Kept:
         return self.plan.kept_steps[self.plan.kept_steps <= cell.steps]

@@ -39,7 +39,7 @@ def as_toml(value: Any, catalogue: Catalogue, key: str = "", where: str = "") ->
         is_axis = key not in (*ARRAY_KEYS, "start", "target", "each")
         if is_axis and _count(value) > MOST_CELLS:
             raise ValueError(f"{key} has {_count(value):,} values and the limit is {MOST_CELLS:,}")
-        array = np.asarray(value)
+        array = np.asarray(checks.unmasked(key, value))
         # A float32 0.1 is read as it prints, so that it equals a 0.1 elsewhere in the config.
         as_printed = is_axis and array.dtype.kind == "f"
         value = (array.astype(str).astype(float) if as_printed else array).tolist()

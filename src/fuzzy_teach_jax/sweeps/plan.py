@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from ..core import checks
+from ..core.tracing import reusing_traces
 from ..runtime import devices
 from ..students import SGD, Student
 from . import config
@@ -34,11 +35,11 @@ class SweepPlan:
     config: Table
     """The config with its defaults filled in."""
     digests: dict[str, str]
-    """The SHA-256 of each file and Python object that the config names."""
+    """Digests of the files and Python objects that the config names, and of their traces."""
     sources: dict[str, str]
     """The text of each Python file that was run."""
-    code_folders: set[Path]
-    """Where the user's own modules are."""
+    traced_by: str = jax.__version__
+    """The version of JAX that made the traces. A worker with another cannot compare its own."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,6 +66,7 @@ class SweepPlan:
         return self.schema.coordinates["step"]
 
 
+@reusing_traces()
 def make_plan(source: config.Source) -> SweepPlan:
     """The sweep that a config describes, or a `ValueError` that names the fault."""
     table, catalogue = config.read(source)
@@ -96,9 +98,9 @@ def make_plan(source: config.Source) -> SweepPlan:
     resolved = config.with_defaults(table, catalogue) | {"runs": valid[0].runs}
     if table.get("dim", 0) is None and len(dims := {cell.dim for cell in valid}) == 1:
         resolved["dim"] = dims.pop()
-    return SweepPlan(
-        axes, valid, resolved, catalogue.digests, catalogue.sources, catalogue.code_folders
-    )
+    catalogue.made.add_cells(valid, cells(table, axes))
+    digests = catalogue.digests | catalogue.made.by_name()
+    return SweepPlan(axes, valid, resolved, digests, catalogue.sources)
 
 
 def make_student(tables: dict[str, Table]) -> Student:
@@ -123,8 +125,8 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
         if settings["experiment"] == "teaching":
             return make_cell(index, settings, builder, seed, dtype)
         runs = checks.count("runs", settings["runs"], least=1)
-        measure = EXPERIMENTS[settings["experiment"]].prepare(settings, builder, dtype)
-        return Trial(index, runs, seed, dtype, measure)
+        ready = EXPERIMENTS[settings["experiment"]].prepare(settings, builder, dtype)
+        return Trial(index, runs, seed, dtype, *ready)
 
 
 def _require_memory(valid: list[Any], table: Table, count: int) -> None:

@@ -38,12 +38,20 @@ class Normal:
         """No entry is larger than this."""
         return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
 
+    def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "1 d"]:
+        """A point in float64, one standard deviation from the mean in each entry."""
+        side = 1 if stream == Stream.STARTS else -1
+        return np.full((1, dim), self.mean + side * self._scale(stream, dim), float)
+
+    def _scale(self, stream: Stream, dim: int) -> float:
+        usual = 1 if stream == Stream.STARTS or self.on_simplex else dim**-0.5
+        return usual if self.scale is None else self.scale
+
     def rows(
         self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
     ) -> Float[Array, "runs *students d"]:
         """Drawn on the device."""
-        usual = 1 if stream == Stream.STARTS or self.on_simplex else shape[-1] ** -0.5
-        law = np.array([self.mean, usual if self.scale is None else self.scale], dtype)
+        law = np.array([self.mean, self._scale(stream, shape[-1])], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
         return _draw(key_words(seed), indices, law, stream, shape, self.on_simplex)
 
@@ -86,6 +94,9 @@ class Values:
         if not np.isfinite(self.values).all():
             raise ValueError("values holds NaN or infinity")
         self.largest = float(np.abs(self.values).max())
+
+    def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "rows d"]:
+        return self.values
 
     def rows(
         self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype

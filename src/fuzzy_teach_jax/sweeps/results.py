@@ -3,6 +3,7 @@
 import difflib
 import io
 import json
+import logging
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
@@ -16,6 +17,7 @@ import xarray as xr
 from .. import __version__
 from ..engine import Status
 from ..runtime import devices
+from .digests import is_comparable, unchecked
 from .plan import SweepPlan
 from .schema import MASKED
 
@@ -23,6 +25,14 @@ FORMAT_VERSION = 1
 RESULTS = "results.nc"
 
 _ENGINE: Final = "h5netcdf"
+_UNCHECKED = (
+    "The results in the folder are used although there is no telling whether these have changed: "
+    "%s. Either an earlier version of fuzzy-teach-jax wrote them, or the code has a callback. If "
+    "you have changed the code, its data or anything that it reads, they are out of date: run the "
+    "sweep again with --overwrite (in Python, overwrite=True)."
+)
+
+log = logging.getLogger("fuzzy_teach_jax.sweeps")
 
 
 def empty(plan: SweepPlan) -> xr.Dataset:
@@ -114,12 +124,19 @@ def differences(stored: Mapping[Any, Any], plan: SweepPlan) -> list[str]:
         {name: json.loads(attributes[name]) for name in ("config", "files", "sources")}
         for attributes in (stored, identity(plan))
     )
+    unknown = unchecked(old["files"], new["files"])
     edits = [
         f"{name} has changed{_edit(old['sources'].get(name), new['sources'].get(name))}"
         for name, digest in new["files"].items()
-        if old["files"].get(name, digest) != digest
+        if is_comparable(old["files"].get(name), digest) and old["files"][name] != digest
     ]
-    return [*_changed_keys(old["config"], new["config"], ""), *edits]
+    then = json.loads(stored.get("versions", "{}")).get("jax", jax.__version__)
+    if edits and then != jax.__version__:
+        edits.append(f"JAX was {then}, and may have traced the same code in another way")
+    changes = [*_changed_keys(old["config"], new["config"], ""), *edits]
+    if unknown and not changes:
+        log.warning(_UNCHECKED, ", ".join(unknown))
+    return changes
 
 
 def _changed_keys(old: Any, new: Any, where: str) -> Iterator[str]:

@@ -60,7 +60,8 @@ def sweep(
     plan = make_plan(config)
     with ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
-        stack.enter_context(locked(path))
+        if out is not None:  # no other command knows of a temporary folder
+            stack.enter_context(locked(path))
         folder = Folder(path, plan, overwrite)
         if (dataset := folder.finished()) is not None:
             return dataset
@@ -68,7 +69,8 @@ def sweep(
         with crew as team:
             cutting = begun or Cutting(team.on_cpu, chunk_runs)
             groups, chunks = cut(plan, cutting)
-            if not begun:
+            # With no usable chunk, the folder is described anew, in case another version began it.
+            if not (begun and any(map(folder.holds, chunks))):
                 folder.begin(cutting)
             job, missing = Job(plan, groups), [one for one in chunks if not folder.holds(one)]
             total, tell = len(plan.cells) * plan.runs, progress or (lambda saved, total: None)

@@ -7,15 +7,18 @@ from typing import Any
 
 import cloudpickle
 import equinox as eqx
+import jax
 
 from .job import Job
-from .user_code import modules_in
+from .user_code import own_modules
 
 
 def packed(job: Job) -> bytes:
-    """A pickle that holds the data, and the code of every module in the user's own folders."""
+    """A pickle that holds the data, and the code that it needs from the user's own modules."""
     already = cloudpickle.list_registry_pickle_by_value()
-    own = [sys.modules[name] for name in modules_in(job.plan.code_folders) - already]
+    # A module may also be listed under another name, as `__main__` is.
+    names = own_modules().keys() - already
+    own = [sys.modules[name] for name in names if sys.modules[name].__name__ == name]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -30,6 +33,10 @@ def packed(job: Job) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
+        # Unpickling calls `__new__`. That of a `custom_vjp` needs an argument, and that of a
+        # Module makes Equinox keep the object alive for ever.
+        if isinstance(obj, jax.custom_vjp | eqx.Module):
+            return object.__new__, (type(obj),), vars(obj)
         reduced = super().reducer_override(obj)
         if reduced is not NotImplemented and isinstance(obj, type) and issubclass(obj, eqx.Module):
             # cloudpickle makes a class empty and then fills it. Equinox reads the fields when the

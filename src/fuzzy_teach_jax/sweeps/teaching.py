@@ -10,15 +10,19 @@ import jax
 import numpy as np
 
 from ..core import checks
+from ..core.forms import user_code
+from ..core.identity import Identity
 from ..core.printing import described
 from ..engine.draws import MOST_SEATS, Stream
 from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
-from ..runtime import inputs
+from ..runtime import inputs, rounding
 from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
+from ..runtime.identities import of_parts
 from ..runtime.sizes import Sizes
 from ..students import Mirror, Student
+from ..students.identities import loss_identity
 from ..teachers import Omniscient, Teacher
 from ..teachers.base import Instructor
 from ..teachers.classroom import ToFarthest
@@ -27,6 +31,7 @@ from .building import Builder, blame
 from .catalogue import ROLES
 from .config import Table
 from .datasets import Fitted
+from .digests import Traces, traces_of
 from .points import Points, Values, key_words
 from .recording import Record
 
@@ -87,6 +92,25 @@ class Cell:
         family = self.teacher.curve_family(self.student, self.dtype)
         return () if family is None else family.numbers
 
+    @cached_property
+    def traces(self) -> Traces:
+        """The digests of the user's code when the sweep was planned."""
+        return traces_of(self.identify())
+
+    @property
+    def derived(self) -> str:
+        """What the library has read off the user's parts without a trace, such as an interval."""
+        leaves = jax.tree.leaves((self.teacher, self.student, self.rates))
+        numbers = [f"{leaf:.12g}" for leaf in leaves if isinstance(leaf, float)]
+        return repr((numbers, self.teacher.labels_for(self.student)))
+
+    def identify(self) -> dict[str, Identity]:
+        parts = self.teacher, self.student, self.rates, self.measures
+        if not user_code(parts):
+            return {}
+        with jax.enable_x64(self.dtype == np.float64):
+            return of_parts(*inputs.in_precision(parts, self.dtype), self.sizes, self.dtype)
+
     def facts(self) -> dict[str, Any]:
         """The variables of its results that need no run."""
         has_rows = hasattr(getattr(self.teacher, "examples", None), "x")
@@ -96,7 +120,7 @@ class Cell:
             given = self.measures, self.student, self.target.values[0].astype(float)
             with jax.enable_x64(self.dtype == np.float64):
                 measures, *arguments = inputs.in_precision(given, self.dtype)
-                at_target = {name: float(f(*arguments)) for name, f in measures.items()}
+                at_target = {name: float(f.value(*arguments)) for name, f in measures.items()}
         return {
             "rho": float(getattr(self.teacher, "rho", np.nan)) if can_reach_rho else np.nan,
             "lowest_rate": float(self.rates.span[0]),
@@ -120,6 +144,13 @@ def make_cell(
         _make_points(role, settings, builder, student, dtype) for role in ("start", "target")
     )
     runs, dim = _agree_on_sizes(settings, builder, student, start, target, rates.batch_shape(steps))
+    if dtype == np.float32:
+        w0, goal = start.typical(Stream.STARTS, dim), target.typical(Stream.TARGETS, dim)
+        # The rows of a classroom's start are its students, and those of its target are the runs.
+        if change := rounding.why_changed(w0, goal[:, None] if students else goal):
+            catalogue.remembered(
+                rounding.warn, lambda: rounding.warn(change, 'set precision = "float64"')
+            )
     record = (
         builder.build("record", "record", settings["record"]) if settings["record"] else Record()
     )
@@ -150,7 +181,8 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
     def probed_student() -> Student:
         student = build("student", loss={"kind": ROLES["loss"].default})
         with blame("student"):
-            inputs.probe_loss(checks.part("student", student, Student), dtype)
+            checks.part("student", student, Student)
+            loss_identity(inputs.in_precision(student, dtype), dtype)
         if is_never_finite(student, dtype):
             log.warning("For %s: %s", described(student), NOT_FINITE)
         if score := first_overflow(student, dtype):
@@ -166,8 +198,13 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
         if not isinstance(teacher, Instructor):
             checks.part("teacher", teacher, Teacher)
         if teacher.believed(student) is not student:
-            inputs.probe_losses(teacher, student, dtype)
+            inputs.require_losses(teacher, student, dtype)
         teacher.labels_for(student)
+        shown = [repr(settings["teacher"].get(key)) for key in ("kind", "examples", "loss")]
+        builder.catalogue.remembered(
+            (inputs.require_labels, id(student), builder.rows, *shown),
+            lambda: inputs.require_labels(teacher, student),
+        )
         is_lone = isinstance(teacher, Teacher)
         seated = ToFarthest(teacher) if builder.students and is_lone else teacher
     # The table comes first, since a teacher may keep only the interval that covers its class.

@@ -2,15 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from queue import SimpleQueue
-from threading import Event
 from typing import NamedTuple
 
 import jax
 
 from ..runtime import devices
+from ..runtime.stopping import Stop, threads
 from .chunks import Chunk
 from .job import Job
 
@@ -46,8 +46,8 @@ def local_slots() -> list[jax.Device]:
 
 @contextmanager
 def local() -> Iterator[Workers]:
-    """Threads on all local devices. Leaving stops each after the batch that it is on."""
-    slots, stop = local_slots(), Event()
+    """Threads on all local devices. An exception stops the chunks that they are running."""
+    slots, stop = local_slots(), Stop()
     free: SimpleQueue[jax.Device] = SimpleQueue()
     for device in slots:
         free.put(device)
@@ -61,13 +61,9 @@ def local() -> Iterator[Workers]:
         finally:
             free.put(device)
 
-    with ThreadPoolExecutor(len(slots)) as pool:
-        try:
-            yield Workers(
-                devices.on_cpu(),
-                lambda: len(slots),
-                lambda job: lambda chunk: pool.submit(run, job, chunk),
-            )
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    with threads(len(slots)) as pool, stop:
+        yield Workers(
+            devices.on_cpu(),
+            lambda: len(slots),
+            lambda job: lambda chunk: pool.submit(run, job, chunk),
+        )

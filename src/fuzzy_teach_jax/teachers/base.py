@@ -38,6 +38,10 @@ class Instructor(Reducible):
         """The curves that it will search, if one survey of them can serve all its steps."""
         return None
 
+    def search_inputs(self) -> Any:
+        """If the library's search makes its choice: all that it tells that search. Else None."""
+        return None
+
     def with_survey(self, family: Family) -> Self:
         """This teacher, with its survey of that `family`."""
         return self

@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 from ..core import checks
 from ..core.checks import Number
 from ..core.parts import declaration, replaced
+from ..core.tracing import reusing_traces
 from ..core.vectors import Vector
 from ..examples import ExampleSet, Forecast, Ray
 from ..losses import Loss
@@ -44,6 +45,8 @@ class Searching(Fallible):
     reducible = Fallible.sees_exactly
     keeps_its_belief: ClassVar[bool] = declaration(True, "choose", "teach")
     """Whether it searches for the `believed` student at every step, so that one survey serves."""
+    only_searches: ClassVar[bool] = declaration(True, "choose", "teach")
+    """Whether its choice depends on nothing but its `search_inputs` and the `believed` student."""
 
     def __init__(
         self,
@@ -64,6 +67,7 @@ class Searching(Fallible):
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
         return self.examples.init(self.believed(student), w, target)
 
+    @reusing_traces()
     def teach(
         self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
@@ -90,6 +94,9 @@ class Searching(Fallible):
         if labels in (None, "free") or has_formula(believed, labels):
             return None
         return Family(believed.without_noise(), labels, dtype)
+
+    def search_inputs(self) -> Any:
+        return (self.score, self.examples, self.solver, self.noise) if self.only_searches else None
 
     def with_survey(self, family: Family) -> Self:
         return replaced(self, solver=self.solver.prepared(family))

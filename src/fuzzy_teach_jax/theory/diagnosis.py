@@ -9,11 +9,13 @@ import numpy as np
 
 from ..core import checks
 from ..core.checks import Scalar
+from ..core.tracing import reusing_traces
 from ..examples import Ball, Ray
 from ..runtime import inputs
 from ..solvers import Solver
 from ..solvers.labels import label
 from ..students import Student
+from ..students.identities import loss_identity
 from ..teachers.searching import RAY, SEARCH
 from .conditions import Domain, check_conditions, has_root
 from .points import Grid, Steps, at_points
@@ -24,6 +26,7 @@ _LEAST_DECADES, _PER_DECADE, _COLUMNS = 3, 6, 41
 _TRUSTED_ROUNDING = 1e-4
 
 
+@reusing_traces()
 def teachability(
     student: Student,
     low: float,
@@ -95,7 +98,7 @@ def _domain(
     if farthest < 1e-6 * widest:
         raise ValueError("max_distance is under 1e-6 of max_target_norm, too near for float64")
     with jax.enable_x64(True):
-        inputs.probe_loss(student, np.dtype(np.float64))
+        loss_identity(inputs.in_precision(student, np.dtype(float)), np.dtype(float))
 
     # Losses have their detail near 1, so the distances go well below 1 if rounding lets them.
     nearest = _NEAREST * max(widest, min(farthest, 1))

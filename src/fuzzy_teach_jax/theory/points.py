@@ -18,6 +18,7 @@ from ..runtime import inputs
 from ..runtime.tiles import over_runs
 from ..solvers import Score, Solver
 from ..students import Student
+from ..students.identities import loss_identity
 from ..teachers import Minimax
 
 Grid = Float[np.ndarray, "*points"]
@@ -54,16 +55,21 @@ def best_steps(
 
 
 def at_points(work: Callable[..., Any], parts: tuple[Any, ...], *grids: Any) -> Any:
-    """`work(*parts, *point)` at each point of the broadcast `grids`, in float64."""
+    """`work(*parts, *point)` at each point of the broadcast `grids`, in float64.
+
+    The first of the `parts` is the student.
+    """
     grids = np.broadcast_arrays(*(np.asarray(grid, np.float64) for grid in grids))
     with jax.enable_x64(True):
+        parts = inputs.in_precision(parts, np.dtype(float))
         answers = over_runs(
             work,
-            (*inputs.in_precision(parts, np.dtype(np.float64)), *(g.ravel() for g in grids)),
+            (*parts, *(g.ravel() for g in grids)),
             (None,) * len(parts) + (0,) * len(grids),
             grids[0].size,
             _TILE,
             floats_per_run=1,
+            known=loss_identity(parts[0], np.dtype(float)),
         )
         return jax.tree.map(lambda leaf: np.asarray(leaf).reshape(grids[0].shape), answers)
 

@@ -8,6 +8,7 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ...core import checks
 from ...core.checks import Number, Scalar
+from ...core.identity import Identity
 from ...core.vectors import Vector, dot
 from ...engine.draws import Index
 from ...geometry import Geometry
@@ -78,7 +79,7 @@ def mirror_descent(
         if start.ndim != 1 or dim not in (None, len(start)):
             raise ValueError(f"start must have shape ({dim or 'd'},), not {start.shape}")
         dim = len(start)
-    loss, data, runs, rounds, dim, dtype = requests.table(loss, data, dim, batched)
+    loss, data, runs, rounds, dim, dtype, known = requests.table(loss, data, dim, batched)
     geometry = requests.geometry(geometry, dim, dtype)
     if start is not None:
         start = in_precision(start if start.dtype.kind == "f" else start.astype(float), dtype)
@@ -86,7 +87,7 @@ def mirror_descent(
     stated = requests.optional("lipschitz", lipschitz, dtype)
     settings = _settings(rate, form, record, tol, passes, dtype)
     shared = geometry, loss, dim, stated, start, settings
-    fields = _run(_on_data, data, shared, runs, rounds, dim, record)
+    fields = _run(_on_data, data, shared, runs, rounds, dim, record, known)
     return Regret(**(fields if batched else jax.tree.map(lambda field: field[0], fields)))
 
 
@@ -126,10 +127,19 @@ def _settings(rate: Any, form: str, record: str, tol: Any, passes: int, dtype: A
 
 
 def _run(
-    work: Any, own: Any, shared: tuple[Any, ...], runs: int, rounds: int, dim: int, record: str
+    work: Any,
+    own: Any,
+    shared: tuple[Any, ...],
+    runs: int,
+    rounds: int,
+    dim: int,
+    record: str,
+    known: Identity | None = None,
 ) -> dict[str, Any]:
     kept = rounds * {"summary": 0, "losses": 1, "full": 1 + dim}[record]
-    fields = requests.each_run(work, own, shared, runs=runs, count=rounds, dim=dim, kept=kept)
+    fields = requests.each_run(
+        work, own, shared, runs=runs, count=rounds, dim=dim, kept=kept, known=known
+    )
     requests.require_sound(fields)
     return fields
 

@@ -36,7 +36,7 @@ def regularised_erm(
     The other arguments are those of `mirror_descent`. With a `beta`, W may be unbounded. The bound
     needs a G that holds for the whole law of the data, so it is NaN unless `lipschitz` is given.
     """
-    loss, data, runs, count, dim, dtype = requests.table(loss, data, dim, batched)
+    loss, data, runs, count, dim, dtype, known = requests.table(loss, data, dim, batched)
     shared = (
         requests.geometry(geometry, dim, dtype, unbounded=beta is not None),
         loss,
@@ -45,7 +45,7 @@ def regularised_erm(
         requests.optional("beta", beta, dtype),
         requests.accuracy(tol, passes, dtype),
     )
-    fields = requests.each_run(_on_data, data, shared, runs=runs, count=count, dim=dim)
+    fields = requests.each_run(_on_data, data, shared, runs=runs, count=count, dim=dim, known=known)
     requests.require_sound(fields)
     return ERM(**(fields if batched else jax.tree.map(lambda field: field[0], fields)))
 

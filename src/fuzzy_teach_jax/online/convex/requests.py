@@ -4,20 +4,22 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from ...core import checks
 from ...core.checks import Number, Scalar
+from ...core.identity import Identity, identify
 from ...core.parts import as_pytree
-from ...core.vectors import nonzero
+from ...core.vectors import Vector, nonzero
 from ...engine.draws import one_key
 from ...geometry import Geometry
 from ...runtime import devices
 from ...runtime.inputs import in_precision, require_in_range, run_indices
 from ...runtime.tiles import over_runs, tile_size
+from ...students import SGD
+from ...students.labels import require_usable
 from .minimising import MOST_CUTS, Accuracy
 from .objectives import OnRows, Stored
 
@@ -35,6 +37,7 @@ class Table(NamedTuple):
     rounds: int
     dim: int
     dtype: np.dtype
+    identity: Identity
 
 
 def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
@@ -59,9 +62,10 @@ def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
     if not checks.is_traced(data) and not all(np.isfinite(a).all() for a in jax.tree.leaves(data)):
         raise ValueError(f"data has an entry that is NaN or infinite in {dtype}")
     data = data if batched else jax.tree.map(lambda leaf: leaf[None], data)
-    _require_scalar(loss, jax.tree.map(lambda leaf: leaf[0, 0], data), dim, dtype)
+    w, datum = np.zeros(dim, dtype), jax.tree.map(lambda leaf: leaf[0, 0], data)
+    identity = identify(_value, loss, w, datum, derivatives=_gradient)
     runs, count = jax.tree.leaves(data)[0].shape[:2]
-    return Table(loss, data, runs, count, dim, dtype)
+    return Table(loss, data, runs, count, dim, dtype, identity)
 
 
 def _rows(loss: OnRows, data: Any, axes: int, dim: Any) -> tuple[Any, Any]:
@@ -73,25 +77,29 @@ def _rows(loss: OnRows, data: Any, axes: int, dim: Any) -> tuple[Any, Any]:
     x, y = (a if a.dtype.kind == "f" else a.astype(float) for a in data)
     if dim not in (None, x.shape[-1]):
         raise ValueError(f"w has {dim} entries, but the rows of x have {x.shape[-1]}")
-    if getattr(loss.loss, "default_labels", None) == "sign":
-        checks.signs(y.reshape(-1))
+    require_usable(SGD(loss.loss), y.reshape(-1))
     return x, y
 
 
-def _require_scalar(loss: Any, datum: Any, dim: int, dtype: np.dtype) -> None:
+def _gradient(loss: Any, w: Vector, datum: Any) -> Vector:
+    return jax.grad(lambda w: loss(w, datum))(w)
+
+
+def _value(loss: Any, w: Vector, datum: Any) -> Scalar:
     try:
-        value = eqx.filter_eval_shape(lambda f, *rest: f(*rest), loss, np.zeros(dim, dtype), datum)
+        value = loss(w, datum)
     except Exception as error:  # the user's own code, which may raise anything
         cause = str(error).partition("\n")[0]
         raise ValueError(
             "the loss failed when called as f(w, datum) on traced arrays; a loss of (prediction, "
             f"label) goes in ft.online.OnRows. {type(error).__name__}: {cause}"
         ) from error
-    if getattr(value, "shape", None) != () or value.dtype != dtype:
+    if getattr(value, "shape", None) != () or value.dtype != w.dtype:
         raise ValueError(
-            f"the loss must return a {dtype} scalar, not {value}; a loss of (prediction, label) "
+            f"the loss must return a {w.dtype} scalar, not {value}; a loss of (prediction, label) "
             "goes in ft.online.OnRows"
         )
+    return value
 
 
 def precision(dtype: Any) -> np.dtype:
@@ -170,6 +178,7 @@ def each_run(
     dim: int,
     held: int = 0,
     kept: int = 0,
+    known: Identity | None = None,
 ) -> dict[str, Any]:
     """`work(own[run], *shared)` for each run, which holds and keeps that many floats besides."""
     floats = 4 * min(count, MOST_CUTS) * (dim + 2) + held + kept
@@ -177,7 +186,7 @@ def each_run(
     at_once = min(runs, (tile or runs) * devices.cores())
     needed = 8 * (floats * at_once + 2 * (kept + 2 * dim) * runs)
     devices.require_memory(needed, "ask for fewer runs, rounds or dimensions, or record less")
-    return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile)
+    return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile, known=known)
 
 
 def require_sound(fields: dict[str, Any]) -> None:

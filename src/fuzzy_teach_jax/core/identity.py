@@ -1,0 +1,108 @@
+"""A user's function is what it traces to.
+
+JAX knows a function by its address, so it goes on using compiled code after a global, an attribute
+or a file that the function reads has changed. Here the function is traced afresh at each call of
+the library, and is known by a digest of its jaxpr and constants.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import RLock
+from typing import Any
+
+from .forms import Flattened, user_code
+from .inner_caches import forget_conversions, traces_for
+from .jaxprs import Reader
+from .tracing import remembered, reusing_traces
+
+# Threads that trace in different precisions would share the conversion of a NumPy array.
+_ONE_AT_A_TIME = RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Identity:
+    """What some user's code computes. The default stands for no such code."""
+
+    digest: str = ""
+    """Equal code has equal digests, in any process with the same version of JAX."""
+    covers: tuple[Any, ...] = ()
+    """The functions, classes and objects that were traced."""
+    is_traced: bool = False
+    """Whether the code closes over a value of an outer `jit`, `vmap` or `grad`."""
+    callbacks: tuple[object, ...] = ()
+    """No trace shows what a callback into Python does. A new object here makes the key unique."""
+    has_inner_traces: bool = False
+    """Whether the code passes functions of its own to `jit`, `cond` or a loop."""
+    renewals: tuple[Callable[[], object], ...] = ()
+    """Each makes JAX convert anew the NumPy arrays that the code closes over."""
+
+    @classmethod
+    def of_all(cls, identities: Iterable["Identity"]) -> "Identity":
+        found = list(identities)
+        return cls(
+            ",".join(one.digest for one in found).rstrip(","),
+            sum((one.covers for one in found), ()),
+            any(one.is_traced for one in found),
+            sum((one.callbacks for one in found), ()),
+            any(one.has_inner_traces for one in found),
+            sum((one.renewals for one in found), ()),
+        )
+
+    @property
+    def key(self) -> Hashable:
+        """What compiled code is cached under."""
+        return self.digest, self.callbacks
+
+    def includes(self, tree: Any) -> bool:
+        """Whether all the user's code in `tree` was traced."""
+        return all(any(code is known for known in self.covers) for code in user_code(tree))
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        """A context in which the code traces to what was identified, and to nothing older."""
+        with _ONE_AT_A_TIME, traces_for(self.key if self.has_inner_traces else traces_for.value):
+            for renew in self.renewals:
+                renew()
+            yield
+
+
+def identify(
+    use: Callable[..., Any], *arguments: Any, derivatives: Callable[..., Any] | None = None
+) -> Identity:
+    """The identity of the user's code in `arguments`, which `use(*arguments)` must exercise.
+
+    Args:
+        arguments: their arrays and floats count by shape alone, so new numbers change nothing.
+        derivatives: is traced too if the code has derivative rules of its own.
+    """
+    flat = Flattened.of(arguments).abstract()
+
+    def read() -> Reader:
+        reader = Reader()
+        with reusing_traces({}):
+            reader.read_call(use, flat)
+            if derivatives and reader.has_own_rules:
+                reader.read_call(derivatives, flat)
+        return reader
+
+    def renew() -> bool:
+        return forget_conversions(read().numpy_arrays)
+
+    def traced() -> Identity:
+        with _ONE_AT_A_TIME:
+            reader = read()
+            reads_arrays = forget_conversions(reader.numpy_arrays)
+            if reads_arrays or reader.has_inner_traces:
+                with traces_for(object() if reader.has_inner_traces else traces_for.value):
+                    reader = read()
+        return Identity(
+            reader.digest.hexdigest(),
+            tuple(user_code(arguments)),
+            reader.is_traced,
+            (object(),) * reader.calls_python,
+            reader.has_inner_traces,
+            (renew,) * reads_arrays,
+        )
+
+    return remembered((use, flat.exact_form), traced)

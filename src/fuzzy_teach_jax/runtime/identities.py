@@ -1,0 +1,78 @@
+"""What the user's code in the parts of a run computes. Each part is traced by itself."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..core.checks import Scalar
+from ..core.forms import user_code
+from ..core.identity import Identity, identify
+from ..core.vectors import Vector
+from ..engine.setting import Measures
+from ..rates import Outcome, Rates, StepIndex
+from ..students import Student, contracts
+from ..students.identities import loss_identity, update_identity
+from .sizes import Sizes
+
+
+def of_parts(
+    teacher: Any,
+    student: Student,
+    rates: Rates | None,
+    measures: Measures,
+    sizes: Sizes,
+    dtype: np.dtype,
+) -> dict[str, Identity]:
+    """The identities by role, for parts whose numbers are all in `dtype`."""
+
+    def floats(*shape: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(shape, dtype)
+
+    w, found = floats(sizes.loop_dim), dict.fromkeys(("teacher", "rates", "measures"), Identity())
+    found["loss"] = loss_identity(student, dtype)
+    found["student"] = update_identity(student, sizes.loop_dim, dtype)
+    if (believed := teacher.believed(student)) is not student:
+        found["teacher"] = loss_identity(believed, dtype)
+    if not found["teacher"].includes(teacher):
+        seen, key = floats(*sizes.seats, sizes.loop_dim), jax.eval_shape(jax.random.key, 0)
+        choice = identify(_choice, teacher, student, seen, w, key)
+        found["teacher"] = Identity.of_all([found["teacher"], choice])
+    if rates is not None and user_code(rates):
+        t, axes = jax.ShapeDtypeStruct((), np.int32), len(rates.batch_shape(sizes.steps))
+        found["rates"] = identify(_draw, rates, axes, t, floats(), floats())
+    if user_code(measures):
+        found["measures"] = identify(_measured, measures, student, w)
+    return found
+
+
+def _choice(
+    teacher: Any,
+    student: Student,
+    w: Float[Array, "*students d"],
+    target: Vector,
+    key: PRNGKeyArray,
+) -> Any:
+    def first_state(w: Vector) -> Any:
+        return contracts.first_state(student.init(w), w.dtype)
+
+    state = contracts.first_state(teacher.init(student, w, target), w.dtype)
+    # The search takes long to trace, and need not be if none of the user's code runs inside it.
+    if (inputs := teacher.search_inputs()) is not None and not user_code(inputs):
+        return state, inputs, [type(one).__name__ for one in inputs], teacher.shows_rows
+    known = student.in_state((jax.vmap(first_state) if w.ndim == 2 else first_state)(w))
+    return state, teacher.choose(state, known, w, target, key), teacher.shows_rows
+
+
+def _draw(rates: Rates, axes: int, t: StepIndex, noise: Scalar, rounding: Scalar) -> Any:
+    rates = jax.tree.map(lambda leaf: leaf[(0,) * axes], rates) if axes else rates
+    state = contracts.first_state(rates.init(), noise.dtype)
+    # Any function will do for the outcome, if the trace shows which rate it was asked about.
+    outcome = Outcome(lambda rate: jnp.hypot(jnp.asarray(rate, noise.dtype), rounding), rounding)
+    return state, rates.draw(state, t, noise, outcome)
+
+
+def _measured(measures: Measures, student: Student, w: Vector) -> Any:
+    return {name: measure(student, w) for name, measure in measures.items()}

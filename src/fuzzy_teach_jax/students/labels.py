@@ -1,0 +1,155 @@
+"""Whether a student's loss can take the labels of a data set, judged by its values alone.
+
+A loss that is given labels it was not made for still returns numbers. The cross-entropy of 0 and
+1 falls for ever at the label −1, and the hinge is constant at the label 0. So the loss is
+evaluated on a grid, and a label is refused if it has such a fault while another label does not.
+A fault that all labels share is a property of the loss, and is no reason to refuse the data.
+"""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from ..core import checks
+from ..core.forms import Flattened
+from ..core.jaxprs import contents
+from ..core.programs import MostRecent
+from .base import Student
+from .identities import loss_identity
+
+Labels = Float[np.ndarray, "labels"]
+Values = Float[np.ndarray, "labels points"]
+Tails = Float[np.ndarray, "labels 2 sizes"]
+"""The losses as the score goes toward −∞, and toward +∞."""
+
+_USUAL = np.array([-1.0, 0.0, 1.0])
+_TRIED = 13  # the labels of the data that are tried; one shape means one compilation
+_SIZES = 2.0 ** np.arange(61)
+_FINER = np.append(2.0 ** np.arange(-10, 10, 1 / 4), _SIZES[10:])
+_PREDICTIONS = np.concatenate([-_FINER, [0], _FINER])
+_FAULTS = MostRecent[str | None](256)
+
+_ADVICE = (
+    "Give it the labels that it was made for. Loading turns two classes into −1 and +1, unless "
+    "classes=False keeps them as they are (classes = false in a config). For a loss of the margin, "
+    "pick two classes with `classes`, or turn 0 and 1 into ±1 by 2·y − 1."
+)
+
+
+def require_usable(student: Student, y: Any, advice: str = _ADVICE) -> None:
+    """Refuse labels `y` that the student's loss cannot take. Traced input is not checked."""
+    if student.needs_signs:
+        checks.signs(y)
+        return
+    # A student with a slope of its own may read the labels in another way than its loss does.
+    if getattr(student.loss, "takes_any_label", False) or not student.has_usual_slope:
+        return
+    if checks.is_traced((student, y)):
+        return
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    if (identity := loss_identity(student, dtype)).is_traced:
+        return
+    labels = np.concatenate([_sample(np.asarray(y)), _USUAL])
+
+    def find_fault() -> str | None:
+        with identity.tracing():
+            losses = _evaluate(student, labels)
+        return losses and _fault(labels, *losses)
+
+    functions = student.loss, student.activation
+    key = identity.key, Flattened.of(functions).form, contents(functions), labels.tobytes()
+    if fault := _FAULTS.get(key, find_fault):
+        raise ValueError(f"the loss {fault}. {advice}")
+
+
+def require_usable_in(parts: Any, student: Student) -> None:
+    """Have every part in the pytree `parts` that holds labels check them for this student."""
+
+    def holds_labels(node: Any) -> bool:
+        return hasattr(node, "require_labels")
+
+    for part in filter(holds_labels, jax.tree.leaves(parts, is_leaf=holds_labels)):
+        part.require_labels(student)
+
+
+def _sample(y: Float[np.ndarray, "rows"]) -> Labels:
+    """All the distinct labels if they are few, and else a spread with both ends and the least."""
+    distinct = np.unique(y)
+    spread = np.linspace(0, len(distinct) - 1, _TRIED - 1).round().astype(int)
+    return np.append(distinct[spread], distinct[np.argmin(np.abs(distinct))])
+
+
+def _evaluate(student: Student, labels: Labels) -> tuple[Values, Tails] | None:
+    """The loss alone at rising predictions, and through the activation at ever larger scores.
+
+    The answer is None if the loss fails, which the caller's own use of it will report.
+    """
+    column = labels[:, None]
+    # A loss that levels off, such as Tukey's, varies only near its label.
+    near = column * np.array([0.5, 1, 2])
+    predictions = np.sort(np.hstack([np.tile(_PREDICTIONS, (len(labels), 1)), near]))
+    try:
+        with jax.ensure_compile_time_eval(), np.errstate(over="ignore"):
+            outputs = np.append(-_SIZES, _SIZES)
+            if student.activation is not None:
+                outputs = np.asarray(jax.vmap(student.activation)(_on_device(outputs)))
+            grid = np.hstack([predictions, np.tile(outputs, (len(labels), 1))])
+            pairs = map(_on_device, np.broadcast_arrays(grid, column))
+            losses = np.asarray(jax.vmap(student.loss)(*pairs), float).reshape(grid.shape)
+    except Exception:  # the user's own code, which may raise anything
+        return None
+    alone, tails = np.split(losses, [predictions.shape[1]], axis=1)
+    return alone, tails.reshape(len(labels), 2, -1)
+
+
+def _on_device(array: np.ndarray) -> jax.Array:
+    return jax.device_put(array.ravel().astype(jax.dtypes.canonicalize_dtype(float)))
+
+
+def _fault(labels: Labels, alone: Values, tails: Tails) -> str | None:
+    """What is wrong with the first `_TRIED` labels, if anything is. The others are `_USUAL`."""
+    finite = np.isfinite(alone).any(axis=1)
+    rises, falls = _rises(alone), _rises(alone[:, ::-1])
+    sloped = rises | falls
+    # Scores at which the loss of some label is undefined are outside its domain, as the negative
+    # ones are for the Poisson loss p − y·log p.
+    outside = np.isnan(tails[sloped, :, 1:]).all(axis=2).any(axis=0)
+    unbounded = (_falls_for_ever(tails) & ~outside).any(axis=1)
+    # Clipping the probabilities of a cross-entropy ends its fall, but only far below 0.
+    if np.allclose(np.fmin.reduce(tails[-2:], axis=(1, 2)), 0, atol=0.02):
+        unbounded |= (labels == -1) & (tails[:, :, -1] < -1).any(axis=1)
+    sound = sloped & ~unbounded & np.isin(labels, _USUAL)  # a tiny label would hide a fall
+    # The grid can miss the narrow dip of a bounded loss far from 0, so only the codes of classes
+    # count as flat. Among many labels, a 0 that switches off a linear loss is no fault either.
+    flat = ~sloped & np.isin(labels, (-1, 0, 1, 2))
+    given = np.unique(labels[:_TRIED])
+
+    for fault, faulty, spared in (
+        ("is never finite", ~finite, finite),
+        ("has no slope", flat, sloped if len(given) <= 2 else sound),
+        ("has no lower bound", unbounded, sound),
+    ):
+        if faulty[:_TRIED].any() and spared.any():
+            bad, good = labels[faulty][0], labels[spared][-1]
+            return f"{fault} for the label {bad:g}, unlike for the label {good:g}"
+    for toward, against in ((rises, falls), (falls, rises)):
+        # As the hinge does for the labels 1 and 2. Its label −1 pulls the other way.
+        if len(given) > 1 and (toward & ~against)[:_TRIED].all() and (sound & ~toward).any():
+            return f"pulls the same way for every label, from {given[0]:g} to {given[-1]:g}"
+    return None
+
+
+def _rises(values: Values) -> Bool[np.ndarray, "labels"]:
+    """Whether any value exceeds the least before it. NaN is passed over."""
+    return np.asarray((values > np.fmin.accumulate(values, axis=1)).any(axis=1))
+
+
+def _falls_for_ever(tails: Tails) -> Bool[np.ndarray, "labels 2"]:
+    """Whether a tail falls at least linearly, and by more than rounding, as far as it is known."""
+    known = tails > -np.inf  # an activation that rounds to its limit makes a logarithm −∞ or NaN
+    last = np.maximum(len(_SIZES) - 1 - np.argmax(known[..., ::-1], axis=2), 2)
+    a, b, c = (np.take_along_axis(tails, last[..., None] - back, 2)[..., 0] for back in (2, 1, 0))
+    with np.errstate(invalid="ignore"):  # the sizes double, so a linear fall doubles too
+        return (c < 0) & (b - c > 1.5 * (a - b)) & (a - b > 1e-5 * _SIZES[last])
