@@ -9,7 +9,7 @@ from problems import RHO, SQUARED, UNIFORM, WORST, as_numpy, gaussian, minimax, 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
 from fuzzy_teach_jax.bench.workloads import HARD, WORKLOADS, starts_and_targets
-from fuzzy_teach_jax.runtime import devices
+from fuzzy_teach_jax.core import hardware
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -29,7 +29,7 @@ def eager_call(w0, target, rates):
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["CPU tiles", "GPU tiles"])
 @pytest.mark.parametrize("hard", [0, 1, 70, RUNS])
 def test_runs_with_no_root_keep_their_own_places(hard, on_cpu, monkeypatch):
-    monkeypatch.setattr(devices, "on_cpu", lambda: on_cpu)
+    monkeypatch.setattr(hardware, "current", lambda: hardware.CPU if on_cpu else hardware.GPU)
     rng, (error, target) = np.random.default_rng(hard), gaussian(RUNS)
     is_hard = rng.permutation(RUNS) < hard  # too far for any example within the radius
     lengths = np.where(is_hard, 30, 0.1) / np.linalg.norm(error, axis=1)

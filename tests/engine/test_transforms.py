@@ -13,7 +13,7 @@ from problems import MINIMAX, RHO, SQUARED, UNIFORM, WORST, cauchy, gaussian, mi
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
-from fuzzy_teach_jax.runtime import devices
+from fuzzy_teach_jax.core import hardware
 from fuzzy_teach_jax.students import SGD
 
 
@@ -198,7 +198,7 @@ def test_the_accelerator_s_tiling_gives_the_same_runs(x64, monkeypatch):
         return ft.simulate(MINIMAX, SGD(cauchy), UNIFORM, *gaussian(700), steps=2, record="full")
 
     expected = run()
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "current", lambda: hardware.GPU)
     chex.assert_trees_all_close(run(), expected, rtol=1e-9, atol=1e-12)
 
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
+from ..core import hardware
 from . import limits
 
 _THREAD_SETTINGS = (
@@ -43,18 +44,12 @@ def with_these_settings(work: Callable[..., _Answer]) -> Callable[..., _Answer]:
     return wrapped
 
 
-def usable() -> list[jax.Device]:
-    """The device that the user has made the default, or else all local ones."""
-    chosen = jax.default_device.value
-    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
-
-
 def default_device() -> jax.Device:
-    return usable()[0]
+    return hardware.usable_devices()[0]
 
 
 def on_cpu() -> bool:
-    return default_device().platform == "cpu"
+    return hardware.current().is_cpu
 
 
 def array_module() -> Any:

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..core import hardware
+from ..core.hardware import Hardware
 from ..core.identity import Identity, identify
 from ..core.programs import call_compiled
 from . import devices
@@ -23,22 +25,19 @@ Axes = tuple[int | None, ...]
 _FEW_STEPS = 2**12  # for which a single tile is not worth the millisecond that a thread costs
 
 
-def largest_tile(floats_per_run: int, on_cpu: bool) -> int:
-    """The most runs that a device should take at once."""
-    if not on_cpu:
-        return min(2**22, 2**27 // floats_per_run)
-    # Small enough to stay in cache. Runs too large for the cache still go together, so that one
-    # pass over a pool serves them all.
-    return min(
-        2**14,
-        max(2**18 // floats_per_run, min(128, 2**23 // floats_per_run)),
-    )
+def largest_tile(floats_per_run: int, device: Hardware) -> int:
+    """The most runs that a device should take at once.
+
+    Runs too large for a CPU's cache still go together, so that one pass over a pool serves them.
+    """
+    together = min(128, device.large_tile_floats // floats_per_run)
+    return min(device.tile_runs, max(device.tile_floats // floats_per_run, together))
 
 
 def tile_size(runs: int, floats_per_run: int) -> int:
     """A power of two, so that batches of similar size share their compiled code."""
-    limit = largest_tile(floats_per_run, on_cpu := devices.on_cpu())
-    if on_cpu:  # every core gets several
+    limit = largest_tile(floats_per_run, device := hardware.current())
+    if device.is_cpu:  # every core gets several
         limit = min(limit, max(256, runs // (2 * devices.cores())))
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
 

@@ -12,6 +12,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from ..core import hardware
 from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
@@ -20,7 +21,6 @@ from .teaching import Cell
 MOST_CHUNKS = 1_000_000
 
 _SMALL_ARRAY = 256  # a longer one is never copied for each run
-_MOST_BATCH_FLOATS = {True: 2**21, False: 2**27}  # of starts and curves, on a CPU and elsewhere
 _LEAST_BATCH, _TRIAL_BATCH = 1024, 1024
 # A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
 # ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
@@ -30,6 +30,10 @@ _CHUNK_WORK, _FEW_CHUNKS, _MANY_CHUNKS = 2**25, 128, 4096
 class Cutting(NamedTuple):
     on_cpu: bool
     chunk_runs: int | None
+
+    @property
+    def device(self) -> hardware.Hardware:
+        return hardware.CPU if self.on_cpu else hardware.GPU
 
 
 @dataclass(frozen=True)
@@ -108,8 +112,8 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
 
     for cells in alike.values():
         wanted = cutting.chunk_runs or max(chunk_work // _work(cells[0]), _LEAST_BATCH)
-        fitting = _MOST_BATCH_FLOATS[cutting.on_cpu] // floats_of(cells[0])
-        tile = largest_tile(cells[0].sizes.in_loop, cutting.on_cpu)
+        fitting = cutting.device.batch_floats // floats_of(cells[0])
+        tile = largest_tile(cells[0].sizes.in_loop, cutting.device)
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs

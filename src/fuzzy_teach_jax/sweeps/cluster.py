@@ -14,6 +14,7 @@ import distributed
 import jax
 from distributed.comm import CommClosedError
 
+from ..core import hardware
 from ..runtime import devices
 from ..runtime.stopping import Stop
 from .chunks import Chunk
@@ -108,5 +109,5 @@ def _run(name: str, chunk: Chunk) -> bytes:
 
 def device_of(worker_name: int | str) -> jax.Device:
     """A local cluster numbers its workers, which then share out the devices."""
-    found = devices.usable()
+    found = hardware.usable_devices()
     return found[worker_name % len(found) if isinstance(worker_name, int) else 0]

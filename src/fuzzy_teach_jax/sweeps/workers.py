@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import jax
 
+from ..core import hardware
 from ..runtime import devices
 from ..runtime.stopping import Stop, threads
 from .chunks import Chunk
@@ -39,7 +40,7 @@ class Workers(NamedTuple):
 
 def local_slots() -> list[jax.Device]:
     """A device for each thread. A GPU gets two, so that it works while the host tallies."""
-    found = devices.usable()
+    found = hardware.usable_devices()
     count = max(len(found), devices.cores()) if devices.on_cpu() else 2 * len(found)
     return list(itertools.islice(itertools.cycle(found), count))
 
