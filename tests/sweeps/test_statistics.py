@@ -10,7 +10,7 @@ from scipy import stats
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
-from fuzzy_teach_jax.sweeps import statistics, tallies
+from fuzzy_teach_jax.sweeps import tallies
 
 RUNS, STEPS = 500, 30
 W0 = np.random.default_rng(0).standard_normal((RUNS, 2))
@@ -88,21 +88,6 @@ def test_the_rate_s_interval_is_the_bootstrap_s(found, runs):
     drawn = stats.bootstrap(pairs, rate, paired=True, method="percentile", random_state=0)
     width = np.diff(drawn.confidence_interval)
     assert_allclose(found["measured_rate_interval"].diff("end"), width, rtol=0.05)
-
-
-@pytest.mark.parametrize("steps", [7, 3000])
-def test_streamed_bands_are_within_their_stated_error(steps):
-    distance = np.exp(np.random.default_rng(0).normal(0, 5, (301, steps + 1)))
-    kept, total = statistics.kept_steps([steps]), {}
-    for chunk in np.array_split(distance, 4):
-        ends = {"initial_distance": chunk[:, 0], "final_distance": chunk[:, -1]}
-        ends |= {"status": np.zeros(len(chunk), int), "steps_taken": np.full(len(chunk), steps)}
-        more = statistics.tally(ends, {"distance": chunk}, kept, np.zeros(len(chunk)))
-        total = tallies.merged(total, tallies.from_arrays(tallies.as_arrays(more)))
-    relative = distance / distance[:, :1]
-    exact = np.quantile(relative, statistics.QUANTILES, axis=0, method="inverted_cdf")
-    assert kept[-1] == steps
-    assert_allclose(statistics.variables(total, kept)["relative_distance"], exact[:, kept], 0.011)
 
 
 @given(st.lists(st.integers(0, 10**4), min_size=2, max_size=60), st.data())

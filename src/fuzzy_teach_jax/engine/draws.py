@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Integer, PRNGKeyArray, UInt32
 
+from ..core.fusion import computed_once
+
 Word = UInt32[Array, ""]
 Index = Integer[ArrayLike, ""]
 
@@ -43,7 +45,9 @@ def normal(
     """A run's one vector from N(0, I), in float32 so that both precisions see the same numbers."""
     first, second = threefry(_words(key, stream, run, 0, seat), 0, np.arange(size, dtype=np.uint32))
     whole = ((first ^ second) >> 9).astype(jnp.int32).astype(jnp.float32)
-    return 2**0.5 * jax.lax.erf_inv(whole * 2.0**-22 - (1 - 2.0**-24))  # of a number in (−1, 1)
+    # Stored, since XLA would halve the width of the hash's vectors to match that of erf⁻¹.
+    inside = computed_once(whole * 2.0**-22 - (1 - 2.0**-24))  # a number in (−1, 1)
+    return 2**0.5 * jax.lax.erf_inv(inside)
 
 
 def subkey(

@@ -61,6 +61,7 @@ class Loop:
     stepper: Stepper
     steps: int
     record: str
+    """That of `simulate`, or "curves": as "distance", but left with the steps as the first axis."""
     traced: bool
     """Under an outer trace the loop may be differentiated, which a `while_loop` cannot be."""
 
@@ -185,6 +186,8 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         field = jnp.concatenate(
             [*(one[None] for one in at_start), field.reshape(steps, *field.shape[2:])]
         )
+        if record == "curves":
+            return field
         return jnp.moveaxis(field, 0, 1 if name in _SHARED else end.distance.ndim)
 
     return {

@@ -51,7 +51,7 @@ class Sizes:
 
     def recorded(self, dim: int) -> int:
         """The floats that are kept."""
-        per_step = {"summary": 0, "distance": 1, "full": 2 * dim + 4}[self.record]
+        per_step = {"summary": 0, "distance": 1, "curves": 1, "full": 2 * dim + 4}[self.record]
         return self.students * (self.steps + 1) * (per_step and per_step + self.measures)
 
     @property

@@ -19,19 +19,19 @@ from ..runtime import cautions, devices, inputs
 from ..runtime.batches import run_batch
 from ..runtime.stopping import Stop
 from ..students import Mirror
-from . import statistics
 from .chunks import Chunk, Group, pieces
 from .points import Points
 from .statistics import Kept
-from .summaries import Arrays, by_run
+from .summaries import Arrays
 from .tallies import Tally
+from .tallying import Tallier
 from .teaching import Cell
 
 
 def teach(
-    group: Group, chunk: Chunk, kept: Kept, identity: Identity, stop: Stop
+    group: Group, chunk: Chunk, kept: Kept, keeps_runs: bool, identity: Identity, stop: Stop
 ) -> Iterator[tuple[int, Arrays, Tally]]:
-    """For each batch and each cell in it: the cell's place in the group, its runs and its tally."""
+    """For each of the chunk's cells: its place in the group, its kept runs and its tally."""
     first = group.cells[0]
     # Tables go to the device once for the chunk, not with each batch.
     template = jax.tree.map(
@@ -43,21 +43,23 @@ def teach(
     for places in pieces(chunk.cells[:: group.width]):
         # Every batch has the shape that is compiled: the last repeats a cell, or reaches back.
         cells = [group.cells[min(places[0] + i, places[-1])] for i in range(group.width)]
+        talliers = [Tallier(kept, len(chunk.runs), keeps_runs) for _ in places]
         for new in pieces(chunk.runs[:: group.depth]):
             start = min(new.start, first.runs - group.depth)
             batch = _batch(group, template, cells, range(start, start + group.depth))
             fields = run_batch(stepper, batch, identity, first.sizes, lambda _: None, stop)
-            fields = jax.device_get(fields)
+            devices.awaited(fields)
             stop.check()
-            if cautions.is_unresolved(fields) and not warned:
+            if not warned and cautions.is_unresolved(fields):
                 cautions.log.warning("For %s: %s", described(first.student), cautions.UNRESOLVED)
                 warned = True
-            for number, place in enumerate(places):
-                offset = number * group.depth - start
-                rows = itemgetter(slice(offset + new.start, offset + new.stop))
-                runs, curves = by_run(jax.tree.map(rows, fields), first.keeps_rows)
-                least = _least_distance(runs, rows(batch.own.target))
-                yield place, runs, statistics.tally(runs, curves, kept, least)
+            if not first.keeps_rows:
+                fields.pop("row", None)
+            for number, tallier in enumerate(talliers):
+                rows = range(number * group.depth, (number + 1) * group.depth)
+                tallier.add(fields, batch.own.target, rows, seen=new.start - start)
+        for place, tallier in zip(places, talliers, strict=True):
+            yield place, tallier.summaries(), tallier.tally()
 
 
 def _batch(group: Group, template: Setting, cells: list[Cell], runs: range) -> Batch:
@@ -99,12 +101,3 @@ def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:
         if isinstance(cell.student, Mirror):
             inputs.require_held(cell.student, start, target)
     return tuple(xp.concatenate(one) if len(one) > 1 else one[0] for one in (starts, targets))
-
-
-def _least_distance(runs: Arrays, target: Any) -> np.ndarray:
-    """A run that rounded onto its target counts as one rounding error short of it."""
-    info, exact = np.finfo(target.dtype), runs["final_distance"] == 0
-    least = np.full(len(exact), info.tiny)
-    if exact.any():
-        least[exact] = np.abs(np.asarray(target)[exact]).max(axis=1) * (info.eps / 2)
-    return np.maximum(least, info.tiny)

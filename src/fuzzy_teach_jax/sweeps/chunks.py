@@ -16,6 +16,7 @@ from ..core import hardware
 from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
+from .tallying import LANES
 from .teaching import Cell
 
 MOST_CHUNKS = 1_000_000
@@ -118,6 +119,8 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
         width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
+        if LANES < depth < plan.runs:
+            depth = min(depth + -depth % LANES, plan.runs)
         size = width * depth * max(1, wanted // (width * depth))
         if size > plan.runs and depth < plan.runs:
             size = size // plan.runs * plan.runs

@@ -115,8 +115,9 @@ class Job:
                 yield chunk.cells[0], len(chunk.runs), _try(first, chunk.runs, group.depth), {}
                 return
             kept, identity = self._kept(first), self._identity(group.cells[0])
-            for place, runs, tally in batches.teach(group, chunk, kept, identity, stop):
-                yield place, len(runs["status"]), runs, tally
+            keeps_runs = self.plan.keeps_runs
+            for place, runs, tally in batches.teach(group, chunk, kept, keeps_runs, identity, stop):
+                yield place, len(chunk.runs), runs, tally
 
     def _identity(self, cell: Any) -> Identity:
         """The identity of the cell's code in this process, which must be what was planned."""

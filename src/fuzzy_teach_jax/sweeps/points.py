@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import jax
@@ -11,8 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from ..core import checks
+from ..core.identity import Identity
+from ..core.programs import call_compiled
 from ..engine import draws
 from ..engine.draws import Stream
+from ..runtime.compiling import compiler_options
 
 Shape = tuple[int, ...]
 """That of one run's points: (d,), or (students, d)."""
@@ -53,7 +55,9 @@ class Normal:
         """Drawn on the device."""
         law = np.array([self.mean, self._scale(stream, shape[-1])], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
-        return _draw(key_words(seed), indices, law, stream, shape, self.on_simplex)
+        arguments = key_words(seed), indices, law, stream, shape, self.on_simplex
+        options = compiler_options(len(runs), math.prod(shape), steps=1)
+        return call_compiled(_draw, *arguments, identity=Identity(), options=options)
 
 
 class OnSimplex(Normal):
@@ -67,7 +71,6 @@ def key_words(seed: int) -> UInt32[np.ndarray, "2"]:
     return np.array(divmod(seed, 2**32), np.uint32)
 
 
-@partial(jax.jit, static_argnames=("stream", "shape", "on_simplex"))
 def _draw(
     words: UInt32[Array, "2"],
     runs: UInt32[Array, "runs"],

@@ -2,29 +2,29 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
-from ..engine import Status
+from ..engine.status import Status, code
 
 Arrays = dict[str, np.ndarray]
+Curves = dict[str, Float[Array, "steps+1 runs"]]
 
-_PER_RUN = ("status", "final_distance", "initial_distance", "steps_to_tol", "steps_taken")
+PER_RUN = ("status", "final_distance", "initial_distance", "steps_to_tol", "steps_taken")
 _WORST_FIRST = (Status.DIVERGED, Status.STALLED, Status.RUNNING, Status.AT_PRECISION)
 
 
-def by_run(fields: dict[str, Any], keeps_rows: bool) -> tuple[Arrays, Arrays]:
-    """From the engine's fields, the variables of each run, and the curves that are only tallied."""
-    kept, distance = {name: fields[name] for name in _PER_RUN}, fields["distance"]
-    curves = fields.get("measures", {})
-    if kept["status"].ndim == 2:
-        has = [(kept["status"] == status).any(axis=1) for status in _WORST_FIRST]
-        kept = {name: values.max(axis=1) for name, values in kept.items()}
-        kept["status"] = np.select(has, _WORST_FIRST, Status.CONVERGED)
-        kept["steps_to_tol"] = np.where(np.any(has, axis=0), -1, kept["steps_to_tol"])
-        curves = curves | {"mean_distance": distance}
-        curves = {name: curve.mean(axis=1, dtype=float) for name, curve in curves.items()}
-        distance = distance.max(axis=1)
-    kept |= {f"final_{name}": curve[:, -1] for name, curve in curves.items()}
-    if keeps_rows and "row" in fields:
-        kept["row"] = fields["row"]
-    return kept, curves | {"distance": distance}
+def by_run(ends: dict[str, Any], curves: dict[str, Any]) -> tuple[dict[str, Array], Curves]:
+    """The variables of each run and its curves, from the engine's, which may be each student's."""
+    others, distance = {n: c for n, c in curves.items() if n != "distance"}, curves["distance"]
+    if ends["status"].ndim == 2:
+        has = [(ends["status"] == code(status)).any(axis=1) for status in _WORST_FIRST]
+        ends = {name: values.max(axis=1) for name, values in ends.items()}
+        ends["status"] = jnp.select(has, list(map(code, _WORST_FIRST)), code(Status.CONVERGED))
+        ends["steps_to_tol"] = jnp.where(jnp.stack(has).any(axis=0), -1, ends["steps_to_tol"])
+        others = others | {"mean_distance": distance}
+        others = {name: curve.mean(axis=2, dtype=float) for name, curve in others.items()}
+        distance = distance.max(axis=2)
+    finals = {f"final_{name}": curve[-1] for name, curve in others.items()}
+    return ends | finals, others | {"distance": distance}

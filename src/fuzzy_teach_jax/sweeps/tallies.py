@@ -18,9 +18,12 @@ class Counts(NamedTuple):
     def of(cls, bins: Int[np.ndarray, "..."]) -> "Counts":
         if bins.size <= bins.max(initial=0) // 4:  # then sorting is quicker than a full table
             return cls(*np.unique(bins, return_counts=True))
-        table = np.bincount(bins.ravel())
+        return cls.of_table(np.bincount(bins.ravel()))
+
+    @classmethod
+    def of_table(cls, table: Int[np.ndarray, "bins"]) -> "Counts":
         occupied = np.flatnonzero(table > 0)  # several times quicker on booleans
-        return cls(occupied, table[occupied])
+        return cls(occupied, table[occupied].astype(np.int64))
 
     def merged(self, other: "Counts") -> "Counts":
         bins, counts = map(np.concatenate, zip(self, other, strict=True))

@@ -84,7 +84,7 @@ class Cell:
     def sizes(self) -> Sizes:
         shape = (self.students, self.dim) if self.students else (self.dim,)
         parts = self.teacher, self.student, self.measures
-        return Sizes.of(*parts, shape, self.steps, "distance", reduce=True)
+        return Sizes.of(*parts, shape, self.steps, "curves", reduce=True)
 
     @cached_property
     def surveyed(self) -> Hashable:
