@@ -19,13 +19,25 @@ class Hardware(NamedTuple):
     """The most floats of a tile whose runs are so large that `tile_floats` holds only a few."""
     batch_floats: int
     """The floats of the starts and curves in one batch of a sweep."""
+    block_steps: int
+    """The steps between two looks at whether any run is still running."""
 
 
 CPU = Hardware(
-    is_cpu=True, tile_runs=2**14, tile_floats=2**18, large_tile_floats=2**23, batch_floats=2**21
+    is_cpu=True,
+    tile_runs=2**14,
+    tile_floats=2**18,
+    large_tile_floats=2**23,
+    batch_floats=2**21,
+    block_steps=16,
 )
 GPU = Hardware(
-    is_cpu=False, tile_runs=2**22, tile_floats=2**27, large_tile_floats=2**27, batch_floats=2**27
+    is_cpu=False,
+    tile_runs=2**22,
+    tile_floats=2**27,
+    large_tile_floats=2**27,
+    batch_floats=2**27,
+    block_steps=32,
 )
 
 

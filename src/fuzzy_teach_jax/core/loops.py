@@ -1,12 +1,22 @@
-"""A loop that ends under `vmap`."""
+"""Loops that end under `vmap`, and that suit the device."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 import jax
+import numpy as np
 from jaxtyping import Array, Bool
 
+from . import hardware
+
 _State = TypeVar("_State")
+
+
+def few_times(count: int, step: Callable[[Array, _State], _State], state: _State) -> _State:
+    """`lax.fori_loop`. On a GPU it is unrolled, so that all its turns can share one kernel."""
+    return jax.lax.fori_loop(
+        np.int32(0), np.int32(count), step, state, unroll=not hardware.current().is_cpu
+    )
 
 
 def repeat_while(

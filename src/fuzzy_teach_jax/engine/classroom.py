@@ -44,10 +44,6 @@ def begin(
     return ClassState(students, memory, students.steps_taken)
 
 
-def noise(key: PRNGKeyArray, run: Index, t: Index, state: ClassState) -> Float[Array, "students"]:
-    return jax.vmap(lambda seat: draws.uniform(key, Stream.RATES, run, t, seat))(_seats(state))
-
-
 def advance(
     teacher: ClassroomTeacher,
     student: Student,

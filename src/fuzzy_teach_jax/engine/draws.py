@@ -33,7 +33,12 @@ def uniform(
     key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index = 0
 ) -> Float[Array, ""]:
     """A float32 on (0, 1) with 24 random bits, so that both precisions see the same number."""
-    bits, _ = _words(key, stream, run, t, seat)
+    return uniform_under(stream_words(jax.random.key_data(key), stream, seat), run, t)
+
+
+def uniform_under(stream_key: tuple[Word, Word], run: Index, t: Index) -> Float[Array, ""]:
+    """`uniform`, for a loop that has computed its `stream_words` once."""
+    bits, _ = threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
     whole = (bits >> 8).astype(jnp.int32).astype(jnp.float32)
     # A logarithm or a quantile function would turn 0 into an infinite rate.
     return jnp.maximum(whole, 0.5) * 2.0**-24

@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from ..core.hardware import Hardware
 from ..core.vectors import norm
 from ..examples.synthetic import was_unresolved
 from ..students import Student
 from . import classroom, draws, reduction, stepping
+from .blocks import Blocks, Shortcut
 from .draws import Index, Stream, one_key
 from .setting import Batch, Setting
 from .status import Status, code
@@ -23,7 +25,6 @@ Fields = dict[str, Any]
 Switch = Bool[Array, "2"] | None
 """Whether to go on if no run is running, and if some are. The host clears it to end the loop."""
 
-_LONGEST_BLOCK = 16
 _SHARED = ("x", "y", "row")  # a classroom has one of each for all its students
 
 
@@ -32,7 +33,6 @@ class Stepper:
     """What differs between teaching one student and teaching a classroom."""
 
     begin: Callable[..., Any]
-    noise: Callable[..., Array]
     advance: Callable[..., tuple[Any, Lesson]]
     students: Callable[[Any], State]
     arrival: Callable[[Any], Array]
@@ -40,14 +40,12 @@ class Stepper:
 
 SOLO = Stepper(
     stepping.begin,
-    noise=lambda key, run, t, state: draws.uniform(key, Stream.RATES, run, t),
     advance=stepping.advance,
     students=lambda state: state,
     arrival=lambda state: state.steps_taken,
 )
 CLASS = Stepper(
     classroom.begin,
-    noise=classroom.noise,
     advance=classroom.advance,
     students=lambda state: state.students,
     arrival=lambda state: state.arrival,
@@ -64,6 +62,7 @@ class Loop:
     """That of `simulate`, or "curves": as "distance", but left with the steps as the first axis."""
     traced: bool
     """Under an outer trace the loop may be differentiated, which a `while_loop` cannot be."""
+    device: Hardware
 
 
 def distances(batch: Batch) -> Float[Array, "runs *students"]:
@@ -112,15 +111,14 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     stepper, steps, record = loop.stepper, loop.steps, loop.record
     teacher, student, rates, *_ = batch.whole
-    block = max(n for n in range(1, _LONGEST_BLOCK + 1) if steps % n == 0)
-    # The states, the step, and the invalid rate that each student was refused, or 0.
-    Carry = tuple[Any, Int[Array, ""], Float[Array, "runs *students"] | None]
+    batch = _with_rates_keys(batch, stepper.students(start).distance.shape[1:])
+    # The states, and the invalid rate that each student was refused, or 0.
+    Carry = tuple[Any, Float[Array, "runs *students"] | None]
 
     def advance(t: Index, one: Setting, state: Any) -> tuple[Any, Lesson]:
         parts, key = (one.teacher, one.student, one.rates), one_key(one.key)
-        return stepper.advance(
-            *parts, state, t, stepper.noise(key, one.run, t, state), key, one.run
-        )
+        noise = draws.uniform_under(one.rates_key, one.run, t)
+        return stepper.advance(*parts, state, t, noise, key, one.run)
 
     def measure(one: Setting, w: Float[Array, "*students d"]) -> Fields:
         if w.ndim == 2:
@@ -140,52 +138,42 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         rows = row if teacher.shows_rows and record != "summary" else {}
         return rows | (fields if record == "full" else {})
 
-    def one_step(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        state, t, refused = carry
+    def step(batch: Batch, carry: Carry, t: Int[Array, ""]) -> tuple[Carry, Fields]:
+        state, refused = carry
         state, lesson = batch.map(partial(advance, t), state)
         if refused is not None:
             refused = jnp.where(stepping.is_invalid(lesson.rate), lesson.rate, refused)
-        return (state, t + 1, refused), of_state(state) | of_lesson(lesson)
+        return (state, refused), of_state(state) | of_lesson(lesson)
 
-    def run_block(carry: Carry) -> tuple[Carry, Fields]:
-        return jax.lax.scan(one_step, carry, length=block)
+    def idle(carry: Carry) -> Fields:
+        return of_state(carry[0]) | of_lesson(_no_lesson(student, stepper.students(start)))
 
-    def skip_block(carry: Carry) -> tuple[Carry, Fields]:
-        fields = of_state(carry[0]) | of_lesson(_no_lesson(student, stepper.students(start)))
-        return carry, jax.tree.map(
-            lambda leaf: jnp.broadcast_to(leaf, (block, *leaf.shape)), fields
-        )
+    def is_running(carry: Carry) -> Array:
+        return stepper.students(carry[0]).status == code(Status.RUNNING)
 
     def goes_on(carry: Carry) -> Array:
-        running = jnp.any(stepper.students(carry[0]).status == code(Status.RUNNING))
+        running = jnp.any(is_running(carry))
         # An index that the loop computes keeps the compiler from reading the switch only once.
         return running if switch is None else switch[running.astype(jnp.int32)]
 
-    def one_block(carry: Carry, _: None) -> tuple[Carry, Fields]:
-        if block == steps:  # there is nothing to skip ahead to, and the branch would be compiled
-            return run_block(carry)
-        return jax.lax.cond(goes_on(carry), run_block, skip_block, carry)
+    def gave_up(before: Carry, after: Carry) -> Array:
+        return is_running(before) & jax.vmap(was_unresolved)(after[0])
 
-    def short_block(carry: Carry) -> Carry:
-        length = jnp.minimum(_LONGEST_BLOCK, steps - carry[1])
-        return jax.lax.fori_loop(0, length, lambda _, carry: one_step(carry, None)[0], carry)
-
+    quick = None if loop.device.is_cpu or loop.traced else teacher.without_branches()
+    shortcut = (
+        None if quick is None else Shortcut(partial(step, batch.with_teacher(quick)), gave_up)
+    )
+    blocks = Blocks(partial(step, batch), shortcut, goes_on, steps, loop.device)
     reports_rates = not (rates.draws_valid_rates or loop.traced)
-    refused = jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
-    first = (start, jnp.int32(0), refused)
+    first = start, jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
     if record == "summary" and not loop.traced:  # nothing is left to fill in, so it can end
-        last, _, refused = jax.lax.while_loop(
-            lambda at: goes_on(at) & (at[1] < steps), short_block, first
-        )
-        blocks: Fields = {}
+        (last, refused), records = blocks.last(first), {}
     else:
-        (last, _, refused), blocks = jax.lax.scan(one_block, first, length=steps // block)
+        (last, refused), records = blocks.scan(first, idle)
     end, before = stepper.students(last), of_state(start)
 
     def by_run(name: str, field: Array, *at_start: Array) -> Array:
-        field = jnp.concatenate(
-            [*(one[None] for one in at_start), field.reshape(steps, *field.shape[2:])]
-        )
+        field = jnp.concatenate([*(one[None] for one in at_start), field])
         if record == "curves":
             return field
         return jnp.moveaxis(field, 0, 1 if name in _SHARED else end.distance.ndim)
@@ -203,9 +191,22 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
             name: jax.tree.map(
                 partial(by_run, name), field, *([before[name]] if name in before else [])
             )
-            for name, field in blocks.items()
+            for name, field in records.items()
         },
     }
+
+
+def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
+    """XLA would hash the key again at each step, in a kernel of its own."""
+
+    def derive(key: Array) -> tuple[Array, Array]:
+        seat = jnp.arange(*seats, dtype=jnp.uint32) if seats else 0
+        return draws.stream_words(jax.random.key_data(one_key(key)), Stream.RATES, seat)
+
+    own, shared = batch
+    if own.key is None:
+        return Batch(own, shared._replace(rates_key=derive(shared.key)))
+    return Batch(own._replace(rates_key=jax.vmap(derive)(own.key)), shared)
 
 
 def _no_lesson(student: Student, students: State) -> Lesson:

@@ -27,6 +27,8 @@ class Setting(NamedTuple):
     run: UInt32[Array, ""]
     w0: Float[Array, "*students d"]
     target: Vector
+    rates_key: Any = None
+    """What the loop derives from `key` for the draws of the rates, once for all its steps."""
 
 
 class Batch(NamedTuple):

@@ -23,6 +23,8 @@ class ExampleSet(Reducible):
     """A set that supplies `draw` can serve the `Random` teacher."""
     permitted_x: ClassVar[str | None] = declaration(None, "best", otherwise=None)
     """`"ray"` if it holds the multiples of w − w* within its radius, and `"all"` if every x."""
+    searches_one_line: ClassVar[bool] = declaration(False, "best", "best_along")
+    """Whether a step is one call of the solver's `best_on`, whose `unresolved` its state keeps."""
 
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
         """The state before the first search."""

@@ -25,7 +25,7 @@ class Ray(Synthetic):
         label_bound: the largest |y| for `"free"` labels.
     """
 
-    reducible = searches_lines = True
+    reducible = searches_lines = searches_one_line = True
     permitted_x = "ray"
 
     def __init__(

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core import checks
+from ..core import checks, hardware
 from ..core.identity import Identity
 from ..core.printing import described
 from ..core.programs import call_compiled
@@ -98,7 +98,7 @@ def run_batch(
     traced: bool = False,
 ) -> loop.Fields:
     """The recorded fields of a batch whose parts are checked and in one precision."""
-    settings = loop.Loop(stepper, sizes.steps, sizes.record, traced)
+    settings = loop.Loop(stepper, sizes.steps, sizes.record, traced, hardware.current())
     switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)

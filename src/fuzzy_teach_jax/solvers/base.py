@@ -66,3 +66,11 @@ class Solver(Part):
     def prepared(self, family: Family) -> "Solver":
         """This solver, after any work that serves all the lines of a `family` at once."""
         return self
+
+    def without_branches(self) -> "Solver | None":
+        """A copy whose `best_on` has no conditional, for a GPU, if there is one.
+
+        Where this solver would turn to a slow method, the copy shows nothing and marks its answer
+        `unresolved`. The engine then repeats that run's block of steps with this solver.
+        """
+        return None

@@ -1,13 +1,16 @@
 """Local methods in one positive variable: Newton's method, a parabola, bisection and a climb."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
+from ..core import hardware
 from ..core.checks import Number, Scalar
 from ..core.fusion import computed_once
+from ..core.loops import few_times
 from ..core.rarely import Flag, for_any
 from ..core.vectors import epsilon, from_bits, to_bits
 from .curve import NOISE, Curve
@@ -50,7 +53,7 @@ def parabola(curve: Curve, s: Scalar) -> tuple[Scalar, Flag]:
         predicted = jnp.where(jnp.abs(move) < 2, here + slope * move / 2, jnp.nan)
         return computed_once((jnp.minimum(s * (1 + h * move), curve.reach), predicted))
 
-    s, predicted = jax.lax.fori_loop(0, 1 if s.dtype == jnp.float32 else 3, fit, (s, s))
+    s, predicted = few_times(1 if s.dtype == jnp.float32 else 3, fit, (s, s))
     agrees = jnp.abs(curve.gain(s) - predicted) <= predicted * (4 * error + epsilon(s) ** 0.7)
     return s, agrees | (s == curve.reach)
 
@@ -104,6 +107,11 @@ def climb(
 
 def _repeat(times: int, needed: Flag, step: Callable, state: Array | tuple) -> Array:
     """`lax.fori_loop`, which is skipped if no run needs it. The others must ignore its answer."""
-    return jax.lax.fori_loop(
-        jnp.int32(0), jnp.where(for_any(needed), jnp.int32(times), 0), step, state
-    )
+
+    def loop(turns: Any) -> Array:
+        return jax.lax.fori_loop(jnp.int32(0), turns, step, state)
+
+    if hardware.current().is_cpu:  # which compiles this sooner than a conditional
+        return loop(jnp.where(for_any(needed), jnp.int32(times), 0))
+    # A GPU would wait for the host at each turn of that loop.
+    return jax.lax.cond(for_any(needed), lambda: loop(jnp.int32(times)), lambda: state)

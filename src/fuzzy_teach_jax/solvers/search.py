@@ -1,6 +1,7 @@
 """The default solver: look the example up in a survey of the loss, polish it, and check it."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -47,10 +48,12 @@ class Search(Solver):
     peaks: int = eqx.field(static=True)
     drift: float = eqx.field(static=True)
     survey: Survey | None = eqx.field(default=None, kw_only=True, repr=False)
+    branches: bool = eqx.field(default=True, static=True, kw_only=True, repr=False)
 
     takes_shortcuts: ClassVar[bool] = True
     solves_by_scan: ClassVar[bool] = declaration(True, "solve")
     """If not, the survey's humps cannot stand in for `solve`, which gets each step with no root."""
+    can_drop_branches: ClassVar[bool] = declaration(True, "best_on")
 
     def __init__(self, points: int = 512, peaks: int = 4, drift: float = 0.2) -> None:
         self.points = checks.count("points", points, least=16, most=2**16)
@@ -58,10 +61,14 @@ class Search(Solver):
         self.drift = float(checks.number("drift", drift, zero=True))
         if self.drift >= 1:
             raise ValueError(f"drift must be below 1, not {drift}")
-        self.survey = None
+        self.survey, self.branches = None, True
 
     def prepared(self, family: Family) -> "Search":
         return replaced(self, survey=survey_of(family, self.points, self.peaks))
+
+    def without_branches(self) -> "Search | None":
+        can = self.can_drop_branches and self._uses_tops and self.survey is not None
+        return replaced(self, branches=False) if can else None
 
     def solve(self, curve: Curve) -> Solution:
         return scan(curve, self.points, self.peaks)
@@ -79,16 +86,23 @@ class Search(Solver):
         def without_root(needed: Flag) -> Choice:
             if not self._uses_tops:
                 return self.solve_all(line, needed, Choice.nothing(line))
-            choice, is_best = _best_top(line, survey, needed)
+            choice, is_best = _best_top(line, survey, needed, self.branches)
             if survey.is_exhaustive:
                 return choice
+            if not self.branches:
+                return select(is_best, choice, _given_up(line))
             return self.solve_all(line, needed & ~is_best, choice)
+
+        def when(needed: Flag, compute: Callable[[Flag], Any], otherwise: Any) -> Any:
+            if self.branches:
+                return rarely(needed, compute, otherwise, share=1)
+            return select(needed, compute(needed), otherwise)
 
         s, y = survey.root(line)
         s, is_in_reach = computed_once((s, wanted & (s != 0) & (jnp.abs(s) < 1.25 * line.radius)))
-        found = rarely(is_in_reach, lambda _: _root_near(line, s, y, 2), jnp.zeros_like(s), share=1)
+        found = when(is_in_reach, lambda _: _root_near(line, s, y, 2), jnp.zeros_like(s))
         root = _at_root(line, found, y)
-        return rarely(wanted & ~root.is_root, without_root, root, share=1)
+        return when(wanted & ~root.is_root, without_root, root)
 
     def needs_start(self, line: Line) -> bool:
         return line.has_gain and not has_closed_form(line) and self._survey_of(line) is None
@@ -133,7 +147,11 @@ def _at_root(line: Line, s: Scalar, y: Scalar) -> Choice:
     return Choice.at_root(line, s, *computed_once((line.label(s, y), s != 0)))
 
 
-def _best_top(line: Line, survey: Survey, needed: Flag) -> tuple[Choice, Flag]:
+def _given_up(line: Line) -> Choice:
+    return Choice.nothing(line).with_solution(unresolved=jnp.bool_(True))
+
+
+def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple[Choice, Flag]:
     """The survey's highest hump or edge, polished, and whether it is sure to be the best."""
     top = survey.top(line)
     curve, start = line.half_line(top.s, top.y), jnp.abs(top.s)
@@ -158,10 +176,15 @@ def _best_top(line: Line, survey: Survey, needed: Flag) -> tuple[Choice, Flag]:
             choice = select(is_at_jump & far.is_root, far, choice)
         return choice, is_at_jump
 
-    best, is_at_jump = rarely(unpolished, refine, polished, share=1 / 64, limits=(64, 2**20))
+    best, is_at_jump = (
+        rarely(unpolished, refine, polished, share=1 / 64, limits=(64, 2**20))
+        if branches
+        else polished
+    )
     is_complete = best.is_root | top.is_complete
     best = best.with_solution(unresolved=~is_complete & (line.residual_error < 2**-10))
     is_lost = (top.gain > 0) & ~best.helps
+    best = best if branches else select(unpolished, _given_up(line), best)
     return best, is_complete & ~is_at_jump & ~is_lost
 
 

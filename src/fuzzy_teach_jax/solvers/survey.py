@@ -7,13 +7,13 @@ coordinates of `family.py`. A line `scale` times as large has s/scale and q/scal
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Scalar
 from ..core.fusion import computed_once
 from ..core.gradients import select
+from ..core.loops import few_times
 from ..core.rarely import Flag
 from ..core.vectors import epsilon
 from .family import Family, octave_steps
@@ -96,7 +96,7 @@ class Survey(eqx.Module):
 
         zero = jnp.zeros_like(line.a)
         first = zero, zero, jnp.int32(0)
-        s, gain, k = jax.lax.fori_loop(jnp.int32(0), jnp.int32(count), consider, first)
+        s, gain, k = few_times(count, consider, first)
 
         rest_gain, rest_s = _entries(self.rest, row)
         beats_the_rest = gain * (1 + 8 * line.tolerance) >= rest_gain * unit * unit

@@ -119,7 +119,7 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
         width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
-        if LANES < depth < plan.runs:
+        if _LEAST_BATCH < depth < plan.runs:
             depth = min(depth + -depth % LANES, plan.runs)
         size = width * depth * max(1, wanted // (width * depth))
         if size > plan.runs and depth < plan.runs:

@@ -46,6 +46,10 @@ class Instructor(Reducible):
         """This teacher, with its survey of that `family`."""
         return self
 
+    def without_branches(self) -> Self | None:
+        """A copy whose steps have no conditional, if it has one. See `Solver.without_branches`."""
+        return None
+
     def prepared_for(self, student: Student, dtype: np.dtype, student_steps: int) -> Self:
         """This teacher, `with_survey` if it has a `curve_family`.
 

@@ -101,6 +101,11 @@ class Searching(Fallible):
     def with_survey(self, family: Family) -> Self:
         return replaced(self, solver=self.solver.prepared(family))
 
+    def without_branches(self) -> Self | None:
+        is_simple = self.only_searches and self.examples.searches_one_line
+        solver = self.solver.without_branches() if is_simple else None
+        return None if solver is None else replaced(self, solver=solver)
+
 
 class Minimax(Searching):
     """Shows the example that minimises the largest ‖w⁺ − w*‖ over rates in [low, high] (Eq. 6).

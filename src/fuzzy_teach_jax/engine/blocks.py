@@ -1,0 +1,124 @@
+"""Time, in blocks of steps. Only between blocks does the loop ask whether to go on.
+
+A GPU waits for the host at every conditional, and at every turn of a loop whose length is not a
+constant. So there a block has a fixed length, and is first tried with steps that have no branch.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Int
+
+from ..core.gradients import select
+from ..core.hardware import Hardware
+
+Record = Any
+"""A pytree of arrays that lead with the runs, and for a block with the steps before those."""
+Step = Callable[[Any, Int[Array, ""]], tuple[Any, Record]]
+"""The states of all runs and t ↦ their next states, and what is recorded."""
+
+
+class Shortcut(NamedTuple):
+    """A step with no branch, which is right for most runs."""
+
+    step: Step
+    has_failed: Callable[[Any, Any], Bool[Array, "runs"]]
+    """The states before and after a block of such steps ↦ the runs for which it was not right."""
+
+
+class _At(NamedTuple):
+    state: Any
+    t: Int[Array, ""]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A loop of `steps` steps, which ends early once `goes_on(state)` is false."""
+
+    step: Step
+    shortcut: Shortcut | None
+    goes_on: Callable[[Any], Bool[Array, ""]]
+    steps: int
+    device: Hardware
+
+    @property
+    def length(self) -> int:
+        """The steps of one block. On a GPU the last block may reach past the end."""
+        usual = self.device.block_steps
+        if self.device.is_cpu:
+            return max(n for n in range(1, usual + 1) if self.steps % n == 0)
+        if self.steps < 2 * usual:
+            return max(self.steps, 1)
+        return min(range(usual, 2 * usual), key=lambda n: self.steps % n > 0)
+
+    def last(self, state: Any) -> Any:
+        """The last state of a loop that records nothing. It cannot be differentiated."""
+
+        def block(at: _At) -> _At:
+            if not self.device.is_cpu:
+                return self._block(at)[0]
+            end = at.t + jnp.minimum(self.device.block_steps, self.steps - at.t)
+            return _At(jax.lax.fori_loop(at.t, end, lambda t, s: self.step(s, t)[0], at.state), end)
+
+        def is_open(at: _At) -> Array:
+            return self.goes_on(at.state) & (at.t < self.steps)
+
+        return jax.lax.while_loop(is_open, block, _At(state, jnp.int32(0))).state
+
+    def scan(self, state: Any, idle: Callable[[Any], Record]) -> tuple[Any, Record]:
+        """The last state and each step's record, which is `idle(state)` in a skipped block."""
+        length = self.length
+        count = -(-self.steps // length)
+
+        def skip(at: _At) -> tuple[_At, Record]:
+            return at, jax.tree.map(lambda a: jax.lax.broadcast(a, [length]), idle(at.state))
+
+        def block(at: _At, _: None) -> tuple[_At, Record]:
+            if count == 1:  # there is nothing to skip ahead to, and the branch would be compiled
+                return self._block(at)
+            return jax.lax.cond(self.goes_on(at.state), self._block, skip, at)
+
+        def joined(blocks: Array) -> Array:
+            return blocks.reshape(count * length, *blocks.shape[2:])[: self.steps]
+
+        last, records = jax.lax.scan(block, _At(state, jnp.int32(0)), length=count)
+        return last.state, jax.tree.map(joined, records)
+
+    def _block(self, at: _At) -> tuple[_At, Record]:
+        if self.shortcut is None:
+            state, record = self._repeated(self.step, at)
+        else:
+            tried = self._repeated(self.shortcut.step, at)
+            failed = self.shortcut.has_failed(at.state, tried[0])
+
+            def mended() -> tuple[Any, Record]:
+                # The others keep what they have, so that no run's rounding depends on its batch.
+                again, for_runs = self._repeated(self.step, at), jax.vmap(select)
+                records = jax.vmap(for_runs, (None, 0, 0), axis_size=self.length)
+                return for_runs(failed, again[0], tried[0]), records(failed, again[1], tried[1])
+
+            state, record = jax.lax.cond(failed.any(), mended, lambda: tried)
+        return _At(state, at.t + jnp.minimum(self.length, self.steps - at.t)), record
+
+    def _repeated(self, step: Step, start: _At) -> tuple[Any, Record]:
+        def turn(flat: _At, _: None) -> tuple[_At, Record]:
+            at = in_shape(flat)
+            if self.steps % self.length == 0:
+                state, record = step(*at)
+            else:  # past the end, the last step is taken again and dropped
+                state, record = step(at.state, jnp.minimum(at.t, self.steps - 1))
+                state = select(at.t < self.steps, state, at.state)
+            return squeezed(_At(state, at.t + 1)), record
+
+        # On a line, w has the shape (runs, 1). A GPU gives such arrays kernels of their own.
+        squeezed = partial(jax.tree.map, jnp.squeeze)
+
+        def in_shape(flat: _At) -> _At:
+            return jax.tree.map(lambda leaf, like: leaf.reshape(jnp.shape(like)), flat, start)
+
+        end, record = jax.lax.scan(turn, squeezed(start), length=self.length)
+        return in_shape(end).state, record
