@@ -12,6 +12,8 @@ Vector = Float[Array, "d"]
 
 def dot(a: Vector, b: Vector) -> Scalar:
     """⟨a, b⟩. A sum, because a GPU would round the factors of a batched `jnp.dot`."""
+    if a.shape == b.shape == (1,):  # on a GPU, arrays of shape (runs, 1) get kernels of their own
+        return a[0] * b[0]
     terms = a * b
     return terms[0] + terms[1] if terms.shape == (2,) else jnp.sum(terms)  # a reduction is slower
 
