@@ -45,7 +45,7 @@ def uniform_under(stream_key: tuple[Word, Word], run: Index, t: Index) -> Float[
 
 
 def normal(
-    key: PRNGKeyArray, stream: Stream, run: Index, size: int, seat: Index = 0
+    key: PRNGKeyArray, stream: Index, run: Index, size: int, seat: Index = 0
 ) -> Float[Array, "size"]:
     """A run's one vector from N(0, I), in float32 so that both precisions see the same numbers."""
     first, second = threefry(_words(key, stream, run, 0, seat), 0, np.arange(size, dtype=np.uint32))
@@ -65,15 +65,16 @@ def subkey(
 
 
 def _words(
-    key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index
+    key: PRNGKeyArray, stream: Index, run: Index, t: Index, seat: Index
 ) -> tuple[Word, Word]:
     stream_key = stream_words(jax.random.key_data(key), stream, seat)
     return threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
 
 
-def stream_words(key: UInt32[Array, "words"], stream: Stream, seat: Index = 0) -> tuple[Word, Word]:
+def stream_words(key: UInt32[Array, "words"], stream: Index, seat: Index = 0) -> tuple[Word, Word]:
     """The key under which a stream hashes (run, step)."""
-    return threefry((key[0], key[-1]), _STREAM_MARK, stream.value + 256 * seat)
+    stream, seat = (jnp.asarray(n, jnp.uint32) for n in (stream, seat))
+    return threefry((key[0], key[-1]), _STREAM_MARK, stream + 256 * seat)
 
 
 @partial(jax.jit, inline=True)  # traced once, however many streams there are

@@ -126,7 +126,7 @@ def run_batch(
     def teach_reduced(tile: Batch) -> loop.Fields:
         if is_quick:
             fields = devices.awaited(teach_from(run(loop.begin_on_line, tile), tile))
-            if not np.isnan(fields["initial_distance"]).any():
+            if not devices.array_module().isnan(fields["initial_distance"]).any():
                 return fields
         state = run(loop.begin_reduced, tile, sizes.loop_dim)
         inputs.require_finite(state.distance, whole.w0, whole.target)

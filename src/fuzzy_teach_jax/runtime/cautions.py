@@ -14,6 +14,7 @@ from ..engine import Status
 from ..losses import is_stable
 from ..students import Student
 from ..students.identities import loss_identity
+from . import devices
 from .inputs import in_precision
 
 NOT_FINITE = (
@@ -44,7 +45,7 @@ def of_runs(student: Student, fields: dict[str, Any]) -> tuple[str, ...]:
 
 
 def is_unresolved(fields: dict[str, Any]) -> bool:
-    return "unresolved" in fields and bool(fields["unresolved"].any())
+    return bool(devices.array_module().asarray(fields.get("unresolved", False)).any())
 
 
 def is_never_finite(student: Student, dtype: np.dtype) -> bool:

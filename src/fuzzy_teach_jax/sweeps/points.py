@@ -55,7 +55,7 @@ class Normal:
         """Drawn on the device."""
         law = np.array([self.mean, self._scale(stream, shape[-1])], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
-        arguments = key_words(seed), indices, law, stream, shape, self.on_simplex
+        arguments = key_words(seed), indices, law, np.uint32(stream), shape, self.on_simplex
         options = compiler_options(len(runs), math.prod(shape), steps=1)
         return call_compiled(_draw, *arguments, identity=Identity(), options=options)
 
@@ -75,7 +75,7 @@ def _draw(
     words: UInt32[Array, "2"],
     runs: UInt32[Array, "runs"],
     law: Float[Array, "2"],
-    stream: Stream,
+    stream: UInt32[Array, ""],
     shape: Shape,
     on_simplex: bool,
 ) -> Float[Array, "runs *students d"]:
