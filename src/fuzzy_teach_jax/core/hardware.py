@@ -19,13 +19,26 @@ class Hardware(NamedTuple):
     """The most floats of a tile whose runs are so large that `tile_floats` holds only a few."""
     batch_floats: int
     """The floats of the starts and curves in one batch of a sweep."""
+    tile_streams: int
+    """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
+    many streams from memory."""
 
 
 CPU = Hardware(
-    is_cpu=True, tile_runs=2**14, tile_floats=2**18, large_tile_floats=2**23, batch_floats=2**21
+    is_cpu=True,
+    tile_runs=2**14,
+    tile_floats=2**18,
+    large_tile_floats=2**23,
+    batch_floats=2**21,
+    tile_streams=16,
 )
 GPU = Hardware(
-    is_cpu=False, tile_runs=2**22, tile_floats=2**27, large_tile_floats=2**27, batch_floats=2**27
+    is_cpu=False,
+    tile_runs=2**22,
+    tile_floats=2**27,
+    large_tile_floats=2**27,
+    batch_floats=2**27,
+    tile_streams=2**22,
 )
 
 

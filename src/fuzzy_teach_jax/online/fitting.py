@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from ..core import checks
+from ..core import checks, hardware
 from ..core.printing import Summarised
 from ..core.tracing import would_trace
 from ..engine.draws import Index, one_key
@@ -20,10 +20,13 @@ from .rounds import (
     MOST_ROUNDS,
     Progress,
     begin,
+    floats_of,
     one_round,
     ready,
     tally,
 )
+
+_LONG_TABLE = 2**12  # floats, beyond which a run's own rows stream from memory
 
 
 class Fit(Summarised, eqx.Module):
@@ -120,9 +123,8 @@ def _sequences(x: Any, y: Any) -> tuple[Any, Any]:
 
 
 def _tile(runs: int, dim: int, own_rows: int) -> int:
-    tile = tile_size(runs, dim * max(own_rows, 4))
-    # Each run streams its own rows from memory, and a CPU fetches ahead for only so many streams.
-    return min(tile, 16) if dim * own_rows > 2**12 and devices.on_cpu() else tile
+    tile = tile_size(runs, max(dim * own_rows, floats_of(dim)))
+    return min(tile, hardware.current().tile_streams) if dim * own_rows > _LONG_TABLE else tile
 
 
 def _fit_one(

@@ -17,7 +17,7 @@ from ..runtime import devices, inputs
 from ..runtime.tiles import over_runs, tile_size
 from .adversaries.base import Adversary, Instances, Labels, Separators
 from .learners import Learner
-from .rounds import Progress, begin, one_round, ready, tally
+from .rounds import Progress, begin, floats_of, one_round, ready, tally
 
 MOST_ENTRIES = 2**28
 """The largest rounds × dim that is played. The instances are held dense."""
@@ -121,11 +121,12 @@ def require_playable(adversary: Adversary, runs: int) -> None:
             f"{rounds:,} rounds in dim = {dim:,} are too many to play: rounds × dim must be at "
             f"most {MOST_ENTRIES:,}. The adversary's `forced` gives the count without playing"
         )
-    devices.require_memory(
-        32 * (rounds * dim + runs * (dim + _capacity(rounds, dim))),
-        "lower dim, raise margin, or split the runs over several calls with first_run=",
-        host=True,
-    )
+    capacity = _capacity(rounds, dim)
+    way_out = "lower dim, raise margin, or split the runs over several calls with first_run="
+    devices.require_memory(32 * (rounds * dim + runs * (dim + capacity)), way_out, host=True)
+    # The device holds the padded instances, all labels twice, and the learners of some tiles.
+    at_once = min(runs, tile_size(runs, floats_of(dim)) * devices.tiles_at_once())
+    devices.require_memory(8 * (capacity * (dim + 2 * runs) + at_once * floats_of(dim)), way_out)
 
 
 def _capacity(rounds: int, dim: int) -> int:
@@ -143,7 +144,7 @@ def _played(
     padded = np.zeros((_capacity(rounds, dim), dim), dtype)
     padded[:rounds] = x
     arguments = learner, padded, np.asarray(rounds, np.int32), np.asarray(coin), key, run
-    tile = tile_size(len(run), 4 * dim)
+    tile = tile_size(len(run), floats_of(dim))
     y, counts = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile)
     mistakes, _, faults = np.asarray(counts, np.int64).T
     if faults.any():

@@ -64,6 +64,11 @@ def ready(learner: Any, dtype: np.dtype) -> Learner:
     return inputs.in_precision(learner, dtype)
 
 
+def floats_of(dim: int) -> int:
+    """About how many floats one run works on in a round."""
+    return 4 * dim
+
+
 def tally(counts: Any) -> str:
     """One run's count, or the mean and range of several."""
     least, most = np.min(np.asarray(counts)), np.max(np.asarray(counts))

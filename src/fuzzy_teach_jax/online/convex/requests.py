@@ -183,7 +183,7 @@ def each_run(
     """`work(own[run], *shared)` for each run, which holds and keeps that many floats besides."""
     floats = 4 * min(count, MOST_CUTS) * (dim + 2) + held + kept
     tile = None if checks.is_traced((own, shared)) else tile_size(runs, floats)
-    at_once = min(runs, (tile or runs) * devices.cores())
+    at_once = min(runs, (tile or runs) * devices.tiles_at_once())
     needed = 8 * (floats * at_once + 2 * (kept + 2 * dim) * runs)
     devices.require_memory(needed, "ask for fewer runs, rounds or dimensions, or record less")
     return over_runs(work, (own, *shared), (0, *[None] * len(shared)), runs, tile, known=known)
