@@ -55,12 +55,16 @@ def test_a_stored_sweep_is_recognised_and_reported_without_running_again(name, t
 
 @each_file
 def test_what_is_written_today_has_the_layout_of_its_format_version(name, tmp_path):
+    """A format may gain variables, but those that it has keep their dimensions and types."""
+
     def layout(found):
-        kinds = {key: (one.dims, one.dtype) for key, one in found.variables.items()}
-        return found.attrs["format_version"], set(found.attrs), kinds
+        return {key: (one.dims, one.dtype) for key, one in found.variables.items()}.items()
 
     ft.sweep(STORED / f"{name}.toml", tmp_path)
-    assert layout(ft.sweeps.load(tmp_path)) == layout(ft.sweeps.load(STORED / f"{name}.nc"))
+    today, stored = ft.sweeps.load(tmp_path), ft.sweeps.load(STORED / f"{name}.nc")
+    assert today.attrs["format_version"] == stored.attrs["format_version"]
+    assert set(today.attrs) == set(stored.attrs)
+    assert layout(today) >= layout(stored)
 
 
 def test_counts_beyond_32_bits_survive(tmp_path):

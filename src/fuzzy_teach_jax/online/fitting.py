@@ -78,7 +78,7 @@ def fit(
     dtype = jax.dtypes.canonicalize_dtype(x.dtype if x.dtype in (np.float32, np.float64) else float)
     learner, key = ready(learner, dtype), one_key(key)
     rounds, dim = x.shape[-2:]
-    passes = checks.count("passes", passes, least=1, most=MOST_ROUNDS // rounds)
+    passes = checked_passes(passes, rounds)
     lengths = {"x": len(x) if x.ndim == 3 else None, "y": len(y) if y.ndim == 2 else None}
     runs = inputs.count_runs(runs, lengths)
     traced = would_trace((key, learner, x, y))
@@ -96,13 +96,22 @@ def fit(
         shown = [a.astype(dtype, copy=False) for a in shown]
     run = inputs.run_indices(runs, first_run)
     tile = None if traced or len(run) == 1 else _tile(len(run), dim, rounds if axes[0] == 0 else 0)
-    arguments = learner, *shown, np.asarray(passes, np.int32), key, run
-    result = over_runs(_fit_one, arguments, (None, *axes, None, None, 0), len(run), tile)
+    arguments = run, key, learner, *shown, np.asarray(passes, np.int32)
+    result = over_runs(fit_one, arguments, (0, None, None, *axes, None), len(run), tile)
+    require_no_fault(result, x, y, dtype)
+    return jax.tree.map(lambda field: jnp.asarray(field if runs else field[0]), result)
+
+
+def checked_passes(passes: Any, rounds: int) -> int:
+    return checks.count("passes", passes, least=1, most=MOST_ROUNDS // rounds)
+
+
+def require_no_fault(result: Fit, x: Any, y: Any, dtype: np.dtype) -> None:
+    """Name the cause if any run has the count −1."""
     if not checks.is_traced(result) and np.min(result.mistakes) < 0:
         _require_signs(y)
         checks.finite_floats("x", x)
         raise ValueError(f"the learner's score is not finite in {dtype}; rescale x or use float64")
-    return jax.tree.map(lambda field: jnp.asarray(field if runs else field[0]), result)
 
 
 def _sequences(x: Any, y: Any) -> tuple[Any, Any]:
@@ -127,14 +136,16 @@ def _tile(runs: int, dim: int, own_rows: int) -> int:
     return min(tile, hardware.current().tile_streams) if dim * own_rows > _LONG_TABLE else tile
 
 
-def _fit_one(
+def fit_one(
+    run: Index,
+    key: PRNGKeyArray,
     learner: Learner,
     x: Float[Array, "rounds d"],
     y: Float[Array, "rounds"],
     passes: Int[Array, ""],
-    key: PRNGKeyArray,
-    run: Index,
 ) -> Fit:
+    """One run of `fit`. After a fault, its weights are NaN and its counts −1."""
+
     def step(t: Index, progress: Progress) -> Progress:
         row = jax.lax.rem(t, jnp.int32(len(x)))
         return one_round(learner, progress, x[row], lambda _: y[row], key, run, t)[0]

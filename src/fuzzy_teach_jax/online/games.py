@@ -1,6 +1,7 @@
 """A learner against an adversary, with the count reported only once its proof is checked."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,19 +99,43 @@ def play(
     require_playable(adversary, runs or 1)
     run = inputs.run_indices(runs, first_run)
 
+    def each_run(work: Callable[..., Any], *tables: Any) -> Any:
+        shared, tile = (key, player, *tables), tile_size(len(run), floats_of(adversary.dim))
+        return over_runs(work, (run, *shared), (0, *[None] * len(shared)), len(run), tile)
+
+    x, fields = checked_games(adversary, dtype, each_run)
+    return Game(
+        x,
+        **{name: values if runs else values[0] for name, values in fields.items()},
+        forced=adversary.forced,
+        bound=bound_against(learner, adversary),
+        construction=adversary.construction,
+        labels=adversary.labels,
+        norm=adversary.norm,
+    )
+
+
+def checked_games(
+    adversary: Adversary, dtype: np.dtype, each_run: Callable[..., Any]
+) -> tuple[Instances, dict[str, np.ndarray]]:
+    """The instances, and the fields that `Game` has for each run, once their proof is checked.
+
+    Args:
+        each_run: takes `work` and some tables, and stacks `work(run, key, learner, *tables)` for
+            all runs. The runs may differ in their key and their learner.
+    """
     x = np.asarray(adversary.instances(), float)
     _check_instances(adversary, x)
-    y, mistakes = _played(player, x, adversary.labels == "coin", key, run, dtype)
+    y, mistakes = _played(x, adversary.labels == "coin", dtype, each_run)
     separator = np.asarray(adversary.separators(y.copy()), float)
     margin = _checked_margin(adversary, x, y, separator)
+    return x, {"y": y, "separator": separator, "mistakes": mistakes, "margin": margin}
 
+
+def bound_against(learner: Learner, adversary: Adversary) -> float:
+    """The learner's mistake bound, or NaN if it has none in the adversary's norm."""
     applies = learner.norm == adversary.norm
-    each = slice(None) if runs else 0
-    return Game(
-        x, y[each], separator[each], mistakes[each], margin[each], adversary.forced,
-        learner.mistake_bound(adversary.dim, adversary.margin) if applies else math.nan,
-        adversary.construction, adversary.labels, adversary.norm,
-    )  # fmt: skip
+    return learner.mistake_bound(adversary.dim, adversary.margin) if applies else math.nan
 
 
 def require_playable(adversary: Adversary, runs: int) -> None:
@@ -138,14 +163,12 @@ def _capacity(rounds: int, dim: int) -> int:
 
 
 def _played(
-    learner: Learner, x: Instances, coin: bool, key: PRNGKeyArray, run: Any, dtype: np.dtype
+    x: Instances, coin: bool, dtype: np.dtype, each_run: Callable[..., Any]
 ) -> tuple[Labels, Int[np.ndarray, "runs"]]:
     rounds, dim = x.shape
     padded = np.zeros((_capacity(rounds, dim), dim), dtype)
     padded[:rounds] = x
-    arguments = learner, padded, np.asarray(rounds, np.int32), np.asarray(coin), key, run
-    tile = tile_size(len(run), floats_of(dim))
-    y, counts = over_runs(_play_one, arguments, (None,) * 5 + (0,), len(run), tile)
+    y, counts = each_run(_play_one, padded, np.asarray(rounds, np.int32), np.asarray(coin))
     mistakes, _, faults = np.asarray(counts, np.int64).T
     if faults.any():
         raise ValueError(f"the learner's score is NaN or infinite in {dtype}")
@@ -153,12 +176,12 @@ def _played(
 
 
 def _play_one(
+    run: Index,
+    key: PRNGKeyArray,
     learner: Learner,
     x: Float[Array, "capacity d"],
     rounds: Int[Array, ""],
     coin: Bool[Array, ""],
-    key: PRNGKeyArray,
-    run: Index,
 ) -> tuple[Float[Array, "capacity"], Int[Array, "3"]]:
     def step(t: Index, carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
         progress, labels = carry

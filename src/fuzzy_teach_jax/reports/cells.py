@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.intervals import half_width
+from ..sweeps import experiment_statistics
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
 
@@ -32,6 +32,11 @@ def of_a_sweep(report: _Report) -> _Report:
 
 def is_teaching(results: xr.Dataset) -> bool:
     return results.attrs["experiment"] == "teaching"
+
+
+def run_count(results: xr.Dataset) -> int:
+    """The runs that a cell's statistics cover in an experiment's report."""
+    return results.sizes.get("run", int(results.attrs["runs"]))
 
 
 def is_valid(results: xr.Dataset) -> xr.DataArray:
@@ -135,14 +140,35 @@ def _of_teaching(results: xr.Dataset) -> dict[str, xr.DataArray]:
 
 
 def _of_experiment(results: xr.Dataset) -> dict[str, xr.DataArray]:
-    found, runs = {}, results.sizes["run"]
-    for name in EXPERIMENTS[results.attrs["experiment"]].measured:
-        values = results[name].astype(float)
-        mean = values.mean("run", skipna=False)
-        half = half_width(((values - mean) ** 2).sum("run", skipna=False).values, runs)
-        found[f"mean_{name}"] = mean.assign_attrs(long_name=f"mean {results[name].long_name}")
-        found |= {f"mean_{name}_low": mean - half, f"mean_{name}_high": mean + half}
-    if "converged" in results:
-        found["unsolved_runs"] = (results["converged"] == 0).sum("run")
-        found["largest_gap"] = results["gap"].max("run", skipna=False)
+    """Runs that were kept are tallied afresh: they may be a selection, or all that a file has."""
+    experiment, found = EXPERIMENTS[results.attrs["experiment"]], {}
+    statistics = _tallied(results) if "run" in results.dims else results
+    meanings = experiment_statistics.meanings(experiment)
+    # Columns keep their places in summary.csv, so those that were released first come first.
+    first = [f"mean_{name}" for name in experiment.measured] + ["unsolved_runs", "largest_gap"]
+    facts = [name for name, variable in experiment.variables.items() if not variable.per_run]
+    for name in dict.fromkeys([*first, *facts, *meanings]):
+        if name in facts:
+            found[name] = results[name]
+        elif name in meanings and not name.endswith("_interval"):
+            found[name] = statistics[name].assign_attrs(long_name=meanings[name])
+            for end in ("low", "high") if f"{name}_interval" in meanings else ():
+                ends = statistics[f"{name}_interval"].sel(end=end, drop=True)
+                found[f"{name}_{end}"] = ends.drop_attrs()
+    return found
+
+
+def _tallied(results: xr.Dataset) -> xr.Dataset:
+    """The statistics of an experiment, from its runs."""
+    experiment, valid = EXPERIMENTS[results.attrs["experiment"]], results["valid"]
+    sizes = {"run": results.sizes["run"], **valid.sizes}
+    runs = {
+        name: results[name].variable.set_dims(sizes).values.reshape(sizes["run"], valid.size)
+        for name in experiment_statistics.tallied(experiment)
+    }
+    tally = experiment_statistics.tally(experiment, runs)
+    found = xr.Dataset(coords={"end": ["low", "high"]})
+    for name, values in experiment_statistics.variables(experiment, tally).items():
+        dims = (*valid.dims, "end")[: valid.ndim + values.ndim - 1]
+        found[name] = dims, values.reshape(valid.shape + values.shape[1:])
     return found

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..sweeps.experiments import EXPERIMENTS, Experiment
-from .cells import described, grid_axes, is_teaching, of_a_sweep, per_cell, valid_places
+from .cells import described, grid_axes, is_teaching, of_a_sweep, per_cell, run_count, valid_places
 from .panels import (
     MOST_COLOURS,
     MOST_PANELS,
@@ -27,6 +27,7 @@ _MEASURED_STYLES: tuple[dict[str, Any], ...] = (
     {"marker": "o"},
     {"marker": "s", "markerfacecolor": "white"},
 )
+_WORST_STYLE: dict[str, Any] = {"marker": "x", "linestyle": "none"}
 _REFERENCE_STYLES = {"bound": "--", "forced": ":"}
 
 
@@ -56,7 +57,7 @@ def experiment_figure(results: xr.Dataset) -> Figure:
         axes.set_title(panel_title(results, place), fontsize=10)
     add_legend(figure, keys)
     length, hues, *_ = (*(results.sizes[axis] for axis in grid), 1, 1)
-    runs = results.sizes["run"]
+    runs = run_count(results)
     title = f"Means of {runs:,} runs, with 95% confidence intervals. " * (runs > 1)
     drawn = len(places) * length * min(hues, MOST_COLOURS)
     add_title(figure, title + _experiment(results).caption, drawn, results)
@@ -71,7 +72,7 @@ def _plot(results: xr.Dataset, axes: Axes) -> Keys:
     numbers = numbers.sortby(along) if is_number else numbers
     x = numbers[along].values if is_number else np.arange(numbers.sizes[along])
     keys: Keys = {}
-    heights = []
+    heights, worst = [], experiment.worst if run_count(results) > 1 else None
     for hue, place in enumerate(valid_places(results, others, MOST_COLOURS)):
         curve, colour = numbers.isel(place), f"C{hue}"
         if place:
@@ -79,9 +80,11 @@ def _plot(results: xr.Dataset, axes: Axes) -> Keys:
         joined: dict[str, Any] = {"color": colour, "linestyle": "-" if is_number else "none"}
         for name, style in zip(experiment.measured, _MEASURED_STYLES, strict=False):
             mean, high = curve[f"mean_{name}"].values, curve[f"mean_{name}_high"].values
-            errors = high - mean if results.sizes["run"] > 1 else None
+            errors = high - mean if run_count(results) > 1 else None
             axes.errorbar(x, mean, errors, markersize=4, capsize=2, **joined | style)
             heights += mean.tolist()
+        if worst:
+            axes.plot(x, curve[f"largest_{worst}"], color=colour, markersize=4, **_WORST_STYLE)
         for name in experiment.references:
             line: dict[str, Any] = {"color": colour, "linestyle": _REFERENCE_STYLES[name]}
             if is_number and len(x) > 1:
@@ -102,6 +105,8 @@ def _plot(results: xr.Dataset, axes: Axes) -> Keys:
     styles |= {name: {"linestyle": _REFERENCE_STYLES[name]} for name in experiment.references}
     for name, style in styles.items():
         keys[experiment.variables[name].meaning] = Line2D([], [], color="black", **style)
+    if worst:
+        keys["worst run"] = Line2D([], [], color="black", **_WORST_STYLE)
     return keys
 
 

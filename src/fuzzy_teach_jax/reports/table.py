@@ -12,7 +12,16 @@ from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
 from . import numbers
-from .cells import digits_apart, is_teaching, key_columns, of_a_sweep, shown, summary
+from .cells import (
+    digits_apart,
+    is_teaching,
+    key_columns,
+    of_a_sweep,
+    per_cell,
+    run_count,
+    shown,
+    summary,
+)
 from .sheets import Sheet
 
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
@@ -138,8 +147,12 @@ def _means(frame: pd.DataFrame, name: str) -> list[str]:
 def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
     experiment = EXPERIMENTS[results.attrs["experiment"]]
     columns = {name: _means(frame, f"mean_{name}") for name in experiment.measured}
-    columns |= {name: [numbers.plain(v, 4) for v in frame[name]] for name in experiment.references}
     columns = {textwrap.fill(experiment.variables[n].meaning, 16): v for n, v in columns.items()}
+    if experiment.worst and run_count(results) > 1:
+        columns["worst\nrun"] = [numbers.plain(v, 4) for v in frame[f"largest_{experiment.worst}"]]
+    for name in experiment.references:
+        heading = textwrap.fill(experiment.variables[name].meaning, 16)
+        columns[heading] = [numbers.plain(v, 4) for v in frame[name]]
     if "unsolved_runs" in frame and frame["unsolved_runs"].any():
         columns["runs not\nsolved"] = [f"{count:,}" for count in frame["unsolved_runs"]]
         columns["largest\ngap"] = [numbers.plain(gap, 2) for gap in frame["largest_gap"]]
@@ -149,9 +162,9 @@ def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
 def _experiment_notes(results: xr.Dataset) -> list[str]:
     """What the table means, and whether the solver can be trusted."""
     lines = [EXPERIMENTS[results.attrs["experiment"]].caption]
-    lines += [_INTERVAL_NOTE] * (results.sizes["run"] > 1)
-    if "converged" in results:
-        failed, gap = int((results["converged"] == 0).sum()), max(results["gap"].max().item(), 0)
+    lines += [_INTERVAL_NOTE] * (run_count(results) > 1)
+    if "unsolved_runs" in (cells := per_cell(results)):
+        failed, gap = int(cells["unsolved_runs"].sum()), max(cells["largest_gap"].max().item(), 0)
         verdict = f"did NOT converge in {failed:,} run(s)" if failed else "converged in every run"
         lines.append(f"The solver {verdict}. Its largest duality gap is {gap:.1e}.")
     return lines

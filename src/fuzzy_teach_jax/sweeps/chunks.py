@@ -17,11 +17,12 @@ from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
 from .teaching import Cell
+from .trials import Trial
 
 MOST_CHUNKS = 1_000_000
 
 _SMALL_ARRAY = 256  # a longer one is never copied for each run
-_LEAST_BATCH, _TRIAL_BATCH = 1024, 1024
+_LEAST_BATCH = 1024
 # A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
 # ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
 _CHUNK_WORK, _FEW_CHUNKS, _MANY_CHUNKS = 2**25, 128, 4096
@@ -54,6 +55,34 @@ class Group:
         cell = self.cells[0]
         own = self.varied if self.width > 1 else ()
         return _form(cell, by_identity=False), cell.sizes.loop_dim, own, self.width * self.depth
+
+    def batches(self, chunk: "Chunk") -> Iterator[tuple[list[Any], range, dict[int, slice]]]:
+        """For each batch: its cells, the runs of each, and each cell's new rows by its place.
+
+        Every batch has the shape that is compiled: the last repeats a cell, or reaches back.
+        """
+        for places in pieces(chunk.cells[:: self.width]):
+            cells = [self.cells[min(places[0] + i, places[-1])] for i in range(self.width)]
+            for new in pieces(chunk.runs[:: self.depth]):
+                start = min(new.start, cells[0].runs - self.depth)
+                offsets = {place: i * self.depth - start for i, place in enumerate(places)}
+                rows = {
+                    place: slice(at + new.start, at + new.stop) for place, at in offsets.items()
+                }
+                yield cells, range(start, start + self.depth), rows
+
+    def side_by_side(self, template: Any, cells: list[Any]) -> tuple[Any, Any]:
+        """The setting of a batch of `cells`, and for each leaf whether it has a row for each run.
+
+        `template` is the setting of any cell of the group, in its precision.
+        """
+        leaves, structure = jax.tree.flatten(template)
+        numbers = [jax.tree.leaves(cell.setting) for cell in cells]
+        for place in self.varied:
+            column = np.array([own[place] for own in numbers], leaves[place].dtype)
+            leaves[place] = column.repeat(self.depth, axis=0) if len(cells) > 1 else column[0]
+        flags = [len(cells) > 1 and place in self.varied for place in range(len(leaves))]
+        return jax.tree.unflatten(structure, leaves), jax.tree.unflatten(structure, flags)
 
 
 class Chunk(NamedTuple):
@@ -100,20 +129,16 @@ def pieces(starts: range) -> Iterator[range]:
 
 def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
     """Each group, with the runs of one of its chunks: whole batches, and whole cells if several."""
-    if plan.experiment != "teaching":
-        depth = _even(plan.runs, min(_TRIAL_BATCH, cutting.chunk_runs or _TRIAL_BATCH))
-        yield Group(plan.cells, 1, depth), depth
-        return
     alike = defaultdict(list)
     for cell in plan.cells:
-        alike[_form(cell, by_identity=True), cell.dim, cell.surveyed].append(cell)
+        alike[_kind(cell)].append(cell)
     total = plan.runs * sum(map(_work, plan.cells))
     chunk_work = max(min(total // _FEW_CHUNKS, _CHUNK_WORK), total // _MANY_CHUNKS)
 
     for cells in alike.values():
-        wanted = cutting.chunk_runs or max(chunk_work // _work(cells[0]), _LEAST_BATCH)
+        tile, least = _tile_and_least(cells[0], cutting.device)
+        wanted = cutting.chunk_runs or max(chunk_work // _work(cells[0]), least)
         fitting = cutting.device.batch_floats // floats_of(cells[0])
-        tile = largest_tile(cells[0].sizes.in_loop, cutting.device)
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
@@ -124,13 +149,32 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         yield Group(cells, width, depth, _varied(cells)), size
 
 
-def floats_of(cell: Cell) -> int:
-    """Those of one run's start, target and curves."""
+def _kind(cell: Cell | Trial) -> Hashable:
+    """Cells of one kind may share a batch."""
+    if isinstance(cell, Trial):
+        return _form_of(cell.setting, by_identity=True), cell.dtype, cell.task.tables
+    return _form(cell, by_identity=True), cell.dim, cell.surveyed
+
+
+def _tile_and_least(cell: Cell | Trial, device: hardware.Hardware) -> tuple[int, int]:
+    """The most runs that the device takes at once, and the fewest that are worth a chunk."""
+    if isinstance(cell, Trial):  # one tile of a solver's runs can take many seconds
+        tile = max(1, largest_tile(cell.task.in_loop, device))
+        return tile, min(tile, _LEAST_BATCH)
+    return largest_tile(cell.sizes.in_loop, device), _LEAST_BATCH
+
+
+def floats_of(cell: Cell | Trial) -> int:
+    """Those of one run's start, target and curves, or of what a run of an experiment returns."""
+    if isinstance(cell, Trial):
+        return cell.task.returned
     return cell.sizes.students * cell.dim + cell.dim + cell.sizes.recorded(cell.dim)
 
 
-def _work(cell: Cell) -> int:
+def _work(cell: Cell | Trial) -> int:
     """Drawing one entry of a start costs about as much as a cheap step."""
+    if isinstance(cell, Trial):
+        return cell.task.work
     return cell.sizes.students * (cell.steps + cell.dim)
 
 
@@ -141,19 +185,24 @@ def _even(count: int, most: int) -> int:
 
 def _form(cell: Cell, by_identity: bool) -> Hashable:
     """All of a cell but its numbers. `by_identity` tells apart large arrays of one shape."""
+    reduced = cell.sizes.loop_dim < cell.dim
+    return _form_of(cell.setting, by_identity), cell.steps, cell.students, cell.dtype, reduced
 
+
+def _form_of(setting: Any, by_identity: bool) -> Hashable:
     def form(leaf: Any) -> tuple[Any, ...]:
         if not (isinstance(leaf, float) or eqx.is_array(leaf)):
             return (Flattened.of(leaf).exact_form,)
+        if jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key):
+            return (id(leaf),)  # NumPy can neither compare nor stack a part's random keys
         is_large = by_identity and np.size(leaf) > _SMALL_ARRAY
         return np.shape(leaf), np.result_type(leaf).kind, id(leaf) if is_large else None
 
-    leaves, structure = jax.tree.flatten(cell.setting)
-    reduced = cell.sizes.loop_dim < cell.dim
-    return structure, *map(form, leaves), cell.steps, cell.students, cell.dtype, reduced
+    leaves, structure = jax.tree.flatten(setting)
+    return structure, *map(form, leaves)
 
 
-def _varied(cells: list[Cell]) -> tuple[int, ...]:
+def _varied(cells: list[Any]) -> tuple[int, ...]:
     columns = zip(*(jax.tree.leaves(cell.setting) for cell in cells), strict=True)
     return tuple(
         place

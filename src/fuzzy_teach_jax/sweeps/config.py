@@ -37,7 +37,7 @@ DEFAULTS: dict[str, Any] = {
 }
 DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
 
-_SEEDED = {"runs": 100, "seed": 0, "precision": "float32"}
+_SEEDED = {"runs": 100, "seed": 0, "precision": "float32", "keep": "runs"}
 _CONVEX = _SEEDED | {"dim": 16, "geometry": {"radius": 1}}
 _LEARNING = _SEEDED | {"runs": 1, "learner": {}, "margin": 0.25}
 KEYS: dict[str, dict[str, Any]] = {

@@ -37,7 +37,7 @@ class Estimate(Summarised):
     def of(
         cls, plan: SweepPlan, groups: list[Group], chunks: list[Chunk], slots: int
     ) -> "Estimate":
-        grid, steps, programs = math.prod(plan.shape), None, len(plan.cells)
+        grid, steps, programs = math.prod(plan.shape), None, len(groups)
         stored, working, tallies = plan.schema.size(grid), 0, 0
         if plan.experiment == "teaching":
             steps = plan.runs * sum(cell.steps * cell.sizes.students for cell in plan.cells)

@@ -1,11 +1,10 @@
 """The experiments on online learning that a config can name, and what each one stores."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, get_args
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, get_args
 
-import jax
 import numpy as np
 
 from .. import online
@@ -13,43 +12,21 @@ from ..core import checks
 from ..core.forms import user_code
 from ..core.identity import Identity, identify
 from ..core.jaxprs import content_of
+from ..engine.draws import one_key
+from ..online import fitting, games
 from ..online.convex import requests
-from ..online.convex.descent import Form
-from ..online.convex.separation import checked_sample_size
-from ..online.games import require_playable
-from ..online.rounds import learner_identity, ready
+from ..online.convex.descent import Form, seeded_regret
+from ..online.convex.erm import seeded_erm
+from ..online.convex.separation import seeded_separation
+from ..online.rounds import floats_of, learner_identity, ready
+from ..runtime.inputs import in_precision
 from .building import Builder, blame
 from .catalogue import plain
 from .config import Table
-from .digests import Traces, traces_of
 from .points import key_words
+from .trials import EachRun, Identify, Task
 
-Measure = Callable[..., dict[str, Any]]
-"""(runs=, key=, first_run=) ↦ each variable, for those runs."""
-Identify = Callable[[], dict[str, Identity]]
-"""Traces the user's code in an experiment's parts."""
-Ready = tuple[Measure, Identify]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One point of an experiment's grid."""
-
-    index: tuple[int, ...]
-    runs: int
-    seed: int
-    dtype: np.dtype
-    measure: Measure
-    identify: Identify
-
-    derived: ClassVar[str] = ""
-    """As `Cell.derived`. An experiment reads no default off its parts."""
-
-    @cached_property
-    def traces(self) -> Traces:
-        """The digests of the user's code when the sweep was planned."""
-        with jax.enable_x64(self.dtype == np.float64):
-            return traces_of(self.identify())
+_ROUNDING = 1e-4  # some runs meet their bound exactly, and must not count as above it
 
 
 class Variable(NamedTuple):
@@ -58,9 +35,17 @@ class Variable(NamedTuple):
     per_run: bool = True
 
 
+class Event(NamedTuple):
+    """Something that happens in some runs, which are counted."""
+
+    meaning: str
+    """It completes the words "runs that"."""
+    happens: Callable[[Mapping[str, np.ndarray]], np.ndarray]
+
+
 @dataclass(frozen=True)
 class Experiment:
-    prepare: Callable[[Table, Builder, np.dtype], Ready]
+    prepare: Callable[[Table, Builder, np.dtype], Task]
     """Checks one cell's settings."""
     variables: dict[str, Variable]
     measured: tuple[str, ...]
@@ -70,100 +55,145 @@ class Experiment:
     size: str
     """The key that runs along a figure, if it is an axis."""
     caption: str
+    events: dict[str, Event] = field(default_factory=dict)
+    worst: str | None = None
+    """The variable whose largest value is shown too, since its bound holds for every run."""
 
 
-def _fields(experiment: Callable[..., Any], *names: str) -> Measure:
-    def measure(**batch: Any) -> dict[str, Any]:
-        result = experiment(**batch)
-        return {name: getattr(result, name) for name in names}
-
-    return measure
-
-
-def _convex(settings: Table, builder: Builder, dtype: np.dtype, role: str, count: str) -> list[Any]:
-    """The geometry, the losses, the dimension and the number of losses."""
+def _convex(settings: Table, builder: Builder, dtype: np.dtype, role: str) -> tuple[Any, Any, int]:
+    """The geometry, the losses and the dimension."""
     dim = checks.count("dim", settings["dim"], least=1)
     geometry, losses = (builder.build(name, name, settings[name]) for name in ("geometry", role))
     with blame("geometry"):
         requests.geometry(geometry, dim, dtype)
     checks.part(role, losses, online.Problem if role == "problem" else online.LossSequence)
-    return [geometry, losses, dim, checks.count(count, settings[count], 1, requests.MOST_ROUNDS)]
+    return geometry, losses, dim
 
 
-def _with_trace(measure: Measure, role: str, parts: list[Any]) -> Ready:
-    """A convex experiment is one JAX program, so the trace of one run identifies its parts."""
+def _solving(seeded: requests.Seeded, role: str | None) -> Task:
+    """The task of a convex experiment. `role` names its parts, if the config chooses any."""
+    work, arguments, dtype, rounds, dim, held, _ = seeded
 
-    def one_run(key: Any) -> dict[str, Any]:
-        return measure(runs=1, key=key, first_run=0)
+    def measure(each_run: EachRun) -> dict[str, Any]:
+        fields = each_run(work)
+        if role:
+            requests.require_sound(fields)
+        return fields
 
-    return measure, lambda: {role: identify(one_run, key_words(0))} if user_code(parts) else {}
+    def trace() -> dict[str, Identity]:
+        """The experiment is one JAX program, so the trace of one run identifies its parts."""
+        if not (role and user_code(arguments)):
+            return {}
+        first = np.uint32(0), one_key(key_words(0))
+        return {role: identify(work, *first, *in_precision(arguments, dtype))}
+
+    floats = requests.solver_floats(rounds, dim) + held
+    return Task(arguments, measure, trace, floats, returned=2 * dim + 16, work=rounds * dim)
 
 
-def _regret(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
+def _regret(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
     form: Any = checks.choice(
         "form", plain(str(settings["form"])).replace("_", "-"), get_args(Form)
     )
-    requests.optional("rate", settings["rate"], dtype)
-    problem = _convex(settings, builder, dtype, "sequence", "rounds")
-    run = partial(online.regret_experiment, *problem, rate=settings["rate"], form=form, dtype=dtype)
-    return _with_trace(_fields(run, "regret", *_SOLVED), "geometry or sequence", problem)
+    parts = _convex(settings, builder, dtype, "sequence")
+    seeded = seeded_regret(*parts, settings["rounds"], dtype, settings["rate"], form)
+    return _solving(seeded, "geometry or sequence")
 
 
-def _erm(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
-    requests.optional("beta", settings["beta"], dtype)
-    problem = _convex(settings, builder, dtype, "problem", "sample_size")
-    run = partial(online.erm_experiment, *problem, beta=settings["beta"], dtype=dtype)
-    return _with_trace(_fields(run, "excess_risk", *_SOLVED), "geometry or problem", problem)
+def _erm(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
+    parts = _convex(settings, builder, dtype, "problem")
+    seeded = seeded_erm(*parts, settings["sample_size"], dtype, settings["beta"])
+    return _solving(seeded, "geometry or problem")
 
 
-def _worst_erm(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
-    count = checked_sample_size(settings["sample_size"])
-    run = partial(online.separation_experiment, count, dtype=dtype)
-    return _fields(run, "bad_risk", "regularised_risk", *_SOLVED), lambda: {}  # no parts
+def _worst_erm(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
+    return _solving(seeded_separation(settings["sample_size"], dtype), None)
 
 
-def _learner(settings: Table, builder: Builder) -> online.Learner:
+def _learner(settings: Table, builder: Builder, dtype: np.dtype) -> online.Learner:
     learner = builder.build("learner", "learner", settings["learner"], margin=settings["margin"])
     with blame("learner"):
-        return checks.part("learner", learner, online.Learner)
+        ready(learner, dtype)
+    return learner
 
 
 def _learner_trace(learner: online.Learner, dim: int, dtype: np.dtype) -> Identify:
     return lambda: {"learner": learner_identity(ready(learner, dtype), dim, dtype)}
 
 
-def _mistakes(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
+def _text_of(settings: Table, *keys: str) -> str:
+    return json.dumps([settings[key] for key in keys], default=str)
+
+
+def _mistakes(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
     sizes = {"dim": settings["dim"], "margin": settings["margin"]}
     adversary = builder.build("adversary", "adversary", settings["adversary"], **sizes)
     with blame("adversary"):
-        require_playable(checks.part("adversary", adversary, online.Adversary), 1)
-    learner = _learner(settings, builder)
+        games.require_playable(checks.part("adversary", adversary, online.Adversary), 1)
+    learner, dim, rounds = _learner(settings, builder, dtype), adversary.dim, adversary.rounds
     if user_code((learner, adversary)):  # what they do in NumPy has no trace
-        bound = learner.mistake_bound(adversary.dim, adversary.margin)
+        bound = learner.mistake_bound(dim, adversary.margin)
         game = content_of(adversary.instances()), adversary.forced, adversary.norm, learner.norm
         builder.catalogue.made.add_numbers("the game", (*game, bound))
-    run = partial(online.play, learner, adversary)
-    fields = _fields(run, "mistakes", "margin", "forced", "bound", "construction")
 
-    def measure(**batch: Any) -> dict[str, Any]:  # `margin` itself may be an axis
-        return {k.replace("margin", "checked_margin"): v for k, v in fields(**batch).items()}
+    def measure(each_run: EachRun) -> dict[str, Any]:
+        games.require_playable(adversary, each_run.runs)
+        _, fields = games.checked_games(adversary, dtype, each_run)
+        # `margin` itself may be an axis.
+        return {"mistakes": fields["mistakes"], "checked_margin": fields["margin"]}
 
-    return measure, _learner_trace(learner, adversary.dim, dtype)
+    return Task(
+        (learner,),
+        measure,
+        _learner_trace(learner, dim, dtype),
+        in_loop=floats_of(dim),
+        returned=8 * (dim + rounds),  # the labels and the separator, with copies in float64
+        work=rounds * dim,
+        tables=_text_of(settings, "adversary", *sizes),
+        facts={
+            "forced": adversary.forced,
+            "bound": games.bound_against(learner, adversary),
+            "construction": adversary.construction,
+        },
+    )
 
 
-def _fit(settings: Table, builder: Builder, dtype: np.dtype) -> Ready:
+def _fit(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
     if builder.rows is None:
         raise ValueError("the experiment fit needs a [data] table")
-    (x, y), passes = builder.rows.train, checks.count("passes", settings["passes"], least=1)
+    x, y = builder.rows.train
+    passes = fitting.checked_passes(settings["passes"], len(x))
     with blame("data"):
         checks.signs(y)
-    learner = _learner(settings, builder)
-    run = partial(online.fit, learner, x.astype(dtype), y, passes=passes)
-    fields, words = _fields(run, "mistakes", "updates"), builder.rows.description
-    trace = _learner_trace(learner, x.shape[1], dtype)
-    return lambda **batch: fields(**batch) | {"rows_used": words}, trace
+    learner, dim = _learner(settings, builder, dtype), x.shape[1]
+
+    def measure(each_run: EachRun) -> dict[str, Any]:
+        checks.finite_floats("x", rows := x.astype(dtype))
+        fitted = each_run(fitting.fit_one, rows, y.astype(dtype), np.asarray(passes, np.int32))
+        fitting.require_no_fault(fitted, rows, y, dtype)
+        return {"mistakes": fitted.mistakes, "updates": fitted.updates}
+
+    return Task(
+        (learner,),
+        measure,
+        _learner_trace(learner, dim, dtype),
+        in_loop=floats_of(dim),
+        returned=dim + 2,
+        work=passes * x.size,
+        tables=_text_of(settings, "data", "passes"),
+        facts={"rows_used": builder.rows.description},
+    )
 
 
+def _above_bound(name: str) -> dict[str, Event]:
+    def happens(runs: Mapping[str, np.ndarray]) -> np.ndarray:
+        return runs[name] > runs["bound"] * (1 + _ROUNDING)
+
+    return {"above_bound": Event("are above the bound", happens)}
+
+
+_UNSOLVED = {"unsolved": Event("the solver did not finish", lambda runs: runs["converged"] == 0)}
+_BAD_ERM = {"bad_erm": Event("have a bad ERM", lambda runs: runs["bad_risk"] > 0)}
 _SOLVED = {
     "bound": Variable("bound", per_run=False),
     "gap": Variable("duality gap of the solver"),
@@ -177,6 +207,8 @@ EXPERIMENTS = {
         references=("bound",),
         size="rounds",
         caption="Mirror descent against the best fixed point. The bound holds for every run.",
+        events=_UNSOLVED | _above_bound("regret"),
+        worst="regret",
     ),
     "erm": Experiment(
         _erm,
@@ -185,6 +217,7 @@ EXPERIMENTS = {
         references=("bound",),
         size="sample_size",
         caption="Regularised ERM. The bound is on the mean, not on each sample.",
+        events=_UNSOLVED | _above_bound("excess_risk"),
     ),
     "worst_erm": Experiment(
         _worst_erm,
@@ -199,6 +232,7 @@ EXPERIMENTS = {
         size="sample_size",
         caption="In d = 2^sample_size, the worst ERM is at least as bad as the one shown. "
         "Whether a regulariser always suffices stays open.",
+        events=_UNSOLVED | _above_bound("regularised_risk") | _BAD_ERM,
     ),
     "mistakes": Experiment(
         _mistakes,
@@ -214,6 +248,8 @@ EXPERIMENTS = {
         size="dim",
         caption="Every game has a checked separator. The gap between the forced count and the "
         "bound stays open.",
+        events=_above_bound("mistakes"),
+        worst="mistakes",
     ),
     "fit": Experiment(
         _fit,

@@ -22,6 +22,7 @@ from .plan import SweepPlan
 
 PAGE = "report.html"
 _SEAL_BYTES = hashlib.sha256().digest_size
+_CHUNK_FORMAT = b"2"  # raise it when chunks change their content, so that older ones are run again
 _WAYS_OUT = "choose another folder, or replace it with --overwrite (in Python, overwrite=True)"
 
 
@@ -155,7 +156,8 @@ class Folder:
 
     def _seal(self, chunk: Chunk, content: bytes) -> bytes:
         """A checksum that fits only this content, as this chunk of this sweep."""
-        return hashlib.sha256(self._manifest_digest + chunk.name.encode() + content).digest()
+        place = _CHUNK_FORMAT + self._manifest_digest + chunk.name.encode()
+        return hashlib.sha256(place + content).digest()
 
     @cached_property
     def _manifest_digest(self) -> bytes:

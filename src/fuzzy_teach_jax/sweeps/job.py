@@ -14,16 +14,15 @@ import xarray as xr
 
 from ..core.identity import Identity
 from ..core.tracing import reusing_traces
-from ..engine.draws import one_key
 from ..runtime.stopping import Stop
-from . import batches, results, statistics, tallies
+from . import batches, experiment_statistics, results, statistics, tallies, trial_batches
 from .chunks import Chunk, Group
 from .digests import traces_of
-from .experiments import Trial
+from .experiments import EXPERIMENTS
 from .plan import SweepPlan
-from .points import key_words
 from .summaries import Arrays
 from .tallies import Tally
+from .trials import Trial
 
 Piece = tuple[int, dict[str, Any], Tally]
 
@@ -111,8 +110,8 @@ class Job:
         first = group.cells[chunk.cells[0]]
         with jax.enable_x64(first.dtype == np.float64):
             if isinstance(first, Trial):
-                self._identity(first)
-                yield chunk.cells[0], len(chunk.runs), _try(first, chunk.runs, group.depth), {}
+                experiment, identity = EXPERIMENTS[self.plan.experiment], self._identity(first)
+                yield from trial_batches.run(experiment, group, chunk, identity, stop)
                 return
             kept, identity = self._kept(first), self._identity(group.cells[0])
             for place, runs, tally in batches.teach(group, chunk, kept, identity, stop):
@@ -134,11 +133,7 @@ class Job:
         return self.plan.kept_steps[self.plan.kept_steps <= cell.steps]
 
     def _finish(self, cell: Any, tally: Tally) -> dict[str, Any]:
+        if isinstance(cell, Trial):
+            found = experiment_statistics.variables(EXPERIMENTS[self.plan.experiment], tally)
+            return {name: columns[0] for name, columns in found.items()} | cell.task.facts
         return tally and statistics.variables(tally, self._kept(cell)) | cell.facts()
-
-
-def _try(trial: Trial, runs: range, depth: int) -> Arrays:
-    """The last chunk reaches back, so that every chunk has the shape that is compiled."""
-    start = min(runs.start, trial.runs - depth)
-    found = trial.measure(runs=depth, key=one_key(key_words(trial.seed)), first_run=start)
-    return {name: np.broadcast_to(v, depth)[runs.start - start :] for name, v in found.items()}

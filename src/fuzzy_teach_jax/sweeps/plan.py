@@ -18,10 +18,11 @@ from .axes import Axis, cells, find_axes
 from .building import Builder
 from .catalogue import Catalogue, plain
 from .config import Table
-from .experiments import EXPERIMENTS, Trial
+from .experiments import EXPERIMENTS
 from .schema import Schema
 from .statistics import Kept
 from .teaching import Cell, make_cell
+from .trials import Trial
 
 COPIES = 3
 """How many times the results are in memory while they are saved."""
@@ -74,8 +75,7 @@ def make_plan(source: config.Source) -> SweepPlan:
         if isinstance(table.get(key), list):
             reason = "; a sweep's first n runs are those of runs = n" * (key == "runs")
             raise ValueError(f"{key} cannot be an axis{reason}")
-    if "keep" in table:
-        table["keep"] = checks.choice("keep", plain(str(table["keep"])), ("runs", "statistics"))
+    table["keep"] = checks.choice("keep", plain(str(table["keep"])), ("runs", "statistics"))
     axes = find_axes(table)
     if any(one.keys[0] == "record" for axis in axes for one in axis.members):
         raise ValueError("[record] cannot hold an axis; set each of its keys to true or false")
@@ -125,8 +125,8 @@ def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) ->
         if settings["experiment"] == "teaching":
             return make_cell(index, settings, builder, seed, dtype)
         runs = checks.count("runs", settings["runs"], least=1)
-        ready = EXPERIMENTS[settings["experiment"]].prepare(settings, builder, dtype)
-        return Trial(index, runs, seed, dtype, *ready)
+        task = EXPERIMENTS[settings["experiment"]].prepare(settings, builder, dtype)
+        return Trial(index, runs, seed, dtype, task)
 
 
 def _require_memory(valid: list[Any], table: Table, count: int) -> None:
@@ -135,6 +135,6 @@ def _require_memory(valid: list[Any], table: Table, count: int) -> None:
     if table["experiment"] == "teaching":
         needed += 64 * max(cell.sizes.students * (cell.steps + cell.dim) for cell in valid)
         way_out = "lower runs, students, dim or steps, or split the grid"
-        way_out += '; with keep = "statistics", runs take no memory' * (table["keep"] == "runs")
+    way_out += '; with keep = "statistics", runs take no memory' * (table["keep"] == "runs")
     devices.require_memory(needed, way_out, host=True)
     checks.count("runs", valid[0].runs, most=2**32)

@@ -124,6 +124,7 @@ def differences(stored: Mapping[Any, Any], plan: SweepPlan) -> list[str]:
         {name: json.loads(attributes[name]) for name in ("config", "files", "sources")}
         for attributes in (stored, identity(plan))
     )
+    old["config"] = {"keep": "runs"} | old["config"]  # online experiments once lacked that key
     unknown = unchecked(old["files"], new["files"])
     edits = [
         f"{name} has changed{_edit(old['sources'].get(name), new['sources'].get(name))}"

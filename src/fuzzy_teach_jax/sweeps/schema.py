@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import Status
+from . import experiment_statistics
 from .config import Table
-from .experiments import EXPERIMENTS
+from .experiments import EXPERIMENTS, Experiment
 from .recording import MEASURES
 from .statistics import QUANTILES, kept_steps
 from .teaching import Cell
@@ -51,12 +52,8 @@ class Schema(NamedTuple):
                 "end": ["low", "high"],
             }
         else:
-            variables = {
-                name: Variable(meaning, ("run",) * per_run, dtype)
-                for name, (meaning, dtype, per_run) in EXPERIMENTS[
-                    config["experiment"]
-                ].variables.items()
-            }
+            variables = _of_experiment(EXPERIMENTS[config["experiment"]], config["keep"] == "runs")
+            known["end"] = ["low", "high"]
         variables["valid"] = Variable("false where low > high", dtype=bool)
         used = {dim for variable in variables.values() for dim in variable.dims}
         return cls(variables, {dim: values for dim, values in known.items() if dim in used})
@@ -68,6 +65,18 @@ class Schema(NamedTuple):
             np.dtype(variable.dtype).itemsize * math.prod(lengths[dim] for dim in variable.dims)
             for variable in self.variables.values()
         )
+
+
+def _of_experiment(experiment: Experiment, keeps_runs: bool) -> dict[str, Variable]:
+    variables = {
+        name: Variable(meaning, ("run",) * per_run, dtype)
+        for name, (meaning, dtype, per_run) in experiment.variables.items()
+        if keeps_runs or not per_run
+    }
+    for name, meaning in experiment_statistics.meanings(experiment).items():
+        dims = ("end",) * name.endswith("_interval")
+        variables[name] = Variable(meaning, dims, np.int64 if name.endswith("_runs") else float)
+    return variables
 
 
 def _runs(cells: Sequence[Cell]) -> dict[str, Variable]:

@@ -66,7 +66,21 @@ class Moments(NamedTuple):
             return np.stack([self.mean - half, self.mean + half], axis=-1)
 
 
-Tally = dict[str, Counts | Moments]
+class Extremes(NamedTuple):
+    """The least and the largest value of each column. A NaN in a column makes both NaN."""
+
+    least: Float[np.ndarray, "columns"]
+    largest: Float[np.ndarray, "columns"]
+
+    @classmethod
+    def of(cls, values: Float[np.ndarray, "runs columns"]) -> "Extremes":
+        return cls(values.min(axis=0), values.max(axis=0))
+
+    def merged(self, other: "Extremes") -> "Extremes":
+        return Extremes(np.minimum(self[0], other[0]), np.maximum(self[1], other[1]))
+
+
+Tally = dict[str, Counts | Moments | Extremes]
 
 
 def merged(first: Tally, second: Tally) -> Tally:
@@ -88,5 +102,6 @@ def from_arrays(arrays: dict[str, np.ndarray]) -> Tally:
     return {
         name: kind._make(arrays[f"{name}.{field}"][()] for field in kind._fields)
         for name in {key.partition(".")[0] for key in arrays}
-        for kind in [Counts if f"{name}.bins" in arrays else Moments]
+        for kind in (Counts, Moments, Extremes)
+        if f"{name}.{kind._fields[0]}" in arrays
     }

@@ -8,7 +8,6 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ...core import checks
 from ...core.checks import Number, Scalar
-from ...core.identity import Identity
 from ...core.vectors import Vector, dot
 from ...engine.draws import Index
 from ...geometry import Geometry
@@ -87,7 +86,11 @@ def mirror_descent(
     stated = requests.optional("lipschitz", lipschitz, dtype)
     settings = _settings(rate, form, record, tol, passes, dtype)
     shared = geometry, loss, dim, stated, start, settings
-    fields = _run(_on_data, data, shared, runs, rounds, dim, record, known)
+    kept = _recorded(record, rounds, dim)
+    fields = requests.each_run(
+        _on_data, data, shared, runs=runs, count=rounds, dim=dim, kept=kept, known=known
+    )
+    requests.require_sound(fields)
     return Regret(**(fields if batched else jax.tree.map(lambda field: field[0], fields)))
 
 
@@ -108,13 +111,31 @@ def regret_experiment(
     passes: int = requests.PASSES,
 ) -> Regret:
     """`mirror_descent` from the centre on seeded draws; `SEQUENCES` has the names."""
+    seeded = seeded_regret(geometry, sequence, dim, rounds, dtype, rate, form, record, tol, passes)
+    requests.require_sound(fields := seeded.fields(runs, key, first_run))
+    return Regret(**fields)
+
+
+def seeded_regret(
+    geometry: Geometry,
+    sequence: str | LossSequence,
+    dim: int,
+    rounds: int,
+    dtype: Any,
+    rate: Number | None,
+    form: Form,
+    record: Record = "summary",
+    tol: Number | None = None,
+    passes: int = requests.PASSES,
+) -> requests.Seeded:
+    """`regret_experiment`, checked but not yet run."""
     dim, dtype = checks.count("dim", dim, least=1), requests.precision(dtype)
     rounds = checks.count("rounds", rounds, least=1, most=requests.MOST_ROUNDS)
-    sequence = in_precision(requests.named("sequence", sequence, SEQUENCES, LossSequence), dtype)
-    indices, key = requests.seeds(runs, key, first_run)
+    sequence = requests.named("sequence", sequence, SEQUENCES, LossSequence)
     settings = _settings(rate, form, record, tol, passes, dtype)
-    shared = requests.geometry(geometry, dim, dtype), sequence, dim, rounds, key, settings
-    return Regret(**_run(_on_draws, indices, shared, len(indices), rounds, dim, record))
+    requests.geometry(geometry, dim, dtype)
+    arguments, kept = (geometry, sequence, dim, rounds, settings), _recorded(record, rounds, dim)
+    return requests.Seeded(_on_draws, arguments, dtype, rounds, dim, kept=kept)
 
 
 def _settings(rate: Any, form: str, record: str, tol: Any, passes: int, dtype: Any) -> _Settings:
@@ -126,22 +147,9 @@ def _settings(rate: Any, form: str, record: str, tol: Any, passes: int, dtype: A
     )
 
 
-def _run(
-    work: Any,
-    own: Any,
-    shared: tuple[Any, ...],
-    runs: int,
-    rounds: int,
-    dim: int,
-    record: str,
-    known: Identity | None = None,
-) -> dict[str, Any]:
-    kept = rounds * {"summary": 0, "losses": 1, "full": 1 + dim}[record]
-    fields = requests.each_run(
-        work, own, shared, runs=runs, count=rounds, dim=dim, kept=kept, known=known
-    )
-    requests.require_sound(fields)
-    return fields
+def _recorded(record: str, rounds: int, dim: int) -> int:
+    """The floats that one run records."""
+    return rounds * {"summary": 0, "losses": 1, "full": 1 + dim}[record]
 
 
 def _on_data(
@@ -160,11 +168,11 @@ def _on_data(
 
 def _on_draws(
     run: Index,
+    key: PRNGKeyArray,
     geometry: Geometry,
     sequence: LossSequence,
     dim: int,
     rounds: int,
-    key: PRNGKeyArray,
     settings: _Settings,
 ) -> dict[str, Any]:
     centre = geometry.centre(dim, settings.accuracy.tol.dtype)

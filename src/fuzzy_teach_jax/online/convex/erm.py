@@ -11,7 +11,6 @@ from ...core.checks import Number, Scalar
 from ...core.vectors import Vector
 from ...engine.draws import Index
 from ...geometry import Geometry
-from ...runtime.inputs import in_precision
 from . import bounds, requests
 from .minimising import Accuracy, minimise
 from .objectives import ConvexLoss, Drawn, Stored
@@ -65,23 +64,34 @@ def erm_experiment(
     passes: int = requests.PASSES,
 ) -> ExcessRisk:
     """The true excess risk of `regularised_erm` on seeded samples; `PROBLEMS` has the names."""
+    seeded = seeded_erm(geometry, problem, dim, sample_size, dtype, beta, tol, passes)
+    requests.require_sound(fields := seeded.fields(runs, key, first_run))
+    return ExcessRisk(**fields)
+
+
+def seeded_erm(
+    geometry: Geometry,
+    problem: str | Problem,
+    dim: int,
+    sample_size: int,
+    dtype: Any,
+    beta: Number | None,
+    tol: Number | None = None,
+    passes: int = requests.PASSES,
+) -> requests.Seeded:
+    """`erm_experiment`, checked but not yet run."""
     dim, dtype = checks.count("dim", dim, least=1), requests.precision(dtype)
     count = checks.count("sample_size", sample_size, least=1, most=requests.MOST_ROUNDS)
-    indices, key = requests.seeds(runs, key, first_run)
-    shared = (
-        requests.geometry(geometry, dim, dtype),
-        in_precision(requests.named("problem", problem, PROBLEMS, Problem), dtype),
+    requests.geometry(geometry, dim, dtype)
+    arguments = (
+        geometry,
+        requests.named("problem", problem, PROBLEMS, Problem),
         dim,
         count,
-        key,
         requests.optional("beta", beta, dtype),
         requests.accuracy(tol, passes, dtype),
     )
-    fields = requests.each_run(
-        _on_draws, indices, shared, runs=len(indices), count=count, dim=dim, held=count * dim
-    )
-    requests.require_sound(fields)
-    return ExcessRisk(**fields)
+    return requests.Seeded(_on_draws, arguments, dtype, count, dim, held=count * dim)
 
 
 def _on_data(
@@ -103,11 +113,11 @@ def _on_data(
 
 def _on_draws(
     run: Index,
+    key: PRNGKeyArray,
     geometry: Geometry,
     problem: Problem,
     dim: int,
     count: int,
-    key: PRNGKeyArray,
     beta: Scalar | None,
     accuracy: Accuracy,
 ) -> dict[str, Any]:

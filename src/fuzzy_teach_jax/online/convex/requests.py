@@ -40,6 +40,27 @@ class Table(NamedTuple):
     identity: Identity
 
 
+class Seeded(NamedTuple):
+    """A checked experiment on seeded draws. One run is `work(run, key, *arguments)`."""
+
+    work: Callable[..., dict[str, Any]]
+    arguments: tuple[Any, ...]
+    """Their floats are brought to `dtype` when they are used."""
+    dtype: np.dtype
+    rounds: int
+    dim: int
+    held: int = 0
+    """The floats that a run holds besides the solver's."""
+    kept: int = 0
+    """The floats of a run's records."""
+
+    def fields(self, runs: Any, key: Any, first_run: Any) -> dict[str, Any]:
+        indices, key = seeds(runs, key, first_run)
+        shared = key, *in_precision(self.arguments, self.dtype)
+        sizes: dict[str, Any] = {"dim": self.dim, "held": self.held, "kept": self.kept}
+        return each_run(self.work, indices, shared, runs=len(indices), count=self.rounds, **sizes)
+
+
 def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
     loss, axes = as_pytree("loss", loss), 1 + checks.flag("batched", batched)
     data = jax.tree.map(
@@ -168,6 +189,11 @@ def lipschitz(geometry: Geometry, losses: Stored, stated: Scalar | None) -> Scal
     return nonzero(losses.loss.lipschitz(geometry, *losses.data))
 
 
+def solver_floats(count: int, dim: int) -> int:
+    """The floats of one run's cuts on `count` losses, with their copies."""
+    return 4 * min(count, MOST_CUTS) * (dim + 2)
+
+
 def each_run(
     work: Callable[..., dict[str, Any]],
     own: Any,
@@ -181,7 +207,7 @@ def each_run(
     known: Identity | None = None,
 ) -> dict[str, Any]:
     """`work(own[run], *shared)` for each run, which holds and keeps that many floats besides."""
-    floats = 4 * min(count, MOST_CUTS) * (dim + 2) + held + kept
+    floats = solver_floats(count, dim) + held + kept
     tile = None if checks.is_traced((own, shared)) else tile_size(runs, floats)
     at_once = min(runs, (tile or runs) * devices.tiles_at_once())
     needed = 8 * (floats * at_once + 2 * (kept + 2 * dim) * runs)
@@ -199,8 +225,9 @@ def require_sound(fields: dict[str, Any]) -> None:
     if ((gap < 0) & ~np.asarray(fields["converged"])).any():
         raise ValueError("the loss is not convex in w: it goes below one of its tangents")
     if (broken := steepest > stated * (1 + np.finfo(gap.dtype).eps ** 0.5)).any():
+        worst = np.argmax(np.where(broken, steepest, 0))  # each run may have a G of its own
         raise ValueError(
-            f"lipschitz is {stated[broken][0]:g}, but a gradient has the dual norm "
-            f"{steepest[broken].max():g} or more. If you did not give lipschitz, the loss is not "
+            f"lipschitz is {stated[worst]:g}, but a gradient has the dual norm "
+            f"{steepest[worst]:g} or more. If you did not give lipschitz, the loss is not "
             "convex: it is steeper inside the set than at its edge"
         )

@@ -34,28 +34,23 @@ def separation_experiment(
     dtype: Any = None,
 ) -> Separation:
     """The true risks of a bad ERM and of regularised ERM, on seeded samples of up to 16."""
-    count = checked_sample_size(sample_size)
-    dim, dtype = 2**count, requests.precision(dtype)
-    indices, key = requests.seeds(runs, key, first_run)
-    geometry = requests.geometry(Euclidean(1.0), dim, dtype)
-    shared = geometry, count, key, requests.accuracy(None, requests.PASSES, dtype)
-    fields = requests.each_run(
-        _one_sample, indices, shared, runs=len(indices), count=count, dim=dim, held=count * dim
-    )
-    return Separation(**fields)
+    return Separation(**seeded_separation(sample_size, dtype).fields(runs, key, first_run))
 
 
-def checked_sample_size(sample_size: Any) -> int:
+def seeded_separation(sample_size: int, dtype: Any) -> requests.Seeded:
+    """`separation_experiment`, checked but not yet run."""
     count = checks.count("sample_size", sample_size, least=1)
     if count > MOST_EXAMPLES:
         raise ValueError(
             f"sample_size must be at most {MOST_EXAMPLES}, not {count}: the dimension is 2^{count}"
         )
-    return count
+    dim, dtype = 2**count, requests.precision(dtype)
+    arguments = Euclidean(1.0), count, requests.accuracy(None, requests.PASSES, dtype)
+    return requests.Seeded(_one_sample, arguments, dtype, count, dim, held=count * dim)
 
 
 def _one_sample(
-    run: Index, geometry: Geometry, count: int, key: PRNGKeyArray, accuracy: Accuracy
+    run: Index, key: PRNGKeyArray, geometry: Geometry, count: int, accuracy: Accuracy
 ) -> dict[str, Any]:
     dim, dtype = 2**count, accuracy.tol.dtype
     # Bit i of a coordinate's word is that coordinate of the i-th α.
