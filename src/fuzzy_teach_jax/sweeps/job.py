@@ -114,8 +114,9 @@ class Job:
                 yield from trial_batches.run(experiment, group, chunk, identity, stop)
                 return
             kept, identity = self._kept(first), self._identity(group.cells[0])
-            for place, runs, tally in batches.teach(group, chunk, kept, identity, stop):
-                yield place, len(runs["status"]), runs, tally
+            keeps_runs = self.plan.keeps_runs
+            for place, runs, tally in batches.teach(group, chunk, kept, keeps_runs, identity, stop):
+                yield place, len(chunk.runs), runs, tally
 
     def _identity(self, cell: Any) -> Identity:
         """The identity of the cell's code in this process, which must be what was planned."""
