@@ -19,7 +19,7 @@ from ..runtime import cautions, devices, inputs
 from ..runtime.batches import run_batch
 from ..runtime.stopping import Stop
 from ..students import Mirror
-from .chunks import Chunk, Group, pieces
+from .chunks import Chunk, Group
 from .points import Points
 from .statistics import Kept
 from .summaries import Arrays
@@ -40,13 +40,10 @@ def teach(
     )
     stepper = loop.CLASS if first.students else loop.SOLO
     warned = False
-    for places in pieces(chunk.cells[:: group.width]):
-        # Every batch has the shape that is compiled: the last repeats a cell, or reaches back.
-        cells = [group.cells[min(places[0] + i, places[-1])] for i in range(group.width)]
+    for places, cells in group.cells_of(chunk):
         talliers = [Tallier(kept, len(chunk.runs), keeps_runs) for _ in places]
-        for new in pieces(chunk.runs[:: group.depth]):
-            start = min(new.start, first.runs - group.depth)
-            batch = _batch(group, template, cells, range(start, start + group.depth))
+        for runs, seen in group.runs_of(chunk):
+            batch = _batch(group, template, cells, runs)
             fields = run_batch(stepper, batch, identity, first.sizes, lambda _: None, stop)
             devices.awaited(fields)
             stop.check()
@@ -57,20 +54,14 @@ def teach(
                 fields.pop("row", None)
             for number, tallier in enumerate(talliers):
                 rows = range(number * group.depth, (number + 1) * group.depth)
-                tallier.add(fields, batch.own.target, rows, seen=new.start - start)
+                tallier.add(fields, batch.own.target, rows, seen=seen)
         for place, tallier in zip(places, talliers, strict=True):
             yield place, tallier.summaries(), tallier.tally()
 
 
 def _batch(group: Group, template: Setting, cells: list[Cell], runs: range) -> Batch:
     """Each cell's `runs`, one cell after another."""
-    first, (leaves, structure) = cells[0], jax.tree.flatten(template)
-    numbers = [jax.tree.leaves(cell.setting) for cell in cells]
-    for place in group.varied:
-        column = np.array([own[place] for own in numbers], leaves[place].dtype)
-        leaves[place] = column.repeat(len(runs), axis=0) if len(cells) > 1 else column[0]
-    flags = [len(cells) > 1 and place in group.varied for place in range(len(leaves))]
-    setting, is_own = (jax.tree.unflatten(structure, one) for one in (leaves, flags))
+    first, (setting, is_own) = cells[0], group.side_by_side(template, cells)
     if first.has_rates_per_run:
         arrays, rest = eqx.partition(setting.rates, eqx.is_array)
         rates = eqx.combine(jax.tree.map(itemgetter(slice(runs.start, runs.stop)), arrays), rest)

@@ -57,20 +57,19 @@ class Group:
         own = self.varied if self.width > 1 else ()
         return _form(cell, by_identity=False), cell.sizes.loop_dim, own, self.width * self.depth
 
-    def batches(self, chunk: "Chunk") -> Iterator[tuple[list[Any], range, dict[int, slice]]]:
-        """For each batch: its cells, the runs of each, and each cell's new rows by its place.
-
-        Every batch has the shape that is compiled: the last repeats a cell, or reaches back.
-        """
+    def cells_of(self, chunk: "Chunk") -> Iterator[tuple[range, list[Any]]]:
+        """The cells that share batches, with their places. The last is repeated to fill `width`."""
         for places in pieces(chunk.cells[:: self.width]):
-            cells = [self.cells[min(places[0] + i, places[-1])] for i in range(self.width)]
-            for new in pieces(chunk.runs[:: self.depth]):
-                start = min(new.start, cells[0].runs - self.depth)
-                offsets = {place: i * self.depth - start for i, place in enumerate(places)}
-                rows = {
-                    place: slice(at + new.start, at + new.stop) for place, at in offsets.items()
-                }
-                yield cells, range(start, start + self.depth), rows
+            yield places, [self.cells[min(places[0] + i, places[-1])] for i in range(self.width)]
+
+    def runs_of(self, chunk: "Chunk") -> Iterator[tuple[range, int]]:
+        """A cell's runs in each batch, and how many of them an earlier batch has had.
+
+        The last batch reaches back, so that all have the shape that is compiled.
+        """
+        for new in pieces(chunk.runs[:: self.depth]):
+            start = min(new.start, self.cells[0].runs - self.depth)
+            yield range(start, start + self.depth), new.start - start
 
     def side_by_side(self, template: Any, cells: list[Any]) -> tuple[Any, Any]:
         """The setting of a batch of `cells`, and for each leaf whether it has a row for each run.

@@ -94,29 +94,14 @@ class Job:
 
     def _cells(self, group: Group, chunk: Chunk, stop: Stop) -> Iterator[Piece]:
         """Each cell's place in its group, its runs and its tally."""
-        found: list[Arrays] = []
-        tally, count = Tally(), 0
-        for place, size, runs, more in self._pieces(group, chunk, stop):
-            found += [runs] * self.plan.keeps_runs
-            tally, count = tallies.merged(tally, more), count + size
-            if count == len(chunk.runs):
-                names = found[0] if found else ()
-                yield place, {n: np.concatenate([one[n] for one in found]) for n in names}, tally
-                found, tally, count = [], {}, 0
-
-    def _pieces(
-        self, group: Group, chunk: Chunk, stop: Stop
-    ) -> Iterator[tuple[int, int, Arrays, Tally]]:
-        first = group.cells[chunk.cells[0]]
+        first, keeps_runs = group.cells[chunk.cells[0]], self.plan.keeps_runs
         with jax.enable_x64(first.dtype == np.float64):
             if isinstance(first, Trial):
                 experiment, identity = EXPERIMENTS[self.plan.experiment], self._identity(first)
-                yield from trial_batches.run(experiment, group, chunk, identity, stop)
-                return
-            kept, identity = self._kept(first), self._identity(group.cells[0])
-            keeps_runs = self.plan.keeps_runs
-            for place, runs, tally in batches.teach(group, chunk, kept, keeps_runs, identity, stop):
-                yield place, len(chunk.runs), runs, tally
+                yield from trial_batches.run(experiment, group, chunk, keeps_runs, identity, stop)
+            else:
+                kept, identity = self._kept(first), self._identity(group.cells[0])
+                yield from batches.teach(group, chunk, kept, keeps_runs, identity, stop)
 
     def _identity(self, cell: Any) -> Identity:
         """The identity of the cell's code in this process, which must be what was planned."""

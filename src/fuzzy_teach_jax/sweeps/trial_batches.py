@@ -7,43 +7,63 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import UInt32
+from jaxtyping import Shaped, UInt32
 
 from ..core.identity import Identity
 from ..engine.draws import Index, one_key
 from ..runtime import devices, inputs
 from ..runtime.stopping import Stop
 from ..runtime.tiles import over_runs
-from . import experiment_statistics
+from . import experiment_statistics, tallies
 from .chunks import Chunk, Group
 from .experiments import Experiment
 from .summaries import Arrays
 from .tallies import Tally
+from .trials import Trial
 
 
 def run(
-    experiment: Experiment, group: Group, chunk: Chunk, identity: Identity, stop: Stop
-) -> Iterator[tuple[int, int, Arrays, Tally]]:
-    """For each batch and each cell in it: its place in the group, its count, runs and tally."""
+    experiment: Experiment,
+    group: Group,
+    chunk: Chunk,
+    keeps_runs: bool,
+    identity: Identity,
+    stop: Stop,
+) -> Iterator[tuple[int, Arrays, Tally]]:
+    """For each of the chunk's cells: its place in the group, its kept runs and its tally."""
     first = group.cells[chunk.cells[0]]
     needed = 8 * group.width * group.depth * (first.task.in_loop + first.task.returned)
     devices.require_memory(needed, "ask for fewer rounds or dimensions, or for smaller chunks")
     template = inputs.in_precision(first.setting, first.dtype)
-    per_run = [name for name, variable in experiment.variables.items() if variable.per_run]
-    for cells, runs, new_rows in group.batches(chunk):
-        stop.check()
-        indices = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
+    kept = [name for name, one in experiment.variables.items() if one.per_run and keeps_runs]
+    for places, cells in group.cells_of(chunk):
         own, shared = eqx.partition(*group.side_by_side(template, cells))
-        fields = first.task.measure(_Batch(indices, own, shared, identity))
-        for place, rows in new_rows.items():
-            facts, count = group.cells[place].task.facts, rows.stop - rows.start
+        totals, pieces = [Tally() for _ in places], {name: list[Any]() for name in kept}
+        for runs, seen in group.runs_of(chunk):
+            stop.check()
+            indices = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
+            fields = first.task.measure(_Batch(indices, own, shared, identity))
             found = {
-                name: np.full(count, facts[name]) if name in facts else fields[name][rows]
+                name: _by_cell(name, fields, cells, len(runs))[seen:]
                 for name in experiment_statistics.tallied(experiment)
             }
-            column = {name: values[:, None] for name, values in found.items()}
-            tally = experiment_statistics.tally(experiment, column)
-            yield place, count, {name: found[name] for name in per_run}, tally
+            for i, total in enumerate(totals):
+                column = {name: values[:, i, None] for name, values in found.items()}
+                totals[i] = tallies.merged(total, experiment_statistics.tally(experiment, column))
+            for name in kept:
+                pieces[name].append(found[name])
+        joined = {name: np.concatenate(pieces[name]) for name in kept}
+        for i, place in enumerate(places):
+            yield place, {name: values[:, i] for name, values in joined.items()}, totals[i]
+
+
+def _by_cell(
+    name: str, fields: Arrays, cells: list[Trial], runs: int
+) -> Shaped[np.ndarray, "runs cells"]:
+    """A variable of a batch, whether the runs gave it or the cells knew it beforehand."""
+    if name in fields:
+        return fields[name].reshape(len(cells), runs).T
+    return np.broadcast_to([cell.task.facts[name] for cell in cells], (runs, len(cells)))
 
 
 @dataclass(frozen=True)
