@@ -46,7 +46,7 @@ def tally(experiment: Experiment, runs: dict[str, Shaped[np.ndarray, "runs cells
 
 def variables(experiment: Experiment, totals: dict[str, Any]) -> dict[str, np.ndarray]:
     """The statistics of whole cells, and their bound. An interval has a last axis for its ends."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name in experiment.measured:
         moments = totals[f"moments_{name}"]
         found |= {f"mean_{name}": moments.mean, f"mean_{name}_interval": moments.interval}
