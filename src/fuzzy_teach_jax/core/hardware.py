@@ -21,6 +21,9 @@ class Hardware(NamedTuple):
     """The floats of the starts and curves in one batch of a sweep."""
     block_steps: int
     """The steps between two looks at whether any run is still running."""
+    tile_streams: int
+    """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
+    many streams from memory."""
 
 
 CPU = Hardware(
@@ -30,6 +33,7 @@ CPU = Hardware(
     large_tile_floats=2**23,
     batch_floats=2**21,
     block_steps=16,
+    tile_streams=16,
 )
 GPU = Hardware(
     is_cpu=False,
@@ -37,7 +41,8 @@ GPU = Hardware(
     tile_floats=2**27,
     large_tile_floats=2**27,
     batch_floats=2**27,
-    block_steps=32,
+    block_steps=40,
+    tile_streams=2**22,
 )
 
 
