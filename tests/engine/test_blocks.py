@@ -29,10 +29,10 @@ def on_both(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("steps", [0, 1, 63, 64, 67, 100, 211])
+@pytest.mark.parametrize("steps", [0, 1, 79, 80, 83, 211])
 @pytest.mark.parametrize("device", [hardware.CPU, hardware.GPU], ids=["CPU", "GPU"])
 def test_each_step_is_taken_once_and_a_failed_shortcut_is_mended(steps, device):
-    wrong_at = np.array([-1, 0, 40, 66, steps - 1])
+    wrong_at = np.array([-1, 0, 40, 81, steps - 1])
 
     def step(state, t):
         total = state[0] + t + 1
@@ -51,9 +51,9 @@ def test_each_step_is_taken_once_and_a_failed_shortcut_is_mended(steps, device):
     assert_array_equal(blocks.last(first)[0], last)
 
 
-def test_a_gpu_s_block_has_at_least_32_steps_whatever_their_number():
-    lengths = [Blocks(None, None, None, steps, hardware.GPU).length for steps in range(32, 3000)]
-    assert (min(lengths), max(lengths)) == (32, 63)
+def test_a_gpu_s_block_has_at_least_40_steps_whatever_their_number():
+    lengths = [Blocks(None, None, None, steps, hardware.GPU).length for steps in range(40, 3000)]
+    assert (min(lengths), max(lengths)) == (40, 79)
 
 
 @pytest.mark.slow
@@ -108,7 +108,7 @@ def test_runs_that_need_a_slow_method_get_it_on_a_gpu(x64, on_both):
 
     assert 0 < jax.jit(jax.vmap(gives_up))(w0, TARGET).sum() < RUNS
     parts = teacher, student, ft.rates.Uniform(0.1, 0.5)
-    cpu, gpu = on_both(lambda: ft.simulate(*parts, w0, TARGET, steps=67, tol=1e-4, record="full"))
+    cpu, gpu = on_both(lambda: ft.simulate(*parts, w0, TARGET, steps=83, tol=1e-4, record="full"))
     assert_array_equal(gpu.status, cpu.status)
     assert_array_equal(gpu.steps_taken, cpu.steps_taken)
     assert_array_equal(gpu.unresolved, cpu.unresolved)
@@ -117,11 +117,11 @@ def test_runs_that_need_a_slow_method_get_it_on_a_gpu(x64, on_both):
 
 
 def test_a_block_that_reaches_past_the_end_changes_no_result_or_gradient(x64, on_both):
-    rates = np.random.default_rng(1).uniform(0.01, 0.05, (RUNS, 67))
+    rates = np.random.default_rng(1).uniform(0.01, 0.05, (RUNS, 83))
 
     def distances(high):
         parts = ft.teachers.Minimax(0.01, high), ft.students.SGD(ft.losses.squared)
-        return ft.simulate(*parts, ft.rates.Given(rates), W0, TARGET, steps=67).final_distance
+        return ft.simulate(*parts, ft.rates.Given(rates), W0, TARGET, steps=83).final_distance
 
     def closed_form(high):
         return np.linalg.norm(W0 - TARGET, axis=1) * jnp.prod(1 - 2 * rates / (0.01 + high), 1)

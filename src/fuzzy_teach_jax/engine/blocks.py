@@ -67,7 +67,10 @@ class Blocks:
         def is_open(at: _At) -> Array:
             return self.goes_on(at.state) & (at.t < self.steps)
 
-        return jax.lax.while_loop(is_open, block, _At(state, jnp.int32(0))).state
+        first = _At(state, jnp.int32(0))
+        if not self.device.is_cpu and self.length == self.steps:
+            return block(first).state
+        return jax.lax.while_loop(is_open, block, first).state
 
     def scan(self, state: Any, idle: Callable[[Any], Record]) -> tuple[Any, Record]:
         """The last state and each step's record, which is `idle(state)` in a skipped block."""

@@ -157,7 +157,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         return running if switch is None else switch[running.astype(jnp.int32)]
 
     def gave_up(before: Carry, after: Carry) -> Array:
-        return is_running(before) & jax.vmap(was_unresolved)(after[0])
+        return is_running(before) & jnp.asarray(jax.vmap(was_unresolved)(after[0]))
 
     quick = None if loop.device.is_cpu or loop.traced else teacher.without_branches()
     shortcut = (
@@ -166,8 +166,9 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     blocks = Blocks(partial(step, batch), shortcut, goes_on, steps, loop.device)
     reports_rates = not (rates.draws_valid_rates or loop.traced)
     first = start, jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
+    records: Fields = {}
     if record == "summary" and not loop.traced:  # nothing is left to fill in, so it can end
-        (last, refused), records = blocks.last(first), {}
+        last, refused = blocks.last(first)
     else:
         (last, refused), records = blocks.scan(first, idle)
     end, before = stepper.students(last), of_state(start)
@@ -200,7 +201,7 @@ def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
     """XLA would hash the key again at each step, in a kernel of its own."""
 
     def derive(key: Array) -> tuple[Array, Array]:
-        seat = jnp.arange(*seats, dtype=jnp.uint32) if seats else 0
+        seat = jnp.arange(seats[0], dtype=jnp.uint32) if seats else 0
         return draws.stream_words(jax.random.key_data(one_key(key)), Stream.RATES, seat)
 
     own, shared = batch

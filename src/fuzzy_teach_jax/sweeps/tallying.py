@@ -6,7 +6,6 @@ Every run counts, however it ended. One that has stopped keeps its last finite d
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -70,9 +69,10 @@ class Tallier:
         self._moments = merged(self._moments, jax.device_get(moments))
         self._dtypes = {name: values.dtype for name, values in runs.items()}
         if self._keeps_runs:
+            found = jax.device_get(runs)
             if "row" in fields:
-                runs["row"] = np.asarray(fields["row"])[:, rows.start : rows.stop].T
-            self._summaries.append({n: v[seen:] for n, v in jax.device_get(runs).items()})
+                found["row"] = np.asarray(fields["row"])[:, rows.start : rows.stop].T
+            self._summaries.append({name: values[seen:] for name, values in found.items()})
 
     def summaries(self) -> Arrays:
         """The variables of each run, if they are kept."""
@@ -194,14 +194,14 @@ def _moments(counts: Mask, *tables: Float[Array, "rows runs"]) -> list[Moments]:
     The values are summed as differences from one of them, so a large mean costs no digits.
     """
     runs, one = counts.sum(), jnp.argmax(counts)
-    origins: Any = [jnp.nan_to_num(t[:, one].astype(float), posinf=0, neginf=0) for t in tables]
+    origins = [jnp.nan_to_num(t[:, one].astype(float), posinf=0, neginf=0) for t in tables]
     origins, terms = computed_once(origins), []
     for table, origin in zip(tables, origins, strict=True):
         offsets = jnp.where(counts[None], table.astype(float) - origin[:, None], 0)
         terms += [offsets, offsets**2]
     sums = _row_sums(terms)
     return [
-        Moments(runs, origin + total / runs, jnp.maximum(squares - total**2 / runs, 0))
+        Moments._make((runs, origin + total / runs, jnp.maximum(squares - total**2 / runs, 0)))
         for origin, total, squares in zip(origins, sums[::2], sums[1::2], strict=True)
     ]
 
