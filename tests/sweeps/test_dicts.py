@@ -140,6 +140,45 @@ def test_a_ratio_sets_high_from_low():
             make_plan({"teacher": teacher | {"ratio": 2}})
 
 
+def test_a_centre_stays_fixed_while_the_ratio_varies():
+    plan = make_plan({"teacher": {"centre": 0.3, "ratio": [0.5, 1, 2, 5]}})  # 0.5 is masked
+    intervals = [(0.3, 0.3), (0.2, 0.4), (0.1, 0.5)]
+    assert_allclose([(cell.teacher.low, cell.teacher.high) for cell in plan.cells], intervals)
+    assert_allclose([cell.rates.span for cell in plan.cells], intervals)
+    rates = [{"ratio": 2}, {"centre": 0.6, "ratio": 2}, {"low": 0.25, "ratio": 2}, {"high": 0.7}]
+    plan = make_plan({"teacher": {"centre": 0.3, "ratio": 5}, "rates": rates})
+    spans = [(0.2, 0.4), (0.4, 0.8), (0.25, 0.5), (0.1, 0.7)]
+    assert_allclose([cell.rates.span for cell in plan.cells], spans)
+
+
+@pytest.mark.parametrize(
+    ("teacher", "cause"),
+    [
+        ({"centre": 0.3}, "centre needs ratio"),
+        ({"ratio": 2}, "needs low and high, or centre and ratio"),
+        ({"centre": 0.3, "ratio": 2, "low": 0.1}, "centre cannot go with low;"),
+        ({"centre": 0.3, "low": 0.1, "high": 0.5}, "centre cannot go with low and high"),
+        ({"centre": 0, "ratio": 2}, "centre must be positive"),
+        ({"center": 0.3, "ratio": 2}, "did you mean 'centre'"),
+    ],
+)
+def test_an_interval_needs_exactly_two_keys(teacher, cause):
+    with pytest.raises(ValueError, match=cause):
+        make_plan({"teacher": teacher})
+
+
+def test_a_part_with_its_own_centre_keeps_it():
+    def named(low, high, centre):
+        return ft.rates.Uniform(low, centre)
+
+    def unnamed(low, high, **options):
+        return ft.rates.Uniform(low, options["centre"])
+
+    for kind in (named, unnamed):
+        (cell,) = make_plan({"teacher": TEACHER, "rates": {"kind": kind, "centre": 0.25}}).cells
+        assert cell.rates.span == (0.1, 0.25)
+
+
 def test_a_loss_that_overflows_is_warned_of_once(caplog):
     def log_cosh(prediction, label):
         return jnp.log(jnp.cosh(prediction - label))

@@ -11,6 +11,7 @@ import xarray as xr
 from ..core.intervals import half_width
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
+from . import levels
 
 _Report = TypeVar("_Report", bound=Callable[..., Any])
 
@@ -124,11 +125,15 @@ def _of_teaching(results: xr.Dataset) -> dict[str, xr.DataArray]:
         name = status.lower()
         found[f"{name}_runs"] = results["status_count"].sel(status_name=status, drop=True)
         pick(f"{name}_share", f"share of runs {name}", "status_share", status_name=status)
-    pick("median_steps", "median examples needed", "steps_quantile", quantile=0.5)
-    pick("steps_95", "examples needed by 95% of the runs", "steps_quantile", quantile=0.95)
+    for level in levels.of_steps(results):
+        meaning = f"examples needed by {level.percent}% of the runs"
+        meaning = "median examples needed" if level.is_median else meaning
+        pick(level.column("steps"), meaning, "steps_quantile", quantile=level.share)
     pick("measured_rate", "measured factor per step", "measured_rate")
+    middle = levels.middle(results)
     for name in ("final_distance", "final_mean_distance"):
-        pick(f"median_{name}", f"median {name.replace('_', ' ')}", f"{name}_quantile", quantile=0.5)
+        meaning = f"{middle.noun} {'of the ' * (not middle.is_median)}{name.replace('_', ' ')}"
+        pick(middle.column(name), meaning, f"{name}_quantile", quantile=middle.share)
     for name, meaning in MEASURES.items():
         pick(f"mean_final_{name}", f"mean last {meaning}", f"final_{name}_mean")
     return found

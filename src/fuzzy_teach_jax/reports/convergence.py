@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from ..core import checks
 from ..engine import Status
 from ..sweeps.recording import MEASURES
-from .cells import of_a_sweep
+from . import levels
+from .cells import is_teaching, of_a_sweep
 from .panels import (
     Keys,
     Series,
@@ -25,6 +26,7 @@ from .panels import (
 )
 
 _DISTANCES = {"relative_distance": "worst", "relative_mean_distance": "mean"}
+_MOST_NAMED = 4  # bands in a title
 
 
 @of_a_sweep
@@ -36,6 +38,7 @@ def plot_convergence(
     The bands show the spread of the runs, or with `confidence` the median's 95% confidence
     interval. `variable` may also be `"relative_mean_distance"` for classrooms, or a recorded
     measure such as `"accuracy"`, whose mean is always drawn with its confidence interval.
+    If the sweep's quantiles lack the median, the nearest one takes its place.
     """
     add_own_legend(axes, _plot(results, axes, variable, confidence))
 
@@ -43,12 +46,23 @@ def plot_convergence(
 @of_a_sweep
 def convergence_figure(results: xr.Dataset, confidence: bool = False) -> Figure:
     """The teachers or else the first axis as up to 8 colours, and the rest as up to 12 panels."""
-    bands = "its 95% confidence interval" if confidence else "25–75% and 5–95% bands"
-    title = f"Median of {results.attrs['runs']:,} runs, with {bands}. "
+    title = _title(results, confidence) if is_teaching(results) else ""
     if any(name in results for name in MEASURES):
         title += "Measures are means, with 95% confidence intervals. "
     plots = [partial(_plot, variable=name, confidence=confidence) for name in _recorded(results)]
     return curves_figure(results, plots, title + "A run that has stopped keeps its last distance.")
+
+
+def _title(results: xr.Dataset, confidence: bool) -> str:
+    line = f"{levels.middle(results).noun.capitalize()} of {results.attrs['runs']:,} runs"
+    if confidence:
+        return f"{line}, with its 95% confidence interval. "
+    spans = [f"{low.percent}–{high.percent}%" for low, high in reversed(levels.bands(results))]
+    if len(spans) > _MOST_NAMED:
+        return f"{line}, with {len(spans)} bands from {spans[0]} to {spans[-1]}. "
+    if len(spans) > 1:
+        return f"{line}, with {', '.join(spans[:-1])} and {spans[-1]} bands. "
+    return f"{line}, with the {spans[0]} band. " if spans else f"{line}. "
 
 
 def _recorded(results: xr.Dataset) -> list[str]:
@@ -64,20 +78,26 @@ def _plot(results: xr.Dataset, axes: Axes, variable: str, confidence: bool) -> K
 
 def _distance(axes: Axes, curves: list[Series], name: str, confidence: bool) -> Keys:
     heights, last = [1.0], max(curve.last_step for curve in curves)
+    middle, pairs = levels.middle(curves[0].cell), levels.bands(curves[0].cell)
+    # Bands lie on top of each other, so each of many must be fainter.
+    alphas = np.linspace(0.15, 0.25, len(pairs)) * 2 / max(len(pairs), 2)
     # Ever thinner lines, so that cells with the same median all show.
     for curve, width in zip(curves, np.linspace(2.8, 1.2, len(curves)), strict=True):
         # Past its last example a cell's bands are flat, which only a stall makes worth showing.
         cell, colour = curve.cell, curve.colour
         stalls = cell["status_count"].sel(status_name=Status.STALLED.name) > 0
         cell = cell.sel(step=cell["step"] <= (last if stalls else curve.last_step))
-        step, quantiles = cell["step"].values, cell[name].values
-        bands = [(0.15, *quantiles[[0, 4]]), (0.25, *quantiles[[1, 3]])]
+        step, line = cell["step"].values, cell[name].sel(quantile=middle.share).values
+        bands = [
+            (alpha, *cell[name].sel(quantile=[low.share, high.share]).values)
+            for alpha, (low, high) in zip(alphas, pairs, strict=True)
+        ]
         if confidence:
-            bands = [(0.3, *cell[f"{name}_interval"].sel(quantile=0.5).values.T)]
+            bands = [(0.3, *cell[f"{name}_interval"].sel(quantile=middle.share).values.T)]
         for alpha, low, high in bands:
             axes.fill_between(step, low, high, color=colour, alpha=alpha, linewidth=0)
-        axes.plot(step, quantiles[2], color=colour, linewidth=width)
-        drawn = np.concatenate([quantiles[2], *bands[0][1:]])
+        axes.plot(step, line, color=colour, linewidth=width)
+        drawn = np.concatenate([line, *(edge for _, *edges in bands for edge in edges)])
         heights += drawn[(drawn > 0) & np.isfinite(drawn)].tolist()
 
     rhos, t = [curve.cell["rho"].item() for curve in curves], np.linspace(0, last, 200)
@@ -90,7 +110,8 @@ def _distance(axes: Axes, curves: list[Series], name: str, confidence: bool) -> 
     axes.set(ylim=(min(heights) / margin, max(heights) * margin), yscale="log")
     label_narrow_log(axes.yaxis)
     frame_examples(axes, last, f"{whose}distance / first distance")
-    return _reference("dashed: ρᵗ for the teacher's interval", "--", any(r > 0 for r in rhos))
+    dashed = _reference("dashed: ρᵗ for the teacher's interval", "--", any(r > 0 for r in rhos))
+    return _reference(f"solid: the {middle.noun}", "-", not middle.is_median) | dashed
 
 
 def _measure(axes: Axes, curves: list[Series], name: str) -> Keys:
@@ -108,5 +129,5 @@ def _measure(axes: Axes, curves: list[Series], name: str) -> Keys:
     return _reference("dotted: the target's own value", ":", not np.isnan(goals).all())
 
 
-def _reference(name: str, style: Literal["--", ":"], is_drawn: bool) -> Keys:
+def _reference(name: str, style: Literal["-", "--", ":"], is_drawn: bool) -> Keys:
     return {name: Line2D([], [], color="black", linestyle=style)} if is_drawn else {}

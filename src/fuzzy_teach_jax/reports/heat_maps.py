@@ -15,6 +15,7 @@ from ..core import checks
 from ..core.printing import counted
 from ..sweeps.axes import axis_name
 from ..sweeps.experiments import EXPERIMENTS
+from . import levels
 from .cells import (
     digits_apart,
     grid_axes,
@@ -42,8 +43,9 @@ def plot_heat_map(
 ) -> None:
     """A column of `summary` over the two axes that `results` has left, with a colour bar.
 
-    The default is `"median_steps"` for teaching, and else the experiment's first mean. A masked
-    cell is white. An infinite value, as where most runs never converged, is grey.
+    The default is `"median_steps"` for teaching, or the nearest of the sweep's quantiles, and else
+    the experiment's first mean. A masked cell is white. An infinite value, as where most runs never
+    converged, is grey.
     """
     x, y = two_axes(results, x, y)
     others = [axis for axis in grid_axes(results) if axis not in (x, y)]
@@ -74,8 +76,10 @@ def heat_map_figure(results: xr.Dataset, x: str | None = None, y: str | None = N
         _plot(numbers[name].isel(place), axes, x, y, scale)
         axes.set_title(panel_title(results, place), fontsize=10)
     title = f"{counted(int(results.attrs['runs']), 'run')} in each cell."
-    if "median_steps" in names and np.isinf(numbers["median_steps"]).any():
-        title += " Grey: fewer than half of the runs converged."
+    if is_teaching(results) and usual[0] in names and np.isinf(numbers[usual[0]]).any():
+        middle = levels.middle(results)
+        share = "half" if middle.is_median else middle.word
+        title += f" Grey: fewer than {share} of the runs converged."
     title += " White: low > high." * (not is_valid(results).all())
     add_title(figure, title, sum(int(is_valid(results).isel(p).sum()) for p in places), results)
     return figure
@@ -104,7 +108,8 @@ def two_axes(results: xr.Dataset, x: str | None, y: str | None) -> tuple[str, st
 
 def _usual(results: xr.Dataset) -> list[str]:
     if is_teaching(results):
-        return ["median_steps", "converged_share", "measured_rate", "median_final_distance"]
+        column = levels.middle(results).column
+        return [column("steps"), "converged_share", "measured_rate", column("final_distance")]
     return [f"mean_{name}" for name in EXPERIMENTS[results.attrs["experiment"]].measured]
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
-from . import numbers
+from . import levels, numbers
 from .cells import digits_apart, is_teaching, key_columns, of_a_sweep, shown, summary
 from .sheets import Sheet
 
@@ -99,17 +99,22 @@ def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool)
             name.replace("_", "\n"): list(map(numbers.share, frame[f"{name}_share"]))
             for name in (status.name.lower() for status in _seen(results))
         },
-        "median\nsteps": estimates("median_steps", numbers.steps),
-        "95%\nsteps": estimates("steps_95", numbers.steps),
+        **{
+            f"{level.word}\nsteps": estimates(level.column("steps"), numbers.steps)
+            for level in levels.of_steps(results)
+        },
         "measured\nrate": estimates("measured_rate", numbers.factor),
         "ρ": list(map(numbers.factor, frame["rho"])),
     }
     # Where data and classrooms end up, since such runs often never reach tol.
-    if "median_final_mean_distance" in frame:
-        columns["mean\nstudent"] = estimates("median_final_mean_distance", numbers.plain)
-        columns["worst\nstudent"] = estimates("median_final_distance", numbers.plain)
+    middle, distances = levels.middle(results), {}
+    if middle.column("final_mean_distance") in frame:
+        distances = {"mean\nstudent": "final_mean_distance", "worst\nstudent": "final_distance"}
     elif "rows_used" in frame:
-        columns["final\ndistance"] = estimates("median_final_distance", numbers.plain)
+        distances = {"final\ndistance": "final_distance"}
+    for heading, name in distances.items():
+        level = "" if middle.is_median else f"{middle.word}\n"
+        columns[level + heading] = estimates(middle.column(name), numbers.plain)
     for name, meaning in MEASURES.items():
         if name in results:
             columns[meaning.replace(" ", "\n")] = _means(frame, f"mean_final_{name}")

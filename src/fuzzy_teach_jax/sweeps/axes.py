@@ -48,7 +48,8 @@ def axis_name(written: str) -> str:
 
 def find_axes(table: Table) -> list[Axis]:
     """The axes of a config. A grid that is too large is refused before any of it is made."""
-    table, ties = table | {"tie": None}, _ties(table["tie"])
+    ties = _ties(table["tie"])
+    table = table | {"tie": None, "quantiles": None}  # lists that are not axes
     names = sorted({axis.name for axis in _lists(table, (), deep=True)})
     for name in itertools.chain(*ties):
         if name not in names:

@@ -50,21 +50,23 @@ class Builder:
         # With a list of kinds, the table also holds keys that are meant for the others.
         given = {key: value for key, value in table.items() if key in accepted}
         if takes_any_key(role, maker):
-            spoken_for = config.part_keys(role, list(accepted))
+            spoken_for = set(config.part_keys(role, list(accepted))) - {"centre"}
             given |= {key: value for key, value in table.items() if key not in spoken_for}
         given = {key: fallbacks[key] for key in required if key in fallbacks} | given
-        if "ratio" in table and "ratio" not in accepted and {"low", "high"} <= accepted.keys():
-            if "high" in table:
-                raise ValueError("give either high or ratio, not both")
-            if "low" in given:
-                ratio = checks.number("ratio", table["ratio"])
-                given["high"] = ratio * checks.number("with ratio, low", given["low"])
+        if {"low", "high"} <= accepted.keys():
+            # A part that takes `ratio` or `centre` itself gives them its own meaning.
+            own = {"ratio", "centre"} & (accepted.keys() | given.keys())
+            keys = {key: value for key, value in table.items() if key not in own}
+            given |= _interval(keys, given.get("low"), fallbacks.get("centre"))
         if "file" in table and (array := next((k for k in ARRAY_KEYS if k in accepted), None)):
             if array in given:
                 raise ValueError(f"give either file or {array}, not both")
             given[array] = self.catalogue.vectors(table["file"], table.get("decimal"))
         if missing := [name for name in required if name not in given]:
             hint = ': a [data] table, or { kind = "ball", radius = 1 }' * (missing == ["examples"])
+            hint += ", or centre and ratio" * (
+                missing == ["low", "high"] and role in ("teacher", "rates")
+            )
             raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}{hint}")
         return given
 
@@ -128,6 +130,30 @@ class Builder:
         if count and self.rows is None:
             raise ValueError(f"{kind} needs rows: add a [data] table")
         return list(self.rows.train[:count]) if self.rows else []
+
+
+def _interval(table: Table, low: Any, centre: Any) -> Table:
+    """The ends that `ratio` = U/L sets, with `centre` = (L + U)/2 or else with L.
+
+    The arguments `low` and `centre` serve if the table has neither of its own.
+    """
+    if "centre" in table:
+        if ends := [key for key in ("low", "high") if key in table]:
+            raise ValueError(
+                f"centre cannot go with {' and '.join(ends)}; "
+                "give low and high, low and ratio, or centre and ratio"
+            )
+        if "ratio" not in table:
+            raise ValueError("centre needs ratio, which is high/low, to set the interval's width")
+    if "ratio" not in table:
+        return {}
+    if "high" in table:
+        raise ValueError("give either high or ratio, not both")
+    ratio, centre = checks.number("ratio", table["ratio"]), table.get("centre", centre)
+    if centre is not None and "low" not in table:
+        low = 2 * checks.number("centre", centre) / (1 + ratio)
+        return {"low": low, "high": ratio * low}
+    return {} if low is None else {"high": ratio * checks.number("with ratio, low", low)}
 
 
 @contextmanager

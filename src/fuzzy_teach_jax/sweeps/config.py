@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 _MOST_LEVELS = 50  # of tables and lists within each other; a real config has about ten at most
 _TOO_DEEP = f"has tables or lists nested more than {_MOST_LEVELS} deep"
 
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 DEFAULTS: dict[str, Any] = {
     "runs": None,  # a file's rows, or else DEFAULT_RUNS
     "dim": None,  # a given vector's length, or else DEFAULT_DIM
@@ -27,6 +29,7 @@ DEFAULTS: dict[str, Any] = {
     "seed": 0,
     "precision": "float32",
     "keep": "runs",
+    "quantiles": list(QUANTILES),
     "teacher": {},
     "student": {},
     "rates": {},
@@ -77,7 +80,28 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     catalogue.has_data = table.get("data") is not None
     if isinstance(table.get("students"), dict):
         raise ValueError("students is the size of a classroom; the table is spelt [student]")
-    return _with_parts(table, "", catalogue), catalogue
+    table = _with_parts(table, "", catalogue)
+    if "quantiles" in table:
+        table["quantiles"] = _quantiles(table["quantiles"])
+    return table, catalogue
+
+
+def _quantiles(written: Any) -> list[float]:
+    """The levels in rising order. One number stands for a list of one."""
+    shares = written if isinstance(written, list) else [written]
+    if not shares or any(isinstance(share, list) for share in shares):
+        raise ValueError("quantiles takes one list, such as [0.1, 0.5, 0.9], and cannot be an axis")
+    shares = sorted(
+        float(checks.number("each of quantiles", share, zero=True, negative=True))
+        for share in shares
+    )
+    if outside := [share for share in shares if not 0 < share < 1]:
+        raise ValueError(
+            f"each of quantiles must be above 0 and below 1, such as 0.95, not {outside[-1]:g}"
+        )
+    if twice := [share for share, following in pairwise(shares) if share == following]:
+        raise ValueError(f"quantiles lists {twice[0]} more than once")
+    return shares
 
 
 def top_keys(experiment: str) -> Table:
@@ -91,7 +115,7 @@ def part_keys(role: str, arguments: list[str]) -> list[str]:
     if set(arguments) & set(ARRAY_KEYS):
         keys += ["file", "decimal"]
     if role in ("teacher", "rates") and {"low", "high"} <= set(arguments):
-        keys.append("ratio")
+        keys += ["ratio", "centre"]
     return list(dict.fromkeys(keys))
 
 
@@ -215,7 +239,10 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
             return [fill(one, role) for one in part]
         defaults: Table = {}
         for kind in part["kind"] if isinstance(part["kind"], list) else [part["kind"]]:
-            for name, parameter in parameters(role, catalogue.find(role, kind)).items():
+            taken = parameters(role, maker := catalogue.find(role, kind))
+            if "centre" in part and "centre" not in taken and not takes_any_key(role, maker):
+                taken = {name: one for name, one in taken.items() if name not in ("low", "high")}
+            for name, parameter in taken.items():
                 if is_part(name, role):
                     # None leaves a part out, unless None is what the default kind stands for.
                     usual, kinds = ROLES[name].default, ROLES[name].kinds

@@ -134,7 +134,8 @@ class Job:
         return self.plan.kept_steps[self.plan.kept_steps <= cell.steps]
 
     def _finish(self, cell: Any, tally: Tally) -> dict[str, Any]:
-        return tally and statistics.variables(tally, self._kept(cell)) | cell.facts()
+        shares = self.plan.config.get("quantiles", ())
+        return tally and statistics.variables(tally, self._kept(cell), shares) | cell.facts()
 
 
 def _try(trial: Trial, runs: range, depth: int) -> Arrays:

@@ -17,6 +17,7 @@ import xarray as xr
 from .. import __version__
 from ..engine import Status
 from ..runtime import devices
+from .config import KEYS
 from .digests import is_comparable, unchecked
 from .plan import SweepPlan
 from .schema import MASKED
@@ -124,6 +125,9 @@ def differences(stored: Mapping[Any, Any], plan: SweepPlan) -> list[str]:
         {name: json.loads(attributes[name]) for name in ("config", "files", "sources")}
         for attributes in (stored, identity(plan))
     )
+    # A key that is newer than the stored sweep had its default there.
+    defaults = KEYS.get(old["config"].get("experiment"), {})
+    old["config"] = {key: defaults[key] for key in new["config"] if key in defaults} | old["config"]
     unknown = unchecked(old["files"], new["files"])
     edits = [
         f"{name} has changed{_edit(old['sources'].get(name), new['sources'].get(name))}"

@@ -10,7 +10,7 @@ from ..engine import Status
 from .config import Table
 from .experiments import EXPERIMENTS
 from .recording import MEASURES
-from .statistics import QUANTILES, kept_steps
+from .statistics import kept_steps
 from .teaching import Cell
 
 MASKED = -1
@@ -43,7 +43,7 @@ class Schema(NamedTuple):
             variables = _statistics(cells) | (_runs(cells) if config["keep"] == "runs" else {})
             steps = kept_steps({cell.steps for cell in cells})
             known |= {
-                "quantile": QUANTILES,
+                "quantile": config["quantiles"],
                 "step": steps,
                 "lesson": range(steps[-1]),
                 "examples": range(steps[-1] + 1),

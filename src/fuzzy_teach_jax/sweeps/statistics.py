@@ -13,11 +13,12 @@ from jaxtyping import Float, Int
 
 from ..core.intervals import half_width, quantile_ranks, share_interval
 from ..engine import Status
+from .config import QUANTILES
 from .recording import MEASURES
 from .summaries import Arrays
 from .tallies import Counts, Moments, Tally
 
-QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+Shares = Collection[float]
 
 # A band's bins are 2.2% wide, so a quantile is within 1.1%. They run from 2⁻¹⁰⁰ (reported as 0) to
 # 2⁶⁰, and are 8 times finer from 2⁻⁴ to 1, or a slow curve would be drawn as a staircase.
@@ -118,24 +119,24 @@ def _progress(runs: Arrays, steps: int, least: Float[np.ndarray, "runs"]) -> Mom
     return Moments.of(np.column_stack([final - first, elapsed, final - first + elapsed]))
 
 
-def variables(totals: dict[str, Any], kept: Kept) -> dict[str, Any]:
+def variables(totals: dict[str, Any], kept: Kept, shares: Shares = QUANTILES) -> dict[str, Any]:
     """The statistics of a whole cell, each with its 95% confidence interval."""
-    found = _of_endings(totals["endings"], kept[-1]) | _rate(totals["progress"])
+    found = _of_endings(totals["endings"], kept[-1], shares) | _rate(totals["progress"])
     for name in totals.keys() - {"endings", "progress"}:
         total = totals[name]
         if isinstance(total, Moments):
             found |= {name: total.mean, f"{name}_interval": total.interval}
         elif name.startswith("final_"):
-            found |= _quantiles(f"{name}_quantile", total, _distance_of)
+            found |= _quantiles(f"{name}_quantile", total, shares, _distance_of)
         else:
-            found |= _quantiles(name, total, _ratio_of, len(kept))
+            found |= _quantiles(name, total, shares, _ratio_of, len(kept))
         if name in MEASURES:
             found[f"final_{name}_mean"] = found[name][-1]
             found[f"final_{name}_mean_interval"] = found[f"{name}_interval"][-1]
     return found
 
 
-def _of_endings(endings: Counts, steps: int) -> dict[str, Any]:
+def _of_endings(endings: Counts, steps: int, shares: Shares) -> dict[str, Any]:
     histogram = np.zeros((len(Status), steps + 1), np.int64)
     histogram.flat[endings.bins] = endings.counts
     counts = histogram.sum(axis=1)
@@ -147,21 +148,25 @@ def _of_endings(endings: Counts, steps: int) -> dict[str, Any]:
         "status_count": counts,
         "status_share": counts / counts.sum(),
         "status_share_interval": share_interval(counts, counts.sum()),
-        **_quantiles("steps_quantile", needed, lambda n, _: np.where(n > steps, np.inf, n)),
+        **_quantiles("steps_quantile", needed, shares, lambda n, _: np.where(n > steps, np.inf, n)),
     }
 
 
 def _quantiles(
-    name: str, total: Counts, value_of: Callable[..., np.ndarray], rows: int | None = None
+    name: str,
+    total: Counts,
+    shares: Shares,
+    value_of: Callable[..., np.ndarray],
+    rows: int | None = None,
 ) -> dict[str, Any]:
     """For each share, the least value that at least that share of the runs do not exceed.
 
     `value_of(bin, side)` is a bin's lower edge, middle or upper edge for the sides −½, 0 and ½.
     """
     if not (runs := int(total.counts.sum()) // (rows or 1)):  # all started on their targets
-        unknown = np.full((len(QUANTILES), rows or 1, 2), np.nan)
+        unknown = np.full((len(shares), rows or 1, 2), np.nan)
         return {name: unknown[..., 0], f"{name}_interval": unknown}
-    ranks = np.array([quantile_ranks(share, runs) for share in QUANTILES])[:, None]
+    ranks = np.array([quantile_ranks(share, runs) for share in shares])[:, None]
     row = np.arange(rows or 1)[:, None]
     bins = total.at(np.clip(ranks, 1, runs) + runs * row) - BINS * row
     values = value_of(bins, np.array([-0.5, 0, 0.5]))
