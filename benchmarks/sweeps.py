@@ -42,7 +42,7 @@ def run(config):
     """The results, the seconds and the peak bytes, from start-up to the finished report."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "sweep.toml")).write_text(config)
-        command = [sys.executable, "-c", COMMAND, "run", path, "--out", folder]
+        command = [sys.executable, "-c", COMMAND, "run", path, "--out", folder, "--no-cache"]
         began = time.perf_counter()
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
         seconds = time.perf_counter() - began

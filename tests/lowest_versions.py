@@ -1,6 +1,7 @@
 """Small sweeps and their reports, for `make test-lowest` to run on the lowest declared versions."""
 
 import contextlib
+import os
 import sys
 import tempfile
 import tomllib
@@ -71,4 +72,5 @@ def main():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ.update(HOME=folder, XDG_CACHE_HOME=folder)  # for the command's compiled code
         main()

@@ -137,7 +137,8 @@ def test_a_dry_run_counts_and_saves_nothing(run, tmp_path):
     assert lines["cells"] == "4, and 2 masked"
     assert lines["student-steps"] == "at most 3,200"
     assert lines["compilations"] == "2"
-    assert all("an estimate" in lines[name] for name in ("memory", "disk"))
+    assert all("an estimate" in lines[name] for name in ("memory", "disk", "compiling", "running"))
+    assert lines["trial"].startswith("a few batches of")
     assert not (tmp_path / "out").exists()
 
 

@@ -128,7 +128,7 @@ def test_a_sweep_beyond_a_limit_is_refused_before_it_starts(machine, tmp_path):
     with pytest.raises(ValueError, match=r"1\.1 GB is free under ulimit -v; raise that limit, or"):
         ft.sweep(config, tmp_path / "out")
     assert not (tmp_path / "out").exists()
-    assert ft.sweeps.dry_run(config | {"keep": "statistics"}).runs == 60_000_000
+    assert ft.sweeps.dry_run(config | {"keep": "statistics"}, trial=False).runs == 60_000_000
 
 
 @pytest.mark.skipif(not devices.on_cpu(), reason="a GPU's runs are not in the host's memory")

@@ -69,7 +69,7 @@ def test_a_notebook_shows_each_result_s_summary():
         "mistakes: 1;": ft.online.fit(ft.online.Perceptron(), [[1.0]], [1]),
         "forced: 4": ft.online.play(ft.online.Perceptron(), ft.online.L2Adversary(4, 0.5)),
         "A plan of 0 examples": ft.plan(SGD(squared), 0.1, [1.0], [1.0], ft.examples.Ray(), 0.1),
-        "runs per cell  7": ft.sweeps.dry_run({"runs": 7, "teacher": parts[0]}),
+        "runs per cell  7": ft.sweeps.dry_run({"runs": 7, "teacher": parts[0]}, trial=False),
     }
     for words, result in results.items():
         assert words in shown(result)["text/plain"] == str(result)

@@ -124,7 +124,7 @@ def test_a_thousand_cells_compile_once():
         jax.monitoring.unregister_event_duration_listener(count)
     # The loop, and four small programs: they check the loss, draw starts and targets, and reduce.
     assert 1 <= len(compiled) <= 5, compiled
-    assert ft.sweeps.dry_run(grid).compilations == 1
+    assert ft.sweeps.dry_run(grid, trial=False).compilations == 1
     low, high, radius = (found[axis] for axis in found["valid"].dims)
     best = np.maximum((high - low) / (high + low), 1 - low * radius**2)
     assert_allclose(found["measured_rate"], best.transpose(*found["valid"].dims), rtol=1e-9)

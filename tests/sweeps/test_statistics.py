@@ -123,4 +123,4 @@ def test_the_results_of_statistics_do_not_grow_with_the_runs():
     few, many = (ft.sweep(config | {"runs": runs}, chunk_runs=100) for runs in (100, 3000))
     assert few.nbytes == many.nbytes
     assert many["status_count"].sum() == 3000
-    assert ft.sweeps.dry_run(config | {"runs": 4 * 10**9}).memory < 1e9
+    assert ft.sweeps.dry_run(config | {"runs": 4 * 10**9}, trial=False).memory < 1e9

@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.core import activity
 from fuzzy_teach_jax.runtime import devices
 from fuzzy_teach_jax.sweeps.cluster import device_of
 
@@ -105,7 +106,9 @@ def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config
 
 
 @pytest.mark.slow
-def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, tmp_path):
+def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(
+    config_of, tmp_path, monkeypatch
+):
     text = CONFIG + 'data = { file = "rows.csv", label = -1 }\nrates = "mine.py:Leaning"\n'
     text += 'student.loss = { kind = "mine.py:Loss", by = [0.25, 0.5] }'
     files = {
@@ -114,7 +117,8 @@ def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, t
         "rows_csv": "".join(f"{i % 3},{i % 5 / 4},{i % 2},{i / 7}\n" for i in range(12)),
     }
     config = config_of(text, **files)
-    expected = ft.sweep(config)
+    expected, relayed = ft.sweep(config), set()
+    monkeypatch.setattr(activity, "relay", lambda worker, doing: relayed.add(doing))
 
     def remove_the_files(saved, total):
         for file in tmp_path.glob("*.*"):
@@ -126,6 +130,7 @@ def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, t
     ) as cluster:
         address = cluster.scheduler_address
         found = ft.sweep(config, scheduler=address, chunk_runs=100, progress=remove_the_files)
+        assert activity.COMPILING in relayed
         assert not any("fuzzy" in name for name in cluster.scheduler.worker_plugins)
     assert_same_runs(found, expected)
 

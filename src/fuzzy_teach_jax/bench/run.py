@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import jax
 import psutil
 
 from .. import __version__
@@ -57,11 +58,16 @@ def bench(names: list[str], runs: int | None, done: Callable[[], None]) -> dict[
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
     """There nothing is compiled yet, and the peak memory is that of `work` alone."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _forget_the_cache) as process:
         try:
             return process.submit(work, *arguments).result()
         except BrokenProcessPool:
             raise OSError("the benchmark's process died; if memory ran out, lower runs") from None
+
+
+def _forget_the_cache() -> None:
+    """Reading a program from the disk would be reported as compiling it."""
+    jax.config.update("jax_enable_compilation_cache", False)
 
 
 def _measure(name: str, runs: int | None) -> tuple[dict[str, Any], dict[str, Any]]:

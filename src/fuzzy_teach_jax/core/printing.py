@@ -42,6 +42,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    """A rough time, to two digits at most, in the unit that suits it."""
+    units = (("days", 86_400), ("h", 3600), ("min", 60))
+    unit, size = next((one for one in units if seconds >= 1.5 * one[1]), ("s", 1))
+    return f"{max(float(f'{seconds / size:.2g}'), 0.1):,.{int(seconds / size < 9.95)}f} {unit}"
+
+
 def _settings(part: eqx.Module) -> dict[str, Any]:
     """The arguments that it keeps, and if it drops one, the fields that it made of that."""
     taken = inspect.signature(type(part)).parameters

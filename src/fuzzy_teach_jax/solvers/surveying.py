@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from ..core import activity
 from ..core.checks import Scalar
 from ..core.forms import Flattened
 from ..core.fusion import QUICK_COMPILING
@@ -34,6 +35,7 @@ def survey_of(family: Family, points: int, peaks: int) -> Survey:
         return Survey(family, *SURVEYS.get(key, lambda: _concrete_survey(family, points, peaks)))
 
 
+@activity.surveying()
 def _concrete_survey(family: Family, points: int, peaks: int) -> tuple[Any, ...]:
     """If the tables turn out to be exhaustive, steps compile no scan and try no empty place."""
     # A small survey of a loss with no parameter runs once, so optimising its code would not pay.

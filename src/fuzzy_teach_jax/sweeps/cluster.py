@@ -14,7 +14,7 @@ import distributed
 import jax
 from distributed.comm import CommClosedError
 
-from ..core import hardware
+from ..core import activity, hardware
 from ..runtime import devices
 from ..runtime.stopping import Stop
 from .chunks import Chunk
@@ -41,6 +41,7 @@ def connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
         executor = client.get_executor(pure=False)
 
         def hand(job: Job) -> Submit:
+            client.subscribe_topic(name, lambda event: activity.relay(*event[1]))
             client.register_plugin(_Carrier(packed(job)), name)
             stack.callback(_withdraw, client, name)
             return lambda chunk: executor.submit(_run, name, chunk)
@@ -76,6 +77,7 @@ def _local_cluster(workers: int) -> distributed.LocalCluster:
 
 def _withdraw(client: distributed.Client, name: str) -> None:
     if client.status == "running":
+        client.unsubscribe_topic(name)
         client.unregister_worker_plugin(name)
 
 
@@ -102,7 +104,8 @@ class _Carrier(distributed.WorkerPlugin):
 
 def _run(name: str, chunk: Chunk) -> bytes:
     worker: Any = distributed.get_worker()
-    with jax.default_device(device_of(worker.name)):
+    watch = activity.Watch(lambda doing: worker.log_event(name, (str(worker.name), doing)))
+    with jax.default_device(device_of(worker.name)), watch:
         carrier = worker.plugins[name]
         return carrier.job().run(chunk, carrier.stop)
 

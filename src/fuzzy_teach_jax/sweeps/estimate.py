@@ -1,13 +1,13 @@
-"""What a sweep will cost, without running it."""
+"""What a sweep will cost, before it is run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jax
 import numpy as np
 from rich.filesize import decimal
 
-from ..core.printing import Summarised
+from ..core.printing import Summarised, counted, duration
 from ..core.programs import MOST_PROGRAMS
 from .chunks import Chunk, Group, floats_of
 from .plan import COPIES, SweepPlan
@@ -18,7 +18,7 @@ _BIN, _OCCUPIED = 3, 700  # a bin's compressed bytes, and the bins of a band six
 
 @dataclass(frozen=True)
 class Estimate(Summarised):
-    """The counts are exact, and the bytes are rough."""
+    """The counts are exact, and the bytes and seconds are rough."""
 
     cells: int
     masked_cells: int
@@ -32,6 +32,14 @@ class Estimate(Summarised):
     memory: int
     disk: int
     """At its fullest, with the chunks beside the results."""
+    compile_seconds: float | None = field(default=None, compare=False)
+    """For tracing, compiling and surveying. Both times are None if there was no trial."""
+    run_seconds: float | None = field(default=None, compare=False)
+    """For running all chunks on this machine, without saving them or writing a report."""
+    programs_tried: int = field(default=0, compare=False)
+    """How many of the compiled programs the trial ran."""
+    is_shortened: bool = field(default=False, compare=False)
+    """Whether the trial had fewer steps than the sweep, and scaled its time up to all of them."""
 
     @classmethod
     def of(
@@ -64,6 +72,15 @@ class Estimate(Summarised):
             "memory": f"about {decimal(self.memory)} (an estimate)",
             "disk": f"up to about {decimal(self.disk)} (an estimate)",
         }
+        if self.compile_seconds is not None and self.run_seconds is not None:
+            tried = counted(self.programs_tried, "program")
+            if self.is_shortened:
+                tried += ", with shorter runs; runs that stop early take less"
+            rows |= {
+                "compiling": f"about {duration(self.compile_seconds)} (an estimate)",
+                "running": f"about {duration(self.run_seconds)} on this machine (an estimate)",
+                "trial": f"a few batches of {tried}",
+            }
         return "\n".join(f"{name:<15}{value}" for name, value in rows.items())
 
 

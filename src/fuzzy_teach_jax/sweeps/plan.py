@@ -83,7 +83,7 @@ def make_plan(source: config.Source) -> SweepPlan:
     valid: list[Any] = []
     for index, settings in cells(table, axes):
         try:
-            valid.append(_make_cell(index, settings, catalogue))
+            valid.append(cell_of(index, settings, catalogue))
         except checks.EmptyIntervalError as error:
             masked = masked or error
             continue
@@ -114,7 +114,7 @@ def make_student(tables: dict[str, Table]) -> Student:
     )
 
 
-def _make_cell(index: tuple[int, ...], settings: Table, catalogue: Catalogue) -> Cell | Trial:
+def cell_of(index: tuple[int, ...], settings: Table, catalogue: Catalogue) -> Cell | Trial:
     seed = checks.count("seed", settings["seed"])
     precision = plain(str(settings["precision"]))
     dtype = np.dtype(checks.choice("precision", precision, ("float32", "float64")))

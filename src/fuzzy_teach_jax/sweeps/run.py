@@ -4,6 +4,7 @@ import importlib.util
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from .estimate import Estimate
 from .folder import Folder, locked
 from .job import Job
 from .plan import make_plan
+from .timing import timing
 
 Progress = Callable[[int, int], None]
 
@@ -84,11 +86,19 @@ def sweep(
         return dataset
 
 
-def dry_run(config: Source, *, chunk_runs: int | None = None) -> Estimate:
-    """Check `config`, and say what `sweep` would take on this machine. Nothing is taught."""
+def dry_run(config: Source, *, chunk_runs: int | None = None, trial: bool = True) -> Estimate:
+    """Check `config`, and estimate what `sweep` would take on this machine. Nothing is saved.
+
+    Args:
+        trial: estimate the time too, by compiling and running a few batches. An error that the
+            user's own parts cause in those is raised. False runs nothing.
+    """
     plan = make_plan(config)
     groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs)))
-    return Estimate.of(plan, groups, chunks, len(local.local_slots()))
+    estimate = Estimate.of(plan, groups, chunks, len(local.local_slots()))
+    if not trial:
+        return estimate
+    return replace(estimate, **timing(config, plan, groups, chunks)._asdict())
 
 
 def _chunk_runs(asked: int | None) -> int | None:

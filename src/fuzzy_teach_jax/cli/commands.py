@@ -1,11 +1,11 @@
-"""The `fuzzy-teach` command. Heavy imports wait until they are needed, so --help is quick."""
+"""The subcommands and their options. Heavy imports are put off, so that --help is quick."""
 
 import itertools
 import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 _MOST_PRINTED = 60
 _INTERRUPTED = 130  # the shell's exit code for Ctrl-C
+
+_NoCache = Annotated[
+    bool,
+    typer.Option(
+        "--no-cache",
+        envvar="FUZZY_TEACH_NO_CACHE",
+        help="Neither read nor keep compiled code on disk.",
+    ),
+]
 
 
 class _Command(typer.Typer):
@@ -58,7 +67,8 @@ def run(
         bool, typer.Option("--overwrite", help="Replace the results already in DIR.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the config and print its cost. Saves nothing.")
+        bool,
+        typer.Option("--dry-run", help="Estimate the cost from a short trial. Saves no results."),
     ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Start a local Dask cluster of N processes.")
@@ -69,41 +79,38 @@ def run(
     chunk_runs: Annotated[
         int | None, typer.Option(metavar="N", help="About how many runs are saved together.")
     ] = None,
+    no_cache: _NoCache = False,
 ) -> None:
     """Run or resume a sweep, print a row per cell, and save results.nc and a report.
 
     A config that names a Python file runs that file.
     """
     with _refusing_bad_input(), _pausing():
-        from . import sweeps
-        from .core.printing import counted
-        from .sweeps.config import EXAMPLE
-        from .sweeps.folder import PAGE
-        from .sweeps.results import RESULTS
+        from .. import sweeps
+        from ..core.printing import counted
+        from ..sweeps.config import EXAMPLE
+        from ..sweeps.folder import PAGE
+        from ..sweeps.results import RESULTS
+        from . import cache, progress
 
+        cache.set_up(not no_cache)
         config = config or EXAMPLE
         out = out or Path("results") / config.stem
         if dry_run:
-            print(sweeps.dry_run(config, chunk_runs=chunk_runs))
+            with progress.counting("Trying a few batches"):
+                estimate = sweeps.dry_run(config, chunk_runs=chunk_runs)
+            print(estimate)
             return
-        saved_so_far: list[int] = []
-        with _progress("Running") as show:
-
-            def tell(saved: int, total: int) -> None:
-                if saved and not saved_so_far:
-                    print(f"Resuming: {saved:,} of {total:,} runs are saved.", file=sys.stderr)
-                saved_so_far[:] = [saved]
-                show(saved, total)
-
+        with progress.of_sweep() as status:
             results = sweeps.sweep(
                 config, out, overwrite=overwrite, workers=workers, scheduler=scheduler,
-                chunk_runs=chunk_runs, progress=tell,
+                chunk_runs=chunk_runs, progress=status.tell,
             )  # fmt: skip
-        if not saved_so_far:
+        if status.total is None:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
         _print(results)
         if not (out / PAGE).exists():
-            from .reports import write_report
+            from ..reports import write_report
 
             write_report(results, out)
     runs = counted(int(results.attrs["runs"]), "run")
@@ -132,8 +139,8 @@ def report(
     ] = False,
 ) -> None:
     """Write one HTML page, PDF figures, and CSV and LaTeX tables. Runs no code of the sweep's."""
-    from .reports import write_report
-    from .sweeps import load
+    from ..reports import write_report
+    from ..sweeps import load
 
     with _refusing_bad_input():
         results = load(folder)
@@ -178,14 +185,17 @@ def check_loss(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the figure.")] = Path(
         "results/check-loss"
     ),
+    no_cache: _NoCache = False,
 ) -> None:
     """Say whether a loss can be taught robustly, how fast, and where it is worst."""
-    from . import examples, reports, teachability
-    from .sweeps.building import MissingKeyError
-    from .sweeps.catalogue import plain
-    from .sweeps.folder import writable
-    from .sweeps.plan import make_student
+    from .. import examples, reports, teachability
+    from ..sweeps.building import MissingKeyError
+    from ..sweeps.catalogue import plain
+    from ..sweeps.folder import writable
+    from ..sweeps.plan import make_student
+    from . import cache
 
+    cache.set_up(not no_cache)
     with _refusing_bad_input():
         tables: dict[str, dict[str, Any]] = {
             "loss": {"kind": loss},
@@ -214,15 +224,18 @@ def reproduce(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save the table there, as claims.csv.")
     ] = None,
+    no_cache: _NoCache = False,
 ) -> None:
     """Check each claim of the paper by simulation. Exits with 1 if one fails."""
-    from .claims import run
-    from .reports.claims import claims_frame, claims_summary, claims_table
-    from .sweeps.folder import writable
+    from ..claims import run
+    from ..reports.claims import claims_frame, claims_summary, claims_table
+    from ..sweeps.folder import writable
+    from . import cache, progress
 
+    cache.set_up(not no_cache)
     with _refusing_bad_input():
         folder = out and writable(out)
-    with _progress("Checking") as show:
+    with progress.counting("Checking") as show:
         done = itertools.count(1)
         claims = run.reproduce(lambda: show(next(done), len(run.EXPERIMENTS)))
     _print_table(claims_table(claims))
@@ -255,15 +268,16 @@ def bench(
     ] = Path("results/bench"),
 ) -> None:
     """Time the standard workloads on this machine's device, and save the figures as JSON."""
-    from .bench import run
-    from .reports.speeds import speeds_note, speeds_sheet
-    from .sweeps.folder import writable, write
+    from ..bench import run
+    from ..reports.speeds import speeds_note, speeds_sheet
+    from ..sweeps.folder import writable, write
+    from . import progress
 
     with _refusing_bad_input():
         names, done = run.checked(workloads, runs), itertools.count(1)
         file = out if out.suffix.lower() == ".json" else out / "bench.json"
         writable(file.parent)
-        with _progress("Timing") as show:
+        with progress.counting("Timing") as show:
             measured = run.bench(names, runs, lambda: show(next(done), len(names)))
         _print_table(speeds_sheet(measured).for_terminal())
         print(f"\n{speeds_note(measured)}")
@@ -293,17 +307,6 @@ def _pausing() -> Iterator[None]:
         raise typer.Exit(_INTERRUPTED) from None
 
 
-@contextmanager
-def _progress(doing: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(doing, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
-
-
 def _setting(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
     try:
@@ -326,7 +329,7 @@ def _print_table(table: "Table") -> None:
 
 
 def _print(results: "xr.Dataset") -> None:
-    from .reports.table import notes, summary_sheet
+    from ..reports.table import notes, summary_sheet
 
     _print_table(summary_sheet(results, _MOST_PRINTED).for_terminal())
     if (cells := int(results["valid"].sum())) > _MOST_PRINTED:

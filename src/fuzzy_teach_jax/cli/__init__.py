@@ -1,0 +1,5 @@
+"""The `fuzzy-teach` command."""
+
+from .commands import app
+
+__all__ = ["app"]
