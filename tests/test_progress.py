@@ -35,6 +35,8 @@ def test_the_time_left_counts_neither_compiling_nor_runs_saved_earlier(status, c
     clock[0] += 70  # planning
     status.tell(600, 1000)
     assert "Resuming: 600 of 1,000 runs" in capsys.readouterr().err
+    clock[0] += 30
+    assert status.doing == "Starting"
     jax.jit(slow_to_compile).trace(1.0)
     assert said == [("Compiling", "60% of 1,000 runs")]
     clock[0] += 4

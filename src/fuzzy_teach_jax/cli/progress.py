@@ -24,7 +24,7 @@ class SweepStatus:
         self.total: int | None = None
         """None until the runs begin, and for a sweep that was already finished."""
         self.seconds_per_run: float | None = None
-        self._watch = watch
+        self._watch, self._began = watch, 0.0
         self._marks = deque[tuple[float, int]]()  # the seconds of running, and the runs they gave
 
     def tell(self, saved: int, total: int) -> None:
@@ -33,8 +33,10 @@ class SweepStatus:
         if self.total is None:
             if saved:
                 print(f"Resuming: {saved:,} of {total:,} runs are saved.", file=sys.stderr)
-            self._marks.append((now, 0))
+            self._began = now
         elif self._watch.activity == RUNNING:  # or else these runs were made with the clock stopped
+            if not self._marks:  # until they had compiled, the workers were only starting
+                self._marks.append((max(self._began, self._watch.last_pause), 0))
             self._marks.append((now, self._marks[-1][1] + saved - self.saved))
             while now - self._marks[1][0] > _RECENT:
                 self._marks.popleft()
@@ -46,7 +48,11 @@ class SweepStatus:
     def doing(self) -> str:
         if self.total is None:
             return "Preparing"
-        return "Saving" if self.saved == self.total else self._watch.activity.capitalize()
+        if self.saved == self.total:
+            return "Saving"
+        has_begun = bool(self._marks) or self._watch.last_pause > self._began
+        activity = self._watch.activity
+        return activity.capitalize() if has_begun or activity != RUNNING else "Starting"
 
     @property
     def details(self) -> str:
@@ -92,8 +98,8 @@ def _bar(status: SweepStatus, console: Console) -> Iterator[None]:
     task = bar.add_task(status.doing, total=None, details="")
 
     def draw() -> None:
-        shown = {"description": status.doing, "details": status.details}
-        bar.update(task, completed=status.saved, total=status.total, refresh=True, **shown)
+        bar.update(task, description=status.doing, details=status.details)
+        bar.update(task, completed=status.saved, total=status.total, refresh=True)
 
     with bar, _repeating(draw, 0.2, 0.2):
         yield

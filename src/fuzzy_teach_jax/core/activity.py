@@ -52,6 +52,8 @@ class Watch:
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.activity = RUNNING
+        self.last_pause = 0.0
+        """The seconds of running that had passed at the last compilation or survey."""
         self._changed, self._clock, self._since, self._lock = changed, clock, clock(), RLock()
         self._seconds = defaultdict[str, float](float)
         self._open = Counter[tuple[int, str]]()  # by thread, where traces lie within each other
@@ -104,5 +106,7 @@ class Watch:
         self._since = now
         present = {*(activity for _, activity in self._open), *self._of_workers.values()}
         self.activity = next((one for one in (COMPILING, SURVEYING) if one in present), RUNNING)
+        if self.activity != RUNNING:
+            self.last_pause = self._seconds[RUNNING]
         if self.activity != before:
             self._changed(self.activity)

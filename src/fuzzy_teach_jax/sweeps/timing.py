@@ -90,7 +90,7 @@ class _Sampler:
     ) -> None:
         self.source, self.plan, self.groups, self.threads = source, plan, groups, threads
         self.is_teaching = plan.experiment == "teaching"
-        self.length_key, self.most_work = _ONLINE.get(plan.experiment, ("", math.inf))
+        self.length_key, self.most_work = _ONLINE.get(plan.experiment, ("", 0))
 
     def by_program(self, chunks: list[Chunk]) -> list[list[Chunk]]:
         """The chunks that share compiled code."""
