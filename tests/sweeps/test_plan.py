@@ -84,7 +84,7 @@ def test_ranges_and_ties(plan_of):
 
 
 def test_a_vast_grid_is_refused_before_any_cell_is_made(plan_of, monkeypatch):
-    monkeypatch.delattr("fuzzy_teach_jax.sweeps.plan._make_cell")
+    monkeypatch.delattr("fuzzy_teach_jax.sweeps.plan.cell_of")
     monkeypatch.delattr("fuzzy_teach_jax.sweeps.axes._axes")
     wide = "{ linear = [1, 2], count = 10_000 }"
     for header in ("[teacher]", "[[teacher]]"):
