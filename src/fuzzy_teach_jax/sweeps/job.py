@@ -122,4 +122,5 @@ class Job:
         if isinstance(cell, Trial):
             found = experiment_statistics.variables(EXPERIMENTS[self.plan.experiment], tally)
             return {name: columns[0] for name, columns in found.items()} | cell.task.facts
-        return tally and statistics.variables(tally, self._kept(cell)) | cell.facts()
+        shares = self.plan.config["quantiles"]
+        return tally and statistics.variables(tally, self._kept(cell), shares) | cell.facts()

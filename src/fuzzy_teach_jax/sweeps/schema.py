@@ -11,7 +11,7 @@ from . import experiment_statistics
 from .config import Table
 from .experiments import EXPERIMENTS, Experiment
 from .recording import MEASURES
-from .statistics import QUANTILES, kept_steps
+from .statistics import kept_steps
 from .teaching import Cell
 
 MASKED = -1
@@ -44,7 +44,7 @@ class Schema(NamedTuple):
             variables = _statistics(cells) | (_runs(cells) if config["keep"] == "runs" else {})
             steps = kept_steps({cell.steps for cell in cells})
             known |= {
-                "quantile": QUANTILES,
+                "quantile": config["quantiles"],
                 "step": steps,
                 "lesson": range(steps[-1]),
                 "examples": range(steps[-1] + 1),
