@@ -100,6 +100,8 @@ PARTS = {
     "stopped": scaling.outlast_the_runs,
     "size": scaling.vary_the_size,
     "dimension": lambda runs: scaling.vary_the_dimension(runs // 4),
+    "S": sweeps.compare_with_simulate,
+    "study": lambda _: sweeps.price_a_search(),
     "sweeps": lambda _: sweeps.measure(),
     "pool": lambda _: pools.measure_a_large_pool(),
     "classroom": lambda _: pools.vary_the_class(),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from fuzzy_teach_jax.bench.workloads import BELIEF, HARD, STEPS, WORKLOADS
+from fuzzy_teach_jax.bench.workloads import ALL, BELIEF, HARD, STEPS, WORKLOADS
 from fuzzy_teach_jax.cli import app
 
 
@@ -48,6 +48,14 @@ def test_the_workloads_are_what_they_claim(name, has_root):
     rho = (BELIEF[1] - BELIEF[0]) / sum(BELIEF)
     assert np.all(runs.steps_taken == STEPS)
     assert np.all(np.isclose(runs.factor, rho, atol=1e-3) == has_root)
+
+
+def test_workload_s_teaches_what_a_does():
+    results, runs = ALL["S"].job(64)(), ALL["A"].job(2048)()
+    assert ALL["S"].taught(results) == ALL["A"].taught(runs) == 2048 * STEPS
+    logs = np.log(runs.final_distance)
+    mean = results["log_distance"].sel(step=STEPS)
+    assert abs(mean - logs.mean()) < 4 * logs.std() * np.sqrt(2 / 2048)
 
 
 @pytest.mark.parametrize("name", HARD)

@@ -18,8 +18,8 @@ import psutil
 from .. import __version__
 from ..core import checks
 from ..runtime import devices
-from .timing import REPEATS, race, steps_taught
-from .workloads import DIM, HARD, RUNS, STEPS, WORKLOADS
+from .timing import REPEATS, race
+from .workloads import ALL, DIM, HARD, RUNS, STEPS
 
 FORMAT_VERSION = 1
 
@@ -30,8 +30,8 @@ def checked(names: list[str] | None, runs: int | None) -> list[str]:
     """The workloads that were asked for, by default all."""
     if runs is not None:
         checks.count("runs", runs, least=1, most=2**32)
-    groups = {name: [name] for name in WORKLOADS | HARD} | {"H": list(HARD)}
-    asked = (name.strip().upper() for name in names or [*WORKLOADS, "H"])
+    groups = {name: [name] for name in ALL} | {"H": list(HARD)}
+    asked = (name.strip().upper() for name in names or ALL)
     chosen = (groups[checks.choice("workload", name, groups)] for name in asked)
     return list(dict.fromkeys(name for group in chosen for name in group))
 
@@ -72,11 +72,11 @@ def _forget_the_cache() -> None:
 
 def _measure(name: str, runs: int | None) -> tuple[dict[str, Any], dict[str, Any]]:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    workload, size = (WORKLOADS | HARD)[name], runs or (RUNS if devices.on_cpu() else _GPU_RUNS)
+    workload, size = ALL[name], runs or (RUNS if devices.on_cpu() else _GPU_RUNS)
     for host in (True, False):
-        devices.require_memory(16 * DIM * workload.runs(size), "lower runs", host=host)
+        devices.require_memory(workload.input_bytes(size), "lower runs", host=host)
     (first,), (median,) = race([job := workload.job(size)])
-    taught = steps_taught(job())
+    taught = workload.taught(job())
     return {
         "about": workload.about,
         "runs": workload.runs(size),

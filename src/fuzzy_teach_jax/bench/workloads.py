@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import xarray as xr
 from jaxtyping import Float
 
 from .. import losses
@@ -17,7 +18,9 @@ from ..rates import Uniform
 from ..runtime.result import Runs
 from ..runtime.simulation import simulate
 from ..students import SGD, Student
+from ..sweeps import sweep
 from ..teachers import Minimax
+from .timing import steps_taught
 
 RUNS, DIM, STEPS = 2**17, 64, 64
 POOL_ROWS = 2048
@@ -88,6 +91,40 @@ class Workload:
         w0, target = jax.device_put(starts_and_targets(self.runs(size)))
         return self.on(w0, target, examples, **options)
 
+    def taught(self, runs: Runs) -> int:
+        return steps_taught(runs)
+
+    def input_bytes(self, size: int) -> int:
+        """Those of the starts and targets, with room for one copy."""
+        return 16 * DIM * self.runs(size)
+
+
+class SweptWorkload:
+    """Workload S. Unlike A's, its time includes drawing the starts and the targets."""
+
+    about = "A as a sweep, with its statistics"
+
+    def runs(self, size: int = RUNS) -> int:
+        return min(32 * size, 2**32)
+
+    def job(self, size: int = RUNS) -> Callable[[], xr.Dataset]:
+        config = {
+            "runs": self.runs(size),
+            "dim": DIM,
+            "steps": STEPS,
+            "tol": 0,
+            "keep": "statistics",
+            "teacher": dict(zip(("low", "high"), BELIEF, strict=True)),
+            "rates": dict(zip(("low", "high"), TRUE_RATES, strict=True)),
+        }
+        return partial(sweep, config)
+
+    def taught(self, results: xr.Dataset) -> int:
+        return int((results["steps_histogram"] * results["examples"]).sum())
+
+    def input_bytes(self, size: int) -> int:
+        return 0
+
 
 WORKLOADS = {
     "A": Workload("squared loss", SGD(losses.squared)),
@@ -111,3 +148,4 @@ HARD = {
     ),
 }
 """Workload H: what researchers explore, where Eq. 14 mostly has no root."""
+ALL: dict[str, Workload | SweptWorkload] = {**WORKLOADS, **HARD, "S": SweptWorkload()}

@@ -253,13 +253,13 @@ def reproduce(
 def bench(
     workloads: Annotated[
         list[str] | None,
-        typer.Argument(help="Any of A to D, H, or H1 to H5.", show_default="all"),
+        typer.Argument(help="Any of A to D, H, H1 to H5, or S.", show_default="all"),
     ] = None,
     runs: Annotated[
         int | None,
         typer.Option(
             metavar="N",
-            help="C takes N/64, and H takes N/4.",
+            help="C takes N/64, H takes N/4, and S takes 32·N.",
             show_default="131,072, or 4,194,304 on a GPU",
         ),
     ] = None,
