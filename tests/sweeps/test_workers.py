@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import dask.config
 import distributed
@@ -11,8 +13,10 @@ import pytest
 import xarray as xr
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax.runtime import devices
-from fuzzy_teach_jax.sweeps.cluster import device_of
+from fuzzy_teach_jax.core import hardware
+from fuzzy_teach_jax.sweeps import run, workers
+from fuzzy_teach_jax.sweeps.chunks import Cutting, cut
+from fuzzy_teach_jax.sweeps.cluster import connected, device_of
 
 CONFIG = """
 runs = 300
@@ -70,8 +74,50 @@ def test_every_local_device_is_used(config_of, tmp_path):
 
 
 def test_each_local_worker_has_a_device_of_its_own(monkeypatch):
-    monkeypatch.setattr(devices, "usable", lambda: ["gpu0", "gpu1"])
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(hardware, "usable_devices", lambda: ["gpu0", "gpu1"])
     assert [device_of(name) for name in (0, 1, 2, "joined")] == ["gpu0", "gpu1", "gpu0", "gpu0"]
+
+
+@pytest.mark.parametrize("gpus", ["0,1,2,3", "8,9,10,11", "GPU-a,GPU-b,GPU-c,GPU-d"])
+def test_a_worker_of_dask_cuda_takes_the_gpu_that_it_was_given_first(gpus, monkeypatch):
+    gpus = gpus.split(",")
+    for worker, own in enumerate(gpus):
+        rotated = gpus[worker:] + gpus[:worker]
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(rotated))
+        monkeypatch.setattr(hardware, "usable_devices", rotated.copy)
+        assert device_of(worker) == own
+
+
+def test_the_command_leaves_the_memory_of_the_gpus_to_its_workers(monkeypatch):
+    setting = "XLA_PYTHON_CLIENT_PREALLOCATE"
+
+    def make_plan(config):
+        raise InterruptedError(os.environ.get(setting))
+
+    monkeypatch.delenv(setting)
+    monkeypatch.setattr(run, "make_plan", make_plan)
+    with pytest.raises(InterruptedError, match="false"):
+        ft.sweep({}, workers=2)
+
+
+@pytest.mark.parametrize(("held", "warnings"), [(60e9, 1), (1e9, 0)])
+def test_memory_that_was_taken_before_the_sweep_is_reported(held, warnings, monkeypatch, caplog):
+    gpu = Mock(memory_stats=lambda: {"bytes_limit": 60e9, "pool_bytes": held})
+    monkeypatch.setattr(hardware, "usable_devices", lambda: [gpu])
+    monkeypatch.setattr(distributed, "LocalCluster", Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError), connected(2, None):
+        pass
+    assert caplog.text.count("holds 60 GB") == len(caplog.records) == warnings
+
+
+def test_a_grid_that_fits_one_gpu_is_cut_for_all_of_them(monkeypatch):
+    grid = Path(__file__).parents[2] / "examples" / "grid.toml"
+    monkeypatch.setattr(hardware, "current", lambda: hardware.GPU)
+    monkeypatch.setattr(workers, "local_slots", lambda: [None] * 16)
+    assert ft.sweeps.dry_run(grid).chunks == 16
+    # A manifest that names no slots keeps the cut that it was begun with.
+    assert len(cut(run.make_plan(grid), Cutting(on_cpu=False, chunk_runs=None))[1]) == 2
 
 
 def listening(processes):

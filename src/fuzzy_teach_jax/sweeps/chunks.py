@@ -30,6 +30,8 @@ _CHUNK_WORK, _FEW_CHUNKS, _MANY_CHUNKS = 2**25, 128, 4096
 class Cutting(NamedTuple):
     on_cpu: bool
     chunk_runs: int | None
+    slots: int = 1
+    """The chunks that could run at once when the sweep began."""
 
     @property
     def device(self) -> hardware.Hardware:
@@ -116,6 +118,8 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         tile = largest_tile(cells[0].sizes.in_loop, cutting.device)
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
+        if not (cutting.on_cpu or cutting.chunk_runs):  # one batch could hold every GPU's work
+            most = min(most, max(total // cutting.slots // _work(cells[0]), _LEAST_BATCH))
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
         width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
         size = width * depth * max(1, wanted // (width * depth))

@@ -1,11 +1,13 @@
 """Workers on Dask distributed, which reruns the chunks of any that it loses."""
 
 import logging
+import math
+import os
 import pickle
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Lock
 from typing import Any
 
@@ -23,11 +25,36 @@ from .shipping import packed
 from .workers import Submit, Workers
 
 _LOOPBACK = "127.0.0.1"
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+
+log = logging.getLogger("fuzzy_teach_jax.sweeps")
+
+
+def connected(workers: int | None, scheduler: Any) -> AbstractContextManager[Workers]:
+    """A new local cluster of `workers` processes, or else the one at `scheduler`.
+
+    Call it before the sweep is planned. Planning starts JAX, which would take three quarters of a
+    GPU's memory from the workers. The cluster itself starts only when the context is entered.
+    """
+    os.environ.setdefault(_PREALLOCATE, "false")
+    return _connected(workers, scheduler)
+
+
+def _warn_if_memory_is_held() -> None:
+    """JAX reads the setting when it starts, which in a script may be long before the sweep."""
+    for device in hardware.usable_devices():
+        stats = device.memory_stats() or {}
+        if (held := stats.get("pool_bytes", 0)) > stats.get("bytes_limit", math.inf) / 2:
+            log.warning(
+                "This process holds %.0f GB of %s, which its workers cannot use. Set %s=false "
+                "before it first uses JAX.", held / 1e9, device, _PREALLOCATE,
+            )  # fmt: skip
 
 
 @contextmanager
-def connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
-    """A new local cluster of `workers` processes, or else the one at `scheduler`."""
+def _connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
+    if workers:
+        _warn_if_memory_is_held()
     with ExitStack() as stack:
         # A fork of a process in which JAX has started can deadlock.
         stack.enter_context(dask.config.set({"distributed.worker.multiprocessing-method": "spawn"}))
@@ -70,7 +97,7 @@ def _local_cluster(workers: int) -> distributed.LocalCluster:
         dashboard_address=f"{_LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
-        env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},  # each sees all GPUs, and uses one
+        env={_PREALLOCATE: "false"},  # each sees all GPUs, and uses one
     )
 
 
@@ -108,6 +135,16 @@ def _run(name: str, chunk: Chunk) -> bytes:
 
 
 def device_of(worker_name: int | str) -> jax.Device:
-    """A local cluster numbers its workers, which then share out the devices."""
+    """A local cluster numbers its workers, which then share out the devices.
+
+    dask-cuda numbers them too, but also rotates each one's `CUDA_VISIBLE_DEVICES`. So the GPUs are
+    counted in the order of their names, which is the same for every worker.
+    """
     found = hardware.usable_devices()
-    return found[worker_name % len(found) if isinstance(worker_name, int) else 0]
+    if not isinstance(worker_name, int):
+        return found[0]
+    names = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    places = list(range(len(found)))
+    if len(names) == len(found):
+        places.sort(key=lambda place: (len(names[place]), names[place]))
+    return found[places[worker_name % len(found)]]

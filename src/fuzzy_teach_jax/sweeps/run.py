@@ -67,7 +67,7 @@ def sweep(
             return dataset
         begun = folder.cutting()
         with crew as team:
-            cutting = begun or Cutting(team.on_cpu, chunk_runs)
+            cutting = begun or Cutting(team.on_cpu, chunk_runs, max(team.slots(), 1))
             groups, chunks = cut(plan, cutting)
             # With no usable chunk, the folder is described anew, in case another version began it.
             if not (begun and any(map(folder.holds, chunks))):
@@ -86,9 +86,9 @@ def sweep(
 
 def dry_run(config: Source, *, chunk_runs: int | None = None) -> Estimate:
     """Check `config`, and say what `sweep` would take on this machine. Nothing is taught."""
-    plan = make_plan(config)
-    groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs)))
-    return Estimate.of(plan, groups, chunks, len(local.local_slots()))
+    plan, slots = make_plan(config), len(local.local_slots())
+    groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs), slots))
+    return Estimate.of(plan, groups, chunks, slots)
 
 
 def _chunk_runs(asked: int | None) -> int | None:
