@@ -13,7 +13,7 @@ from scipy.stats import chisquare
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status, examples, teachers
-from fuzzy_teach_jax.examples import pool as pool_module
+from fuzzy_teach_jax.core import hardware
 from fuzzy_teach_jax.students import SGD, Optax
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -155,7 +155,7 @@ def test_any_pool(seed, loss):
 
 
 def test_a_pool_of_several_blocks_whose_last_is_short():
-    check("minimax", "logistic", {}, rows=2 * pool_module._BLOCK_ROWS + 77)
+    check("minimax", "logistic", {}, rows=2 * hardware.CPU.block_rows + 77)
 
 
 def teach(x, y, w0, target, loss=ft.losses.squared, **options):

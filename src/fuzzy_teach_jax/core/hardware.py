@@ -4,6 +4,9 @@ A CPU is fastest on pieces that stay in a core's cache. A GPU pays a few microse
 kernel, whatever its size, so it gets pieces as large as its memory comfortably holds.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import jax
@@ -19,14 +22,32 @@ class Hardware(NamedTuple):
     """The most floats of a tile whose runs are so large that `tile_floats` holds only a few."""
     batch_floats: int
     """The floats of the starts and curves in one batch of a sweep."""
+    block_rows: int
+    """The most rows of a pool that one run scores at once."""
+    block_floats: int
+    """The most entries of those rows, if the student's step has to be tried on each row."""
 
 
 CPU = Hardware(
-    is_cpu=True, tile_runs=2**14, tile_floats=2**18, large_tile_floats=2**23, batch_floats=2**21
+    is_cpu=True,
+    tile_runs=2**14,
+    tile_floats=2**18,
+    large_tile_floats=2**23,
+    batch_floats=2**21,
+    block_rows=2**11,
+    block_floats=2**14,
 )
 GPU = Hardware(
-    is_cpu=False, tile_runs=2**22, tile_floats=2**27, large_tile_floats=2**27, batch_floats=2**27
+    is_cpu=False,
+    tile_runs=2**22,
+    tile_floats=2**27,
+    large_tile_floats=2**27,
+    batch_floats=2**27,
+    block_rows=2**24,
+    block_floats=2**26,
 )
+
+_ASSUMED: ContextVar[Hardware | None] = ContextVar("hardware", default=None)
 
 
 def usable_devices() -> list[jax.Device]:
@@ -37,4 +58,14 @@ def usable_devices() -> list[jax.Device]:
 
 def current() -> Hardware:
     """The kind of the default device. Any accelerator is treated as a GPU."""
-    return CPU if usable_devices()[0].platform == "cpu" else GPU
+    return _ASSUMED.get() or (CPU if usable_devices()[0].platform == "cpu" else GPU)
+
+
+@contextmanager
+def assumed(device: Hardware) -> Iterator[None]:
+    """A context in which this thread cuts its work for `device`, whatever the machine has."""
+    token = _ASSUMED.set(device)
+    try:
+        yield
+    finally:
+        _ASSUMED.reset(token)

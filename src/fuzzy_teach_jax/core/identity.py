@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from threading import RLock
 from typing import Any
 
+from . import hardware
 from .forms import Flattened, user_code
 from .inner_caches import forget_conversions, traces_for
 from .jaxprs import Reader
+from .precision import users_precision
 from .tracing import remembered, reusing_traces
 
 # Threads that trace in different precisions would share the conversion of a NumPy array.
@@ -80,7 +82,8 @@ def identify(
 
     def read() -> Reader:
         reader = Reader()
-        with reusing_traces({}):
+        # A sweep may be planned on a CPU and run on GPUs, and both must find the same digest.
+        with reusing_traces({}), users_precision(), hardware.assumed(hardware.CPU):
             reader.read_call(use, flat)
             if derivatives and reader.has_own_rules:
                 reader.read_call(derivatives, flat)

@@ -1,5 +1,6 @@
 """The compiled code that the library keeps for programs with a user's parts in them."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from threading import Lock
@@ -7,9 +8,11 @@ from typing import Any, Generic, TypeVar
 
 import jax
 
+from . import hardware
 from .forms import Flattened
 from .identity import Identity
-from .tracing import reusing_traces
+from .precision import full_precision
+from .tracing import is_tracing, reusing_traces
 
 MOST_PROGRAMS = 64
 """A loop takes hundreds of memory maps. Linux allows a process 65,530, and then XLA crashes."""
@@ -57,20 +60,68 @@ def call_compiled(
         identity: the identity of all the user's code in `arguments`.
         options: for XLA. JAX rejects them inside an outer `jit`.
     """
-    flat, options = Flattened.of(arguments), dict(options or {})
+    program, inputs = _jitted(work, arguments, identity, options)
+    return program(*inputs)
+
+
+def bytes_taken(
+    work: Callable[..., Any],
+    *arguments: Any,
+    identity: Identity,
+    options: Mapping[str, Any] | None = None,
+) -> int:
+    """What XLA would allocate for that `call_compiled`, which then needs no further compilation."""
+    program, inputs = _jitted(work, arguments, identity, options)
+    memory = program.lower(*inputs).compile().memory_analysis()
+    return memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else 0
+
+
+def _jitted(
+    work: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    identity: Identity,
+    options: Mapping[str, Any] | None,
+) -> tuple[Any, tuple["_Call", list[Any]]]:
+    """The jitted function, and the arguments to call it with."""
+    flat, options, device = Flattened.of(arguments), dict(options or {}), hardware.current()
+    if not (device.is_cpu or identity.is_traced or is_tracing()):
+        options = _repeatable() | options
 
     def program() -> Callable[..., Any]:
         # JAX frees the traces and the machine code of a function along with the function.
         def run(call: _Call, numbers: list[Any]) -> Any:
-            with call.identity.tracing(), reusing_traces():
+            with full_precision(), call.identity.tracing(), reusing_traces():
                 return work(*call.flat.tree_with(numbers))
 
         run.__name__ = getattr(work, "__name__", "run")  # for profiles
         return jax.jit(run, static_argnums=0, compiler_options=options or None)
 
-    key = work, identity.key, flat.form, tuple(options.items())
+    key = work, identity.key, flat.form, tuple(options.items()), device
     compiled = program() if identity.is_traced else PROGRAMS.get(key, program)
-    return compiled(_Call(flat, identity), flat.numbers)
+    return compiled, (_Call(flat, identity), _on_chosen_device(flat.numbers))
+
+
+def _repeatable() -> dict[str, Any]:
+    """The option that makes every compilation for a GPU pick the same kernels, unless it is set.
+
+    XLA would time several kernels and keep the fastest, and they add in different orders. Its
+    "deterministic ops" are not asked for, since they may turn a scatter into a loop over its rows.
+    """
+    option = "xla_gpu_autotune_level"
+    return {} if option in os.environ.get("XLA_FLAGS", "") else {option: 0}
+
+
+def _on_chosen_device(numbers: list[Any]) -> list[Any]:
+    """An array that was put on another device would draw the whole computation to that device."""
+    if not isinstance(device := jax.default_device.value, jax.Device):
+        return numbers
+
+    def is_elsewhere(number: Any) -> bool:
+        if not isinstance(number, jax.Array) or isinstance(number, jax.core.Tracer):
+            return False
+        return number.committed and device not in number.devices()
+
+    return [jax.device_put(one, device) if is_elsewhere(one) else one for one in numbers]
 
 
 class _Call:

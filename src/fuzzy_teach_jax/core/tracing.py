@@ -45,7 +45,7 @@ def traced_once(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        if _KEPT.get() is None or not _is_tracing():
+        if _KEPT.get() is None or not is_tracing():
             return function(*arguments)
         flat = Flattened.of(arguments)
         rest = flat._replace(numbers=[])  # so that no tracer is kept
@@ -60,10 +60,10 @@ def traced_once(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
 
 def would_trace(arguments: Any) -> bool:
     """Whether work on `arguments` is traced. An outer `jit` traces even that on constants."""
-    return _is_tracing() and is_traced((arguments, jax.lax.neg(np.float32(1))))
+    return is_tracing() and is_traced((arguments, jax.lax.neg(np.float32(1))))
 
 
-def _is_tracing() -> bool:
+def is_tracing() -> bool:
     """Whether this call is inside any `jit`, `vmap` or `grad`."""
     trace = get_opaque_trace_state()
     with jax.core.eval_context():

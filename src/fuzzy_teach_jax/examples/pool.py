@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ..core import checks
+from ..core import checks, hardware
 from ..core.checks import Scalar
 from ..core.vectors import Vector, products, row_squares
 from ..solvers import Solver
@@ -20,8 +20,6 @@ from .rows import Row, Table, least_row, random_row, take
 
 Column = Float[Array, "rows"]
 Weigh = Callable[[Callable[[Forecast], Column]], Column]
-
-_BLOCK_ROWS, _BLOCK_FLOATS = 2048, 2**14
 
 
 class Pool(ExampleSet):
@@ -53,7 +51,8 @@ class Pool(ExampleSet):
         return "data"
 
     def workspace(self, student: Student) -> int:
-        return len(self.x) + (0 if student.follows_gradient else _BLOCK_FLOATS)
+        # A GPU scores a larger block, but usually within kernels that store only the rows' costs.
+        return len(self.x) + (0 if student.follows_gradient else hardware.CPU.block_floats)
 
     def init(self, student: Student, w: Vector, target: Vector) -> Column:
         """⟨w*, xᵢ⟩, which never changes."""
@@ -82,10 +81,14 @@ class Pool(ExampleSet):
 
             return weigh(changes)
 
-        block = max(1, _BLOCK_FLOATS // self.x.shape[1]) if needs_vectors else _BLOCK_ROWS
-        return least_row(
-            costs, tuple(map(jnp.asarray, (self.x, self.y, self.squares, on_target))), block
-        )
+        columns = tuple(map(jnp.asarray, (self.x, self.y, self.squares, on_target)))
+        return least_row(costs, columns, self._block(needs_vectors))
+
+    def _block(self, needs_vectors: bool) -> int:
+        """The rows that are scored at once."""
+        device, (rows, features) = hardware.current(), self.x.shape
+        most = max(1, device.block_floats // features) if needs_vectors else device.block_rows
+        return min(rows, most)
 
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
         self.labels_for(student)

@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from ..core.checks import Scalar
+from ..core.rarely import for_any
+
 Row = Int[Array, ""]
 Table = Float[Array, "rows features"]
 
@@ -29,9 +32,8 @@ def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: 
         cost = costs(*(jax.lax.dynamic_slice_in_dim(column, start, block) for column in columns))
         cost = jnp.where(jnp.isnan(cost), jnp.inf, jax.lax.stop_gradient(cost))
         least = jnp.min(cost)
-        # On a CPU the least of floats is several times faster than `argmin` or the least integer.
-        places = jnp.where(cost == least, jnp.arange(block, dtype=jnp.float32), block - 1)
-        return least, start + jnp.min(places).astype(jnp.int32)
+        place = jax.lax.platform_dependent(cost, least, cpu=_first_to_reach, default=_argmin)
+        return least, start + place
 
     if block == rows:
         return least_in(0)[1]
@@ -39,3 +41,20 @@ def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: 
     starts = jnp.minimum(jnp.arange(0, rows, block, dtype=jnp.int32), rows - block)
     least, places = jax.lax.map(least_in, starts)
     return places[jnp.argmin(least)]
+
+
+def _argmin(cost: Float[Array, "block"], least: Scalar) -> Row:
+    return jax.lax.argmin(cost, 0, jnp.int32)
+
+
+def _first_to_reach(cost: Float[Array, "block"], least: Scalar) -> Row:
+    """`_argmin` by a minimum of floats, which on a CPU is several times faster.
+
+    XLA may compute the costs again for this pass and round them differently, so that none reaches
+    the `least`. Then `_argmin` decides.
+    """
+    places = jnp.where(cost <= least, jnp.arange(len(cost), dtype=jnp.float32), jnp.inf)
+    first = jnp.min(places)
+    return jax.lax.cond(
+        for_any(jnp.isinf(first)), lambda: _argmin(cost, least), lambda: first.astype(jnp.int32)
+    )

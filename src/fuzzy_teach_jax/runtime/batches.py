@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from ..core import checks
 from ..core.identity import Identity
+from ..core.precision import full_precision
 from ..core.printing import described
 from ..core.programs import call_compiled
 from ..core.tracing import would_trace
@@ -81,7 +82,7 @@ def run_request(
         Setting(teacher, student, rates, measures, tol, key, run, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
     )
-    with Stop() as stop:
+    with Stop() as stop, full_precision():
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
     found = () if traced else cautions.of_runs(student, fields)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from ..core.checks import Number
 from ..core.forms import user_code
 from ..core.identity import Identity
+from ..core.precision import full_precision
 from ..core.programs import call_compiled
 from ..core.tracing import reusing_traces, would_trace
 from ..core.vectors import Vector
@@ -23,6 +24,7 @@ from .identities import of_parts
 from .sizes import Sizes
 
 
+@full_precision()
 def init(
     teacher: Teacher,
     student: Student,
@@ -42,6 +44,7 @@ def init(
 
 
 @reusing_traces()
+@full_precision()
 def step(
     teacher: Teacher,
     student: Student,

@@ -1,0 +1,156 @@
+"""What a GPU needs of the code, as far as a CPU can show it."""
+
+import os
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from jax.extend.core import jaxprs_in_params
+from problems import HIGH, LOW, SQUARED, UNIFORM
+
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.core import hardware, programs
+from fuzzy_teach_jax.core.identity import Identity, identify
+from fuzzy_teach_jax.core.precision import full_precision
+from fuzzy_teach_jax.examples import rows
+
+ADAM = ft.students.Optax(ft.losses.squared, optax.adam(1.0))
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+def choice_from_pool(student, x, y, w):
+    teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, y))
+    known = student.in_state(student.init(w))
+    return teacher.choose(teacher.init(student, w, -w), known, w, -w, jax.random.key(0))[0].row
+
+
+def shapes(rows, features):
+    sizes = (rows, features), (rows,), (features,)
+    return [jax.ShapeDtypeStruct(size, np.float32) for size in sizes]
+
+
+@pytest.mark.parametrize(("student", "blocks"), [(SQUARED, 30), (ADAM, 3000)], ids=["SGD", "Adam"])
+def test_a_gpu_scores_a_large_pool_in_one_block(student, blocks):
+    def turns(device):
+        with hardware.assumed(device):
+            traced = jax.make_jaxpr(lambda *of: choice_from_pool(student, *of))(
+                *shapes(60_000, 784)
+            )
+        found = equations(traced.jaxpr)
+        return [one.params["length"] for one in found if one.primitive.name == "scan"]
+
+    assert turns(hardware.CPU) == [blocks]
+    assert turns(hardware.GPU) == []
+
+
+def test_code_has_one_digest_on_any_device_and_inside_the_library():
+    def digest():
+        def use(x, y, w):
+            return choice_from_pool(SQUARED, x, y, w), x @ w
+
+        return identify(use, *shapes(3000, 2)).digest
+
+    expected = digest()
+    with hardware.assumed(hardware.GPU), full_precision():
+        assert digest() == expected
+
+
+@pytest.mark.parametrize("block", [4, 9])
+@pytest.mark.parametrize("toward", [-np.inf, np.inf])
+def test_the_least_row_is_found_though_its_cost_is_rounded_in_two_ways(block, toward, monkeypatch):
+    def least(cost, really=jnp.min):
+        is_cost = cost.dtype == np.float16  # and not the places, which are float32
+        return jnp.nextafter(really(cost), np.float16(toward)) if is_cost else really(cost)
+
+    monkeypatch.setattr(jnp, "min", least)
+    costs = np.array([[5, 2, 7, 2, 3, 4, 2, 8, 9], [np.nan, 6, 7, 8, 4, 1, 5, 1, 3]], np.float16)
+    first = jax.vmap(lambda cost: rows.least_row(lambda cost: cost, (cost,), block))
+    assert jax.jit(first)(costs).tolist() == [1, 5]
+
+
+def precision_seen():
+    """1 under the highest precision, and 0 under any other."""
+    return float(jax.default_matmul_precision.value == "highest")
+
+
+class Telling(ft.teachers.Teacher):
+    def init(self, student, w, target):
+        return jnp.float32(precision_seen())
+
+    def choose(self, state, student, w, target, key):
+        return ft.examples.Example(w, state + precision_seen()), state
+
+
+@pytest.mark.parametrize(("chosen", "seen"), [(None, 1), ("bfloat16", 0)])
+def test_a_user_s_products_keep_every_bit_unless_the_user_chose_otherwise(chosen, seen):
+    parts, problem = (Telling(), SQUARED, UNIFORM), ([2.0], [1.0])
+    measures = {"seen": lambda student, w: jnp.float32(precision_seen())}
+    with jax.default_matmul_precision(chosen):
+        runs = ft.simulate(*parts, *problem, steps=1, record="full", measures=measures)
+        _, lesson = ft.step(*parts, ft.init(*parts, *problem), 0, jax.random.key(0))
+        assert programs.call_compiled(precision_seen, identity=Identity()) == seen
+        assert jax.default_matmul_precision.value == chosen
+    assert (runs.y[0], runs.measures["seen"][1], lesson.y) == (2 * seen, seen, 2 * seen)
+
+
+@pytest.mark.parametrize(("flags", "level"), [("", 0), ("--xla_gpu_autotune_level=4", None)])
+def test_a_gpu_s_kernels_are_not_chosen_by_timing(flags, level, monkeypatch):
+    given, jit = [], jax.jit
+
+    def noting(function, **settings):
+        given.append(settings["compiler_options"] or {})
+        return jit(function, **settings)
+
+    def doubled(x):
+        return 2 * x
+
+    jnp.zeros(1)  # XLA reads its flags when it starts
+    monkeypatch.setenv("XLA_FLAGS", flags)
+    monkeypatch.setattr(jax, "jit", noting)
+    with hardware.assumed(hardware.GPU):
+        assert programs.call_compiled(doubled, 1.0, identity=Identity()) == 2
+        # JAX rejects options inside an outer `jit`.
+        assert jit(lambda x: programs.call_compiled(doubled, x, identity=Identity()))(1.0) == 2
+    assert given[0].get("xla_gpu_autotune_level") == level
+
+
+WITH_ARRAYS_ON_THE_FIRST_DEVICE = """
+import jax
+jax.config.update("jax_num_cpu_devices", 2)
+import numpy as np
+import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.core import programs
+from fuzzy_teach_jax.runtime import batches
+
+first, second = jax.devices()
+x, y, scale = jax.device_put((np.eye(3), np.ones(3), np.float32(0.5)), first)
+used = set()
+
+def call_compiled(*arguments, **settings):
+    answer = programs.call_compiled(*arguments, **settings)
+    used.update(*(leaf.devices() for leaf in jax.tree.leaves(answer)))
+    return answer
+
+batches.call_compiled = call_compiled
+teacher = ft.teachers.Minimax(0.1, 0.5, ft.examples.Pool(x, y))
+student = {"loss": lambda prediction, label: scale * (prediction - label) ** 2}
+with jax.default_device(second):
+    ft.sweep({"runs": 4, "dim": 3, "steps": 1, "teacher": teacher, "student": student})
+assert used == {second}, used
+"""
+
+
+@pytest.mark.slow
+def test_a_chunk_runs_on_its_own_device_wherever_the_parts_keep_their_arrays():
+    command = [sys.executable, "-c", WITH_ARRAYS_ON_THE_FIRST_DEVICE]
+    subprocess.run(command, check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
