@@ -10,13 +10,15 @@ import numpy as np
 import optax
 import pytest
 from jax.extend.core import jaxprs_in_params
-from problems import HIGH, LOW, SQUARED, UNIFORM
+from numpy.testing import assert_array_equal
+from problems import HIGH, LOW, MINIMAX, SQUARED, UNIFORM, gaussian
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.core import hardware, programs
 from fuzzy_teach_jax.core.identity import Identity, identify
 from fuzzy_teach_jax.core.precision import full_precision
 from fuzzy_teach_jax.examples import rows
+from fuzzy_teach_jax.runtime import memory
 
 ADAM = ft.students.Optax(ft.losses.squared, optax.adam(1.0))
 
@@ -154,3 +156,55 @@ assert used == {second}, used
 def test_a_chunk_runs_on_its_own_device_wherever_the_parts_keep_their_arrays():
     command = [sys.executable, "-c", WITH_ARRAYS_ON_THE_FIRST_DEVICE]
     subprocess.run(command, check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The CPU, which now reports 60 GB as a GPU does. Its `statistics` may be changed."""
+    statistics = {"bytes_limit": 60e9, "bytes_in_use": 0}
+    monkeypatch.setattr(type(jax.devices()[0]), "memory_stats", lambda _: statistics)
+    with hardware.assumed(hardware.GPU):
+        yield statistics
+
+
+def test_the_guard_counts_starts_and_targets_unless_the_device_has_them(gpu):
+    w0, target = gaussian(64, 2**14, np.float32)  # 4 MB each
+    gpu["bytes_limit"] = 6e6
+    with pytest.raises(ValueError, match="GB of memory"):
+        ft.simulate(MINIMAX, SQUARED, UNIFORM, w0, target, steps=1)
+    w0, target = jax.device_put((w0, target))
+    with pytest.raises(ValueError, match="GB of memory"):  # which would be padded to 64 runs
+        ft.simulate(MINIMAX, SQUARED, UNIFORM, w0[:33], target[:33], steps=1)
+    assert ft.simulate(MINIMAX, SQUARED, UNIFORM, w0, target, steps=1).steps_taken.all()
+
+
+class Preconditioned(ft.students.Student):
+    """Its matrix product makes XLA store the step of every row that is tried."""
+
+    def update(self, state, w, example, rate):
+        return w - rate * jnp.tri(len(w)) @ self.gradient(w, example), state
+
+
+def test_blocks_shrink_until_a_step_fits_the_device(gpu, monkeypatch, compilations):
+    x, (w0, target) = gaussian(2**13, 128, np.float32)[0], gaussian(2, 128, np.float32, seed=1)
+    teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, x[:, 0]))
+    parts, taken = (teacher, Preconditioned(ft.losses.squared), UNIFORM), []
+
+    def noting(*arguments, **settings):
+        taken.append(programs.bytes_taken(*arguments, **settings))
+        return taken[-1]
+
+    monkeypatch.setattr(memory, "bytes_taken", noting)
+    with hardware.assumed(hardware.GPU._replace(block_floats=x.size)):
+        expected = ft.simulate(*parts, w0, target, steps=1).row
+        gpu["bytes_limit"] = 2 * (whole := taken[-1])
+        assert_array_equal(ft.simulate(*parts, w0, target, steps=1).row, expected)
+    assert taken[-1] < whole / 2
+    assert compilations.count("jit(begin_and_teach)") == 2  # asking XLA compiles nothing more
+
+
+def test_what_xla_would_allocate_is_checked_before_it_runs(gpu):
+    measures = {"large": lambda student, w: jnp.sort(w[0] * jnp.arange(10**7))[5]}
+    gpu["bytes_limit"] = 1e7
+    with pytest.raises(ValueError, match="GB of memory"):
+        ft.simulate(MINIMAX, SQUARED, UNIFORM, [2.0], [1.0], steps=0, measures=measures)

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ..core import hardware
 from ..core.checks import Scalar
 from ..core.fusion import add_each, computed_once
 from ..core.parts import Reducible
@@ -72,7 +73,7 @@ def _sums(terms: tuple[Vector, ...]) -> tuple[Scalar, ...]:
         return tuple(jax.lax.reduce(list(tables), zeros, add_each, (0,)))
 
     # A CPU adds up several columns at once, but a single one entry by entry.
-    columns = math.gcd(len(terms[0]), 8)
+    columns = math.gcd(len(terms[0]), 8 if hardware.current().is_cpu else 1)  # a GPU would copy
     return down_columns(down_columns(tuple(term.reshape(-1, columns) for term in terms)))
 
 

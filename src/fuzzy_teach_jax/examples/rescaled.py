@@ -59,7 +59,8 @@ class RescaledPool(FromRows):
         self.squares = row_squares(self.x)
 
     def workspace(self, student: Student) -> int:
-        return 4 * len(self.x)
+        # A closed form bounds each row at once, and any other loss looks the rows up in its survey.
+        return len(self.x) * (1 if student.closed_form_name else 4)
 
     def best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray

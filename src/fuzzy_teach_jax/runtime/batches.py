@@ -1,6 +1,7 @@
 """Running a batch: check it, then set up, teach and lift, in tiles."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..engine.setting import Batch, Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..students import Student
-from . import cautions, devices, identities, inputs
+from . import cautions, devices, identities, inputs, memory
 from .compiling import compiler_options
 from .inputs import Measures, Weights
 from .sizes import Sizes
@@ -70,18 +71,19 @@ def run_request(
     def tiling(floats_per_run: int) -> int | None:
         return None if traced else tile_size(total, floats_per_run)
 
-    _require_memory(sizes, total, tiling(sizes.in_loop) or total, dtype)
-    checks.count("steps", steps, most=2**31 - 1)
-    run = inputs.run_indices(runs, first_run, jnp if traced else np)
-
     given = {"w0": w0, "target": target, "rates": rates}
     split = {name: split_or_share(tree, lengths[name]) for name, tree in given.items()}
     w0, target, rates = (tree for tree, _ in split.values())
-    own = {"run", *(name for name, (_, axis) in split.items() if axis is not None)}
+    own = {name for name, (_, axis) in split.items() if axis is not None}
+    later: Any = None  # the runs' indices, which may themselves be too many for the memory
     batch = Batch.of(
-        Setting(teacher, student, rates, measures, tol, key, run, w0, target),
+        Setting(teacher, student, rates, measures, tol, key, later, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
     )
+    memory.require_for(batch, sizes, total, tiling(sizes.in_loop) or total)
+    checks.count("steps", steps, most=2**31 - 1)
+    run = inputs.run_indices(runs, first_run, jnp if traced else np)
+    batch = batch._replace(own=batch.own._replace(run=run))
     with Stop() as stop, full_precision():
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
     found = () if traced else cautions.of_runs(student, fields)
@@ -104,12 +106,15 @@ def run_batch(
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
     batch = batch.with_teacher(teacher)
+    tries = sizes.workspace > 0 and not whole.student.follows_gradient  # its step on each row
 
     def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:
         code = identity if tile.shared.student else Identity()  # a tile may hold no parts
         floats = sizes.students * (dim + sizes.workspace)
         options = {} if traced else compiler_options(tile.runs, floats, sizes.steps)
-        return call_compiled(work, tile, *more, identity=code, options=options)
+        how: Any = {"identity": code, "options": options}
+        with nullcontext() if traced else memory.fitted(work, tile, *more, has_blocks=tries, **how):
+            return call_compiled(work, tile, *more, **how)
 
     def in_tiles(work: Any, size: int | None, batch: Batch, *per_run: Any) -> Any:
         """`work(tile, *rows)` for each tile."""
@@ -171,17 +176,4 @@ def _require_valid_rates(
         f"the rate process {described(rates)} drew the rate {refused[place]:g}{student} at "
         f"t = {steps_taken[place]} of run {batch.own.run[row]}; a rate must be finite and not "
         "negative, so bound it in `draw`, for example with jnp.clip"
-    )
-
-
-def _require_memory(sizes: Sizes, runs: int, tile: int, dtype: np.dtype) -> None:
-    # What is kept exists twice while the tiles are joined, and a step has several temporaries.
-    kept = 2 * runs * (16 * sizes.students + sizes.recorded(sizes.dim))
-    at_once = min(runs, tile * devices.tiles_at_once())
-    smaller = (
-        "" if sizes.record == "summary" else 'use record="summary", which keeps no curves, or '
-    )
-    devices.require_memory(
-        (kept + 4 * at_once * sizes.in_step) * dtype.itemsize,
-        f"{smaller}split the runs over several calls with first_run=",
     )
