@@ -64,7 +64,7 @@ CASES = {
     "scan": lambda: taught(CAUCHY, ft.examples.Ray(), 2**15, 2, ft.solvers.Search(drift=0)),
     "ball": lambda: taught(CAUCHY, ft.examples.Ball(1), 2**15, 4),
     "pool": lambda: taught(LOGISTIC, ft.examples.Pool(*pool(60_000, 784)), 256, 784),
-    "pool-adam": lambda: taught(ADAM, ft.examples.Pool(*pool(20_000, 64)), 256),
+    "pool-adam": lambda: taught(ADAM, ft.examples.Pool(*pool(50_000, 4)), 256, 4),
     "rescaled": lambda: taught(SQUARED, ft.examples.RescaledPool(pool(20_000)[0], 1), 1024),
     "classroom": lambda: classroom(ft.teachers.Classroom(*BELIEF), 64, 5000),
 }

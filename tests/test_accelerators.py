@@ -19,6 +19,7 @@ from fuzzy_teach_jax.core.identity import Identity, identify
 from fuzzy_teach_jax.core.precision import full_precision
 from fuzzy_teach_jax.examples import rows
 from fuzzy_teach_jax.runtime import memory
+from fuzzy_teach_jax.teachers.classroom.directions import main_direction
 
 ADAM = ft.students.Optax(ft.losses.squared, optax.adam(1.0))
 
@@ -78,6 +79,14 @@ def test_the_least_row_is_found_though_its_cost_is_rounded_in_two_ways(block, to
     costs = np.array([[5, 2, 7, 2, 3, 4, 2, 8, 9], [np.nan, 6, 7, 8, 4, 1, 5, 1, 3]], np.float16)
     first = jax.vmap(lambda cost: rows.least_row(lambda cost: cost, (cost,), block))
     assert jax.jit(first)(costs).tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(("device", "batch"), [(hardware.CPU, ()), (hardware.GPU, (3,))])
+def test_only_a_gpu_gets_a_batch_of_eigenproblems_which_can_hang_a_cpu(device, batch):
+    with hardware.assumed(device):
+        traced = jax.make_jaxpr(jax.vmap(main_direction))(np.ones((3, 5, 4), np.float32))
+    found = [one for one in equations(traced.jaxpr) if one.primitive.name == "eigh"]
+    assert [one.invars[0].aval.shape for one in found] == [(*batch, 4, 4)]
 
 
 def precision_seen():
