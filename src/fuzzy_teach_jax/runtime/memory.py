@@ -50,12 +50,16 @@ def _estimate(batch: Batch, sizes: Sizes, runs: int, tile: int) -> float:
 
 def _in_step(setting: Setting, sizes: Sizes) -> float:
     """The floats of one student's state and of a step's temporaries."""
-    searches = setting.teacher.curve_family(setting.student, setting.w0.dtype) is not None
-    if devices.on_cpu():  # which scores a pool in small blocks
-        search, for_each_row = 192, 1.25
-    else:  # where a step that has to be tried leaves more for each row than a formula does
-        search, for_each_row = 80, 2 if setting.student.follows_gradient else 4
-    return _STATE + searches * search + _VECTORS * sizes.loop_dim + for_each_row * sizes.workspace
+    teacher, student = setting.teacher, setting.student
+    search = 192 if devices.on_cpu() else 68
+    search *= teacher.curve_family(student, setting.w0.dtype) is not None
+    if not devices.on_cpu():  # a step that has to be tried leaves more for each row of a pool
+        workspace = sizes.workspace * (2.0 if student.follows_gradient else 4.0)
+    elif not student.follows_gradient and teacher.labels_for(student) == "data":
+        workspace = hardware.CPU.block_floats  # nothing is kept of a pool's rows outside the block
+    else:
+        workspace = 1.25 * sizes.workspace
+    return _STATE + search + _VECTORS * sizes.loop_dim + workspace
 
 
 def _bytes(tree: Any, to_move: bool = False) -> int:
