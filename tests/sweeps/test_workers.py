@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax.core import hardware
+from fuzzy_teach_jax.core import activity, hardware
 from fuzzy_teach_jax.sweeps import run, workers
 from fuzzy_teach_jax.sweeps.chunks import Cutting, cut
 from fuzzy_teach_jax.sweeps.cluster import connected, device_of
@@ -115,7 +115,7 @@ def test_a_grid_that_fits_one_gpu_is_cut_for_all_of_them(monkeypatch):
     grid = Path(__file__).parents[2] / "examples" / "grid.toml"
     monkeypatch.setattr(hardware, "current", lambda: hardware.GPU)
     monkeypatch.setattr(workers, "local_slots", lambda: [None] * 16)
-    assert ft.sweeps.dry_run(grid).chunks == 16
+    assert ft.sweeps.dry_run(grid, trial=False).chunks == 16
     # A manifest that names no slots keeps the cut that it was begun with.
     assert len(cut(run.make_plan(grid), Cutting(on_cpu=False, chunk_runs=None))[1]) == 2
 
@@ -151,7 +151,9 @@ def test_a_local_cluster_listens_on_loopback_and_outlives_a_killed_worker(config
 
 
 @pytest.mark.slow
-def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, tmp_path):
+def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(
+    config_of, tmp_path, monkeypatch
+):
     text = CONFIG + 'data = { file = "rows.csv", label = -1 }\nrates = "mine.py:Leaning"\n'
     text += 'student.loss = { kind = "mine.py:Loss", by = [0.25, 0.5] }'
     files = {
@@ -160,7 +162,8 @@ def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, t
         "rows_csv": "".join(f"{i % 3},{i % 5 / 4},{i % 2},{i / 7}\n" for i in range(12)),
     }
     config = config_of(text, **files)
-    expected = ft.sweep(config)
+    expected, relayed = ft.sweep(config), set()
+    monkeypatch.setattr(activity, "relay", lambda worker, doing: relayed.add(doing))
 
     def remove_the_files(saved, total):
         for file in tmp_path.glob("*.*"):
@@ -172,6 +175,7 @@ def test_a_user_s_code_and_data_reach_workers_that_cannot_read_them(config_of, t
     ) as cluster:
         address = cluster.scheduler_address
         found = ft.sweep(config, scheduler=address, chunk_runs=100, progress=remove_the_files)
+        assert activity.COMPILING in relayed
         assert not any("fuzzy" in name for name in cluster.scheduler.worker_plugins)
     assert_same_runs(found, expected)
 

@@ -26,6 +26,11 @@ class Hardware(NamedTuple):
     """The most rows of a pool that one run scores at once."""
     block_floats: int
     """The most entries of those rows, if the student's step has to be tried on each row."""
+    block_steps: int
+    """The steps between two looks at whether any run is still running."""
+    tile_streams: int
+    """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
+    many streams from memory."""
 
 
 CPU = Hardware(
@@ -36,6 +41,8 @@ CPU = Hardware(
     batch_floats=2**21,
     block_rows=2**11,
     block_floats=2**14,
+    block_steps=16,
+    tile_streams=16,
 )
 GPU = Hardware(
     is_cpu=False,
@@ -45,6 +52,8 @@ GPU = Hardware(
     batch_floats=2**27,
     block_rows=2**24,
     block_floats=2**26,
+    block_steps=40,
+    tile_streams=2**22,
 )
 
 _ASSUMED: ContextVar[Hardware | None] = ContextVar("hardware", default=None)

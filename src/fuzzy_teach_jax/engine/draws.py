@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Integer, PRNGKeyArray, UInt32
 
+from ..core.fusion import computed_once
+
 Word = UInt32[Array, ""]
 Index = Integer[ArrayLike, ""]
 
@@ -31,19 +33,26 @@ def uniform(
     key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index = 0
 ) -> Float[Array, ""]:
     """A float32 on (0, 1) with 24 random bits, so that both precisions see the same number."""
-    bits, _ = _words(key, stream, run, t, seat)
+    return uniform_under(stream_words(jax.random.key_data(key), stream, seat), run, t)
+
+
+def uniform_under(stream_key: tuple[Word, Word], run: Index, t: Index) -> Float[Array, ""]:
+    """`uniform`, for a loop that has computed its `stream_words` once."""
+    bits, _ = threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
     whole = (bits >> 8).astype(jnp.int32).astype(jnp.float32)
     # A logarithm or a quantile function would turn 0 into an infinite rate.
     return jnp.maximum(whole, 0.5) * 2.0**-24
 
 
 def normal(
-    key: PRNGKeyArray, stream: Stream, run: Index, size: int, seat: Index = 0
+    key: PRNGKeyArray, stream: Index, run: Index, size: int, seat: Index = 0
 ) -> Float[Array, "size"]:
     """A run's one vector from N(0, I), in float32 so that both precisions see the same numbers."""
     first, second = threefry(_words(key, stream, run, 0, seat), 0, np.arange(size, dtype=np.uint32))
     whole = ((first ^ second) >> 9).astype(jnp.int32).astype(jnp.float32)
-    return 2**0.5 * jax.lax.erf_inv(whole * 2.0**-22 - (1 - 2.0**-24))  # of a number in (−1, 1)
+    # Stored, since XLA would halve the width of the hash's vectors to match that of erf⁻¹.
+    inside = computed_once(whole * 2.0**-22 - (1 - 2.0**-24))  # a number in (−1, 1)
+    return 2**0.5 * jax.lax.erf_inv(inside)
 
 
 def subkey(
@@ -56,15 +65,16 @@ def subkey(
 
 
 def _words(
-    key: PRNGKeyArray, stream: Stream, run: Index, t: Index, seat: Index
+    key: PRNGKeyArray, stream: Index, run: Index, t: Index, seat: Index
 ) -> tuple[Word, Word]:
     stream_key = stream_words(jax.random.key_data(key), stream, seat)
     return threefry(stream_key, *(jnp.asarray(n, jnp.uint32) for n in (run, t)))
 
 
-def stream_words(key: UInt32[Array, "words"], stream: Stream, seat: Index = 0) -> tuple[Word, Word]:
+def stream_words(key: UInt32[Array, "words"], stream: Index, seat: Index = 0) -> tuple[Word, Word]:
     """The key under which a stream hashes (run, step)."""
-    return threefry((key[0], key[-1]), _STREAM_MARK, stream.value + 256 * seat)
+    stream, seat = (jnp.asarray(n, jnp.uint32) for n in (stream, seat))
+    return threefry((key[0], key[-1]), _STREAM_MARK, stream + 256 * seat)
 
 
 @partial(jax.jit, inline=True)  # traced once, however many streams there are

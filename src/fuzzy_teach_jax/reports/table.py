@@ -11,8 +11,17 @@ import xarray as xr
 from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
-from . import numbers
-from .cells import digits_apart, is_teaching, key_columns, of_a_sweep, shown, summary
+from . import levels, numbers
+from .cells import (
+    digits_apart,
+    is_teaching,
+    key_columns,
+    of_a_sweep,
+    per_cell,
+    run_count,
+    shown,
+    summary,
+)
 from .sheets import Sheet
 
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
@@ -99,17 +108,22 @@ def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool)
             name.replace("_", "\n"): list(map(numbers.share, frame[f"{name}_share"]))
             for name in (status.name.lower() for status in _seen(results))
         },
-        "median\nsteps": estimates("median_steps", numbers.steps),
-        "95%\nsteps": estimates("steps_95", numbers.steps),
+        **{
+            f"{level.word}\nsteps": estimates(level.column("steps"), numbers.steps)
+            for level in levels.of_steps(results)
+        },
         "measured\nrate": estimates("measured_rate", numbers.factor),
         "ρ": list(map(numbers.factor, frame["rho"])),
     }
     # Where data and classrooms end up, since such runs often never reach tol.
-    if "median_final_mean_distance" in frame:
-        columns["mean\nstudent"] = estimates("median_final_mean_distance", numbers.plain)
-        columns["worst\nstudent"] = estimates("median_final_distance", numbers.plain)
+    middle, distances = levels.middle(results), {}
+    if middle.column("final_mean_distance") in frame:
+        distances = {"mean\nstudent": "final_mean_distance", "worst\nstudent": "final_distance"}
     elif "rows_used" in frame:
-        columns["final\ndistance"] = estimates("median_final_distance", numbers.plain)
+        distances = {"final\ndistance": "final_distance"}
+    for heading, name in distances.items():
+        level = "" if middle.is_median else f"{middle.word}\n"
+        columns[level + heading] = estimates(middle.column(name), numbers.plain)
     for name, meaning in MEASURES.items():
         if name in results:
             columns[meaning.replace(" ", "\n")] = _means(frame, f"mean_final_{name}")
@@ -138,8 +152,12 @@ def _means(frame: pd.DataFrame, name: str) -> list[str]:
 def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
     experiment = EXPERIMENTS[results.attrs["experiment"]]
     columns = {name: _means(frame, f"mean_{name}") for name in experiment.measured}
-    columns |= {name: [numbers.plain(v, 4) for v in frame[name]] for name in experiment.references}
     columns = {textwrap.fill(experiment.variables[n].meaning, 16): v for n, v in columns.items()}
+    if experiment.worst and run_count(results) > 1:
+        columns["worst\nrun"] = [numbers.plain(v, 4) for v in frame[f"largest_{experiment.worst}"]]
+    for name in experiment.references:
+        heading = textwrap.fill(experiment.variables[name].meaning, 16)
+        columns[heading] = [numbers.plain(v, 4) for v in frame[name]]
     if "unsolved_runs" in frame and frame["unsolved_runs"].any():
         columns["runs not\nsolved"] = [f"{count:,}" for count in frame["unsolved_runs"]]
         columns["largest\ngap"] = [numbers.plain(gap, 2) for gap in frame["largest_gap"]]
@@ -149,9 +167,9 @@ def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
 def _experiment_notes(results: xr.Dataset) -> list[str]:
     """What the table means, and whether the solver can be trusted."""
     lines = [EXPERIMENTS[results.attrs["experiment"]].caption]
-    lines += [_INTERVAL_NOTE] * (results.sizes["run"] > 1)
-    if "converged" in results:
-        failed, gap = int((results["converged"] == 0).sum()), max(results["gap"].max().item(), 0)
+    lines += [_INTERVAL_NOTE] * (run_count(results) > 1)
+    if "unsolved_runs" in (cells := per_cell(results)):
+        failed, gap = int(cells["unsolved_runs"].sum()), max(cells["largest_gap"].max().item(), 0)
         verdict = f"did NOT converge in {failed:,} run(s)" if failed else "converged in every run"
         lines.append(f"The solver {verdict}. Its largest duality gap is {gap:.1e}.")
     return lines

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..core import checks
+from ..core import checks, hardware
 from ..core.identity import Identity
 from ..core.precision import full_precision
 from ..core.printing import described
@@ -101,7 +101,7 @@ def run_batch(
     traced: bool = False,
 ) -> loop.Fields:
     """The recorded fields of a batch whose parts are checked and in one precision."""
-    settings = loop.Loop(stepper, sizes.steps, sizes.record, traced)
+    settings = loop.Loop(stepper, sizes.steps, sizes.record, traced, hardware.current())
     switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
@@ -132,7 +132,7 @@ def run_batch(
     def teach_reduced(tile: Batch) -> loop.Fields:
         if is_quick:
             fields = devices.awaited(teach_from(run(loop.begin_on_line, tile), tile))
-            if not np.isnan(fields["initial_distance"]).any():
+            if not devices.array_module().isnan(fields["initial_distance"]).any():
                 return fields
         state = run(loop.begin_reduced, tile, sizes.loop_dim)
         inputs.require_finite(state.distance, whole.w0, whole.target)

@@ -16,7 +16,7 @@ import distributed
 import jax
 from distributed.comm import CommClosedError
 
-from ..core import hardware
+from ..core import activity, hardware
 from ..runtime import devices
 from ..runtime.stopping import Stop
 from .chunks import Chunk
@@ -68,6 +68,7 @@ def _connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
         executor = client.get_executor(pure=False)
 
         def hand(job: Job) -> Submit:
+            client.subscribe_topic(name, lambda event: activity.relay(*event[1]))
             client.register_plugin(_Carrier(packed(job)), name)
             stack.callback(_withdraw, client, name)
             return lambda chunk: executor.submit(_run, name, chunk)
@@ -103,6 +104,7 @@ def _local_cluster(workers: int) -> distributed.LocalCluster:
 
 def _withdraw(client: distributed.Client, name: str) -> None:
     if client.status == "running":
+        client.unsubscribe_topic(name)
         client.unregister_worker_plugin(name)
 
 
@@ -129,7 +131,8 @@ class _Carrier(distributed.WorkerPlugin):
 
 def _run(name: str, chunk: Chunk) -> bytes:
     worker: Any = distributed.get_worker()
-    with jax.default_device(device_of(worker.name)):
+    watch = activity.Watch(lambda doing: worker.log_event(name, (str(worker.name), doing)))
+    with jax.default_device(device_of(worker.name)), watch:
         carrier = worker.plugins[name]
         return carrier.job().run(chunk, carrier.stop)
 

@@ -14,16 +14,15 @@ import xarray as xr
 
 from ..core.identity import Identity
 from ..core.tracing import reusing_traces
-from ..engine.draws import one_key
 from ..runtime.stopping import Stop
-from . import batches, results, statistics, tallies
+from . import batches, experiment_statistics, results, statistics, tallies, trial_batches
 from .chunks import Chunk, Group
 from .digests import traces_of
-from .experiments import Trial
+from .experiments import EXPERIMENTS
 from .plan import SweepPlan
-from .points import key_words
 from .summaries import Arrays
 from .tallies import Tally
+from .trials import Trial
 
 Piece = tuple[int, dict[str, Any], Tally]
 
@@ -95,28 +94,14 @@ class Job:
 
     def _cells(self, group: Group, chunk: Chunk, stop: Stop) -> Iterator[Piece]:
         """Each cell's place in its group, its runs and its tally."""
-        found: list[Arrays] = []
-        tally, count = Tally(), 0
-        for place, size, runs, more in self._pieces(group, chunk, stop):
-            found += [runs] * self.plan.keeps_runs
-            tally, count = tallies.merged(tally, more), count + size
-            if count == len(chunk.runs):
-                names = found[0] if found else ()
-                yield place, {n: np.concatenate([one[n] for one in found]) for n in names}, tally
-                found, tally, count = [], {}, 0
-
-    def _pieces(
-        self, group: Group, chunk: Chunk, stop: Stop
-    ) -> Iterator[tuple[int, int, Arrays, Tally]]:
-        first = group.cells[chunk.cells[0]]
+        first, keeps_runs = group.cells[chunk.cells[0]], self.plan.keeps_runs
         with jax.enable_x64(first.dtype == np.float64):
             if isinstance(first, Trial):
-                self._identity(first)
-                yield chunk.cells[0], len(chunk.runs), _try(first, chunk.runs, group.depth), {}
-                return
-            kept, identity = self._kept(first), self._identity(group.cells[0])
-            for place, runs, tally in batches.teach(group, chunk, kept, identity, stop):
-                yield place, len(runs["status"]), runs, tally
+                experiment, identity = EXPERIMENTS[self.plan.experiment], self._identity(first)
+                yield from trial_batches.run(experiment, group, chunk, keeps_runs, identity, stop)
+            else:
+                kept, identity = self._kept(first), self._identity(group.cells[0])
+                yield from batches.teach(group, chunk, kept, keeps_runs, identity, stop)
 
     def _identity(self, cell: Any) -> Identity:
         """The identity of the cell's code in this process, which must be what was planned."""
@@ -134,11 +119,8 @@ class Job:
         return self.plan.kept_steps[self.plan.kept_steps <= cell.steps]
 
     def _finish(self, cell: Any, tally: Tally) -> dict[str, Any]:
-        return tally and statistics.variables(tally, self._kept(cell)) | cell.facts()
-
-
-def _try(trial: Trial, runs: range, depth: int) -> Arrays:
-    """The last chunk reaches back, so that every chunk has the shape that is compiled."""
-    start = min(runs.start, trial.runs - depth)
-    found = trial.measure(runs=depth, key=one_key(key_words(trial.seed)), first_run=start)
-    return {name: np.broadcast_to(v, depth)[runs.start - start :] for name, v in found.items()}
+        if isinstance(cell, Trial):
+            found = experiment_statistics.variables(EXPERIMENTS[self.plan.experiment], tally)
+            return {name: columns[0] for name, columns in found.items()} | cell.task.facts
+        shares = self.plan.config["quantiles"]
+        return tally and statistics.variables(tally, self._kept(cell), shares) | cell.facts()
