@@ -69,7 +69,7 @@ def sweep(
             return dataset
         begun = folder.cutting()
         with crew as team:
-            cutting = begun or Cutting(team.on_cpu, chunk_runs)
+            cutting = begun or Cutting(team.on_cpu, chunk_runs, max(team.slots(), 1))
             groups, chunks = cut(plan, cutting)
             # With no usable chunk, the folder is described anew, in case another version began it.
             if not (begun and any(map(folder.holds, chunks))):
@@ -93,9 +93,9 @@ def dry_run(config: Source, *, chunk_runs: int | None = None, trial: bool = True
         trial: estimate the time too, by compiling and running a few batches. An error that the
             user's own parts cause in those is raised. False runs nothing.
     """
-    plan = make_plan(config)
-    groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs)))
-    estimate = Estimate.of(plan, groups, chunks, len(local.local_slots()))
+    plan, slots = make_plan(config), len(local.local_slots())
+    groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs), slots))
+    estimate = Estimate.of(plan, groups, chunks, slots)
     if not trial:
         return estimate
     return replace(estimate, **timing(config, plan, groups, chunks)._asdict())
