@@ -16,9 +16,7 @@ from ..core import hardware
 from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
-from .tallying import LANES
-from .teaching import Cell
-from .trials import Trial
+from .tallying import LANES, MOST_RUNS
 
 MOST_CHUNKS = 1_000_000
 
@@ -26,7 +24,7 @@ _SMALL_ARRAY = 256  # a longer one is never copied for each run
 _LEAST_BATCH = 1024
 # A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
 # ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
-_CHUNK_WORK, _FEW_CHUNKS, _MANY_CHUNKS = 2**25, 128, 4096
+_CHUNK_WORK, _FEW_CHUNKS, _CHUNKS_OF_A_SLOT, _MANY_CHUNKS = 2**25, 32, 8, 4096
 
 
 class Cutting(NamedTuple):
@@ -57,7 +55,9 @@ class Group:
         """Teaching groups with equal programs share their compiled loop."""
         cell = self.cells[0]
         own = self.varied if self.width > 1 else ()
-        return _form(cell, by_identity=False), cell.sizes.loop_dim, own, self.width * self.depth
+        loop = cell.steps, cell.students, cell.sizes.loop_dim, cell.sizes.loop_dim < cell.dim
+        form = _form(cell.setting, by_identity=False)
+        return form, cell.dtype, loop, own, self.width * self.depth
 
     def cells_of(self, chunk: "Chunk") -> Iterator[tuple[range, list[Any]]]:
         """The cells that share batches, with their places. The last is repeated to fill `width`."""
@@ -133,18 +133,21 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
     """Each group, with the runs of one of its chunks: whole batches, and whole cells if several."""
     alike = defaultdict(list)
     for cell in plan.cells:
-        alike[_kind(cell)].append(cell)
-    total = plan.runs * sum(map(_work, plan.cells))
-    chunk_work = max(min(total // _FEW_CHUNKS, _CHUNK_WORK), total // _MANY_CHUNKS)
+        alike[_form(cell.setting, by_identity=True), cell.dtype, cell.demands.form].append(cell)
+    total = plan.runs * sum(cell.demands.work for cell in plan.cells)
+    few = max(_FEW_CHUNKS, _CHUNKS_OF_A_SLOT * cutting.slots)
+    chunk_work = max(min(total // few, _CHUNK_WORK), total // _MANY_CHUNKS)
 
     for cells in alike.values():
-        tile, least = _tile_and_least(cells[0], cutting.device)
-        wanted = cutting.chunk_runs or max(chunk_work // _work(cells[0]), least)
-        fitting = cutting.device.batch_floats // floats_of(cells[0])
+        _, in_loop, floats, work, is_slow = cells[0].demands
+        tile = max(1, largest_tile(in_loop, cutting.device))
+        least = min(tile, _LEAST_BATCH) if is_slow else _LEAST_BATCH
+        wanted = min(cutting.chunk_runs or 0, MOST_RUNS) or max(chunk_work // work, least)
+        fitting = cutting.device.batch_floats // floats
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
         if not (cutting.on_cpu or cutting.chunk_runs):  # one batch could hold every GPU's work
-            most = min(most, max(total // cutting.slots // _work(cells[0]), _LEAST_BATCH))
+            most = min(most, max(total // cutting.slots // work, _LEAST_BATCH))
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
         width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
         if _LEAST_BATCH < depth < plan.runs:
@@ -155,47 +158,14 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         yield Group(cells, width, depth, _varied(cells)), size
 
 
-def _kind(cell: Cell | Trial) -> Hashable:
-    """Cells of one kind may share a batch."""
-    if isinstance(cell, Trial):
-        return _form_of(cell.setting, by_identity=True), cell.dtype, cell.task.tables
-    return _form(cell, by_identity=True), cell.dim, cell.surveyed
-
-
-def _tile_and_least(cell: Cell | Trial, device: hardware.Hardware) -> tuple[int, int]:
-    """The most runs that the device takes at once, and the fewest that are worth a chunk."""
-    if isinstance(cell, Trial):  # one tile of a solver's runs can take many seconds
-        tile = max(1, largest_tile(cell.task.in_loop, device))
-        return tile, min(tile, _LEAST_BATCH)
-    return largest_tile(cell.sizes.in_loop, device), _LEAST_BATCH
-
-
-def floats_of(cell: Cell | Trial) -> int:
-    """Those of one run's start, target and curves, or of what a run of an experiment returns."""
-    if isinstance(cell, Trial):
-        return cell.task.returned
-    return cell.sizes.students * cell.dim + cell.dim + cell.sizes.recorded(cell.dim)
-
-
-def _work(cell: Cell | Trial) -> int:
-    """Drawing one entry of a start costs about as much as a cheap step."""
-    if isinstance(cell, Trial):
-        return cell.task.work
-    return cell.sizes.students * (cell.steps + cell.dim)
-
-
 def _even(count: int, most: int) -> int:
     """The size of the fewest equal pieces, none above `most`, that cover `count`."""
     return -(-count // -(-count // most))
 
 
-def _form(cell: Cell, by_identity: bool) -> Hashable:
-    """All of a cell but its numbers. `by_identity` tells apart large arrays of one shape."""
-    reduced = cell.sizes.loop_dim < cell.dim
-    return _form_of(cell.setting, by_identity), cell.steps, cell.students, cell.dtype, reduced
+def _form(setting: Any, by_identity: bool) -> Hashable:
+    """All of a setting but its numbers. `by_identity` tells apart large arrays of one shape."""
 
-
-def _form_of(setting: Any, by_identity: bool) -> Hashable:
     def form(leaf: Any) -> tuple[Any, ...]:
         if not (isinstance(leaf, float) or eqx.is_array(leaf)):
             return (Flattened.of(leaf).exact_form,)

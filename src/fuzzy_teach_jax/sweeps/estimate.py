@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from ..core.printing import Summarised, counted, duration
 from ..core.programs import MOST_PROGRAMS
-from .chunks import Chunk, Group, floats_of
+from .chunks import Chunk, Group
 from .plan import COPIES, SweepPlan
 
 _PROCESS, _PROGRAM = 450e6, 100e6  # bytes: Python with its libraries, and one compiled loop
@@ -87,6 +87,6 @@ class Estimate(Summarised):
 def _working_bytes(group: Group) -> int:
     """One batch with its temporaries, and the tables that its runs share."""
     cell = group.cells[0]
-    per_run = 12 * floats_of(cell) + 4 * cell.sizes.in_step
+    per_run = 12 * cell.demands.floats + 4 * cell.sizes.in_step
     shared = sum(map(np.size, jax.tree.leaves(cell.setting)))
     return (group.width * group.depth * per_run + 2 * shared) * cell.dtype.itemsize

@@ -29,6 +29,8 @@ Mask = Bool[Array, "runs"]
 
 LANES = 8
 """Sums are quickest if the runs of a batch are a multiple of this."""
+MOST_RUNS = 2**31
+"""The most runs for one `Tallier`, whose counts have 32 bits."""
 
 
 @jax.tree_util.register_static

@@ -31,6 +31,7 @@ from .building import Builder, blame
 from .catalogue import ROLES
 from .config import Table
 from .datasets import Fitted
+from .demands import Demands
 from .digests import Traces, traces_of
 from .points import Points, Values, key_words
 from .recording import Record
@@ -91,6 +92,13 @@ class Cell:
         """The parameters of the loss that is surveyed. Cells share a batch only if these agree."""
         family = self.teacher.curve_family(self.student, self.dtype)
         return () if family is None else family.numbers
+
+    @cached_property
+    def demands(self) -> Demands:
+        sizes, form = self.sizes, (self.sizes, self.surveyed)
+        floats = (sizes.students + 1) * self.dim + sizes.recorded(self.dim)
+        # Drawing one entry of a start costs about as much as a cheap step.
+        return Demands(form, sizes.in_loop, floats, work=sizes.students * (self.steps + self.dim))
 
     @cached_property
     def traces(self) -> Traces:

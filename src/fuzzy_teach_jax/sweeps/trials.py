@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ..core.identity import Identity
+from .demands import Demands
 from .digests import Traces, traces_of
 from .points import key_words
 
@@ -64,6 +65,11 @@ class Trial:
     @cached_property
     def setting(self) -> tuple[Any, ...]:
         return key_words(self.seed), *self.task.arguments
+
+    @property
+    def demands(self) -> Demands:
+        task = self.task
+        return Demands(task.tables, task.in_loop, task.returned, task.work, is_slow=True)
 
     @cached_property
     def traces(self) -> Traces:

@@ -1,0 +1,17 @@
+"""What one run of a cell demands of a device, which is all that cutting a sweep needs to know."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+
+class Demands(NamedTuple):
+    form: Hashable
+    """What cells must have in common to share a batch, beside the form of their settings."""
+    in_loop: int
+    """The floats that it works on."""
+    floats: int
+    """The floats of its inputs and its answer."""
+    work: int
+    """Its cost, roughly in student-steps."""
+    is_slow: bool = False
+    """Whether one tile of such runs can take many seconds, and so is worth a chunk of its own."""
