@@ -45,10 +45,27 @@ def test_each_step_is_taken_once_and_a_failed_shortcut_is_mended(steps, device):
     shortcut = None if device.is_cpu else Shortcut(quick, lambda before, after: after[1])
     blocks = Blocks(step, shortcut, lambda _: jnp.bool_(True), steps, device)
     first = jnp.zeros(5, jnp.int32), jnp.zeros(5, bool)
-    (last, _), sums = blocks.scan(first, lambda state: state[0])
-    assert_array_equal(sums.T, np.tile(np.arange(1, steps + 1).cumsum(), (5, 1)))
-    assert_array_equal(last, steps * (steps + 1) // 2)
-    assert_array_equal(blocks.last(first)[0], last)
+    for differentiable in (False, True):
+        (last, _), sums = blocks.run(first, lambda state: state[0], differentiable)
+        assert_array_equal(sums.T, np.tile(np.arange(steps + 1).cumsum(), (5, 1)))
+        assert_array_equal(last, steps * (steps + 1) // 2)
+
+
+@pytest.mark.parametrize("records", [True, False])
+@pytest.mark.parametrize("device", [hardware.CPU, hardware.GPU], ids=["CPU", "GPU"])
+def test_the_loop_ends_with_the_block_in_which_the_runs_stop(device, records):
+    def record(state):
+        return {"count": state} if records else {}
+
+    def step(state, t):
+        return state + 1, record(state + 1)
+
+    blocks = Blocks(step, None, lambda state: state[0] < 50, 400, device)
+    last, found = blocks.run(jnp.zeros(3, jnp.int32), record, differentiable=False)
+    end = 64 if device.is_cpu else 80
+    assert_array_equal(last, end)
+    if records:
+        assert_array_equal(found["count"][:, 0], np.minimum(np.arange(401), end))
 
 
 def test_a_gpu_s_block_has_at_least_40_steps_whatever_their_number():

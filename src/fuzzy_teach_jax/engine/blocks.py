@@ -20,6 +20,8 @@ Record = Any
 """A pytree of arrays that lead with the runs, and for a block with the steps before those."""
 Step = Callable[[Any, Int[Array, ""]], tuple[Any, Record]]
 """The states of all runs and t ↦ their next states, and what is recorded."""
+Idle = Callable[[Any], Record]
+"""The states ↦ what is recorded of them where no step is taken."""
 
 
 class Shortcut(NamedTuple):
@@ -55,41 +57,60 @@ class Blocks:
             return max(self.steps, 1)
         return min(range(usual, 2 * usual), key=lambda n: self.steps % n > 0)
 
-    def last(self, state: Any) -> Any:
-        """The last state of a loop that records nothing. It cannot be differentiated."""
-
-        def block(at: _At) -> _At:
-            if not self.device.is_cpu:
-                return self._block(at)[0]
-            end = at.t + jnp.minimum(self.device.block_steps, self.steps - at.t)
-            return _At(jax.lax.fori_loop(at.t, end, lambda t, s: self.step(s, t)[0], at.state), end)
-
-        def is_open(at: _At) -> Array:
-            return self.goes_on(at.state) & (at.t < self.steps)
-
+    def run(self, state: Any, idle: Idle, differentiable: bool) -> tuple[Any, Record]:
+        """The last state and steps + 1 records. The first and any after an early end are `idle`."""
+        if self.device.is_cpu and not differentiable:
+            return self._in_place(state, idle)
+        if differentiable or jax.tree.leaves(idle(state)) or self.length == self.steps:
+            return self._scanned(state, idle)
         first = _At(state, jnp.int32(0))
-        if not self.device.is_cpu and self.length == self.steps:
-            return block(first).state
-        return jax.lax.while_loop(is_open, block, first).state
+        return jax.lax.while_loop(self._is_open, lambda at: self._block(at)[0], first).state, {}
 
-    def scan(self, state: Any, idle: Callable[[Any], Record]) -> tuple[Any, Record]:
-        """The last state and each step's record, which is `idle(state)` in a skipped block."""
+    def _is_open(self, at: _At) -> Array:
+        return self.goes_on(at.state) & (at.t < self.steps)
+
+    def _in_place(self, state: Any, idle: Idle) -> tuple[Any, Record]:
+        """Each step writes straight into the answer, in loops whose lengths are not constants."""
+
+        def write(tables: Record, record: Record, t: Array) -> Record:
+            put = partial(jax.lax.dynamic_update_index_in_dim, index=t + 1, axis=0)
+            return jax.tree.map(put, tables, record)
+
+        def step(t: Array, done: tuple[Any, Record]) -> tuple[Any, Record]:
+            state, record = self.step(done[0], t)
+            return state, write(done[1], record, t)
+
+        def block(done: tuple[_At, Record]) -> tuple[_At, Record]:
+            (state, t), tables = done
+            end = t + jnp.minimum(self.device.block_steps, self.steps - t)
+            state, tables = jax.lax.fori_loop(t, end, step, (state, tables))
+            return _At(state, end), tables
+
+        first = _At(state, jnp.int32(0)), _copies(idle(state), self.steps + 1)
+        (state, t), tables = jax.lax.while_loop(lambda done: self._is_open(done[0]), block, first)
+        if jax.tree.leaves(rest := idle(state)):
+            end = jnp.int32(self.steps)
+            tables = jax.lax.fori_loop(t, end, lambda t, tables: write(tables, rest, t), tables)
+        return state, tables
+
+    def _scanned(self, state: Any, idle: Idle) -> tuple[Any, Record]:
         length = self.length
         count = -(-self.steps // length)
 
         def skip(at: _At) -> tuple[_At, Record]:
-            return at, jax.tree.map(lambda a: jax.lax.broadcast(a, [length]), idle(at.state))
+            return at, _copies(idle(at.state), length)
 
         def block(at: _At, _: None) -> tuple[_At, Record]:
             if count == 1:  # there is nothing to skip ahead to, and the branch would be compiled
                 return self._block(at)
             return jax.lax.cond(self.goes_on(at.state), self._block, skip, at)
 
-        def joined(blocks: Array) -> Array:
-            return blocks.reshape(count * length, *blocks.shape[2:])[: self.steps]
+        def joined(first: Array, blocks: Array) -> Array:
+            later = blocks.reshape(count * length, *first.shape)[: self.steps]
+            return jnp.concatenate([first[None], later])
 
         last, records = jax.lax.scan(block, _At(state, jnp.int32(0)), length=count)
-        return last.state, jax.tree.map(joined, records)
+        return last.state, jax.tree.map(joined, idle(state), records)
 
     def _block(self, at: _At) -> tuple[_At, Record]:
         if self.shortcut is None:
@@ -125,3 +146,7 @@ class Blocks:
 
         end, record = jax.lax.scan(turn, squeezed(start), length=self.length)
         return in_shape(end).state, record
+
+
+def _copies(record: Record, count: int) -> Record:
+    return jax.tree.map(lambda leaf: jax.lax.broadcast(leaf, [count]), record)

@@ -166,15 +166,11 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     blocks = Blocks(partial(step, batch), shortcut, goes_on, steps, loop.device)
     reports_rates = not (rates.draws_valid_rates or loop.traced)
     first = start, jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
-    records: Fields = {}
-    if record == "summary" and not loop.traced:  # nothing is left to fill in, so it can end
-        last, refused = blocks.last(first)
-    else:
-        (last, refused), records = blocks.scan(first, idle)
-    end, before = stepper.students(last), of_state(start)
+    (last, refused), records = blocks.run(first, idle, differentiable=loop.traced)
+    end = stepper.students(last)
 
-    def by_run(name: str, field: Array, *at_start: Array) -> Array:
-        field = jnp.concatenate([*(one[None] for one in at_start), field])
+    def by_run(name: str, field: Array) -> Array:
+        field = field[1:] if name in Lesson._fields else field  # the start had no lesson
         if record == "curves":
             return field
         return jnp.moveaxis(field, 0, 1 if name in _SHARED else end.distance.ndim)
@@ -188,12 +184,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         "unresolved": jax.vmap(was_unresolved, axis_size=batch.runs)(last),
         "refused_rate": refused,
         "final_measures": batch.map(measure, end.w),
-        **{
-            name: jax.tree.map(
-                partial(by_run, name), field, *([before[name]] if name in before else [])
-            )
-            for name, field in records.items()
-        },
+        **{name: jax.tree.map(partial(by_run, name), field) for name, field in records.items()},
     }
 
 
