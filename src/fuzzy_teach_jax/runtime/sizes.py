@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ..core import hardware
 from ..engine import reduction
 from ..students import Student
 from .inputs import Measures
@@ -26,6 +27,8 @@ class Sizes:
     measures: int
     workspace: int
     """The floats that the teacher and the measures need for one student."""
+    trials: int = 0
+    """The entries of the teacher's pool, if the student's step has to be tried on each row."""
 
     @classmethod
     def of(
@@ -43,7 +46,9 @@ class Sizes:
         loop_dim = min(dim, (reduces and reduction.least_dim(teacher, student)) or dim)
         longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
         workspace = teacher.workspace(student) + longest
-        return cls(tuple(seats), dim, loop_dim, steps, record, len(measures), workspace)
+        tables = [np.size(a) for a in jax.tree.leaves(teacher) if np.ndim(a) == 2]
+        trials = 0 if student.follows_gradient else max(tables, default=0)
+        return cls(tuple(seats), dim, loop_dim, steps, record, len(measures), workspace, trials)
 
     @property
     def students(self) -> int:
@@ -61,5 +66,10 @@ class Sizes:
 
     @property
     def in_loop(self) -> int:
-        """The floats that should stay in cache."""
-        return self.in_step + self.recorded(self.loop_dim) // 32
+        """`in_loop_on` the default device."""
+        return self.in_loop_on(hardware.current())
+
+    def in_loop_on(self, device: hardware.Hardware) -> int:
+        """The floats that should stay in cache, or the share of a tile that the trials take."""
+        trials = self.students * self.trials * device.tile_floats // device.tile_trials
+        return max(self.in_step + self.recorded(self.loop_dim) // 32, trials)
