@@ -19,6 +19,8 @@ from fuzzy_teach_jax.core.identity import Identity, identify
 from fuzzy_teach_jax.core.precision import full_precision
 from fuzzy_teach_jax.examples import rows
 from fuzzy_teach_jax.runtime import memory
+from fuzzy_teach_jax.runtime.sizes import Sizes
+from fuzzy_teach_jax.runtime.tiles import tile_size
 from fuzzy_teach_jax.teachers.classroom.directions import main_direction
 
 ADAM = ft.students.Optax(ft.losses.squared, optax.adam(1.0))
@@ -54,6 +56,15 @@ def test_a_gpu_scores_a_large_pool_in_one_block(student, blocks):
 
     assert turns(hardware.CPU) == [blocks]
     assert turns(hardware.GPU) == []
+
+
+@pytest.mark.parametrize(("student", "tile"), [(SQUARED, 1024), (ADAM, 128)], ids=["SGD", "Adam"])
+def test_a_gpu_tries_steps_on_a_large_pool_for_few_runs_at_once(student, tile):
+    x = np.broadcast_to(np.float32(1), (60_000, 784))
+    teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, x[:, 0]))
+    sizes = Sizes.of(teacher, student, {}, (784,), 64, "summary", reduce=True)
+    with hardware.assumed(hardware.GPU):
+        assert tile_size(1000, sizes.in_loop) == tile
 
 
 def test_code_has_one_digest_on_any_device_and_inside_the_library():

@@ -106,7 +106,7 @@ def run_batch(
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
     batch = batch.with_teacher(teacher)
-    tries = sizes.workspace > 0 and not whole.student.follows_gradient  # its step on each row
+    tries = sizes.trials > 0
 
     def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:
         code = identity if tile.shared.student else Identity()  # a tile may hold no parts

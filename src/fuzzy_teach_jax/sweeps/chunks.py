@@ -167,7 +167,7 @@ def _tile_and_least(cell: Cell | Trial, device: hardware.Hardware) -> tuple[int,
     if isinstance(cell, Trial):  # one tile of a solver's runs can take many seconds
         tile = max(1, largest_tile(cell.task.in_loop, device))
         return tile, min(tile, _LEAST_BATCH)
-    return largest_tile(cell.sizes.in_loop, device), _LEAST_BATCH
+    return largest_tile(cell.sizes.in_loop_on(device), device), _LEAST_BATCH
 
 
 def floats_of(cell: Cell | Trial) -> int:
