@@ -35,6 +35,10 @@ class Hardware(NamedTuple):
     """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
     many streams from memory."""
 
+    def load(self, floats: int, trials: int) -> int:
+        """The floats that a run counts for in a tile, if it also tries steps on a pool."""
+        return max(floats, trials * self.tile_floats // self.tile_trials)
+
 
 CPU = Hardware(
     is_cpu=True,

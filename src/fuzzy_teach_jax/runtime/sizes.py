@@ -28,7 +28,7 @@ class Sizes:
     workspace: int
     """The floats that the teacher and the measures need for one student."""
     trials: int = 0
-    """The entries of the teacher's pool, if the student's step has to be tried on each row."""
+    """The entries of the teacher's pool for each student whose step has to be tried on each row."""
 
     @classmethod
     def of(
@@ -47,7 +47,7 @@ class Sizes:
         longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
         workspace = teacher.workspace(student) + longest
         tables = [np.size(a) for a in jax.tree.leaves(teacher) if np.ndim(a) == 2]
-        trials = 0 if student.follows_gradient else max(tables, default=0)
+        trials = 0 if student.follows_gradient else math.prod(seats) * max(tables, default=0)
         return cls(tuple(seats), dim, loop_dim, steps, record, len(measures), workspace, trials)
 
     @property
@@ -65,11 +65,11 @@ class Sizes:
         return self.students * (self.loop_dim + self.workspace)
 
     @property
-    def in_loop(self) -> int:
-        """`in_loop_on` the default device."""
-        return self.in_loop_on(hardware.current())
+    def in_cache(self) -> int:
+        """The floats that should stay in cache."""
+        return self.in_step + self.recorded(self.loop_dim) // 32
 
-    def in_loop_on(self, device: hardware.Hardware) -> int:
-        """The floats that should stay in cache, or the share of a tile that the trials take."""
-        trials = self.students * self.trials * device.tile_floats // device.tile_trials
-        return max(self.in_step + self.recorded(self.loop_dim) // 32, trials)
+    @property
+    def in_loop(self) -> int:
+        """The floats that it counts for in a tile of the default device."""
+        return hardware.current().load(self.in_cache, self.trials)
