@@ -26,11 +26,18 @@ class Hardware(NamedTuple):
     """The most rows of a pool that one run scores at once."""
     block_floats: int
     """The most entries of those rows, if the student's step has to be tried on each row."""
+    tile_trials: int
+    """The most entries of a pool, over all runs, that a tile tries such steps on. For twice as
+    many, XLA stops fusing Adam's step on an H100, and stores every entry."""
     block_steps: int
     """The steps between two looks at whether any run is still running."""
     tile_streams: int
     """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
     many streams from memory."""
+
+    def load(self, floats: int, trials: int) -> int:
+        """The floats that a run counts for in a tile, if it also tries steps on a pool."""
+        return max(floats, trials * self.tile_floats // self.tile_trials)
 
 
 CPU = Hardware(
@@ -41,6 +48,7 @@ CPU = Hardware(
     batch_floats=2**22,
     block_rows=2**11,
     block_floats=2**14,
+    tile_trials=2**63,
     block_steps=16,
     tile_streams=16,
 )
@@ -52,6 +60,7 @@ GPU = Hardware(
     batch_floats=2**27,
     block_rows=2**24,
     block_floats=2**26,
+    tile_trials=3 * 2**31,
     block_steps=40,
     tile_streams=2**22,
 )

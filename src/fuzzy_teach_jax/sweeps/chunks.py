@@ -139,8 +139,8 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
     chunk_work = max(min(total // few, _CHUNK_WORK), total // _MANY_CHUNKS)
 
     for cells in alike.values():
-        _, in_loop, floats, work, is_slow = cells[0].demands
-        tile = max(1, largest_tile(in_loop, cutting.device))
+        _, in_loop, floats, work, is_slow, trials = cells[0].demands
+        tile = max(1, largest_tile(cutting.device.load(in_loop, trials), cutting.device))
         least = min(tile, _LEAST_BATCH) if is_slow else _LEAST_BATCH
         wanted = min(cutting.chunk_runs or 0, MOST_RUNS) or max(chunk_work // work, least)
         fitting = cutting.device.batch_floats // floats

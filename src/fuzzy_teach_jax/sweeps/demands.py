@@ -15,3 +15,5 @@ class Demands(NamedTuple):
     """Its cost, roughly in student-steps."""
     is_slow: bool = False
     """Whether one tile of such runs can take many seconds, and so is worth a chunk of its own."""
+    trials: int = 0
+    """The entries of a pool that its students' steps are tried on."""

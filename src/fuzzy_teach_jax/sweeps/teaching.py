@@ -98,7 +98,8 @@ class Cell:
         sizes, form = self.sizes, (self.sizes, self.surveyed)
         floats = (sizes.students + 1) * self.dim + sizes.recorded(self.dim)
         # Drawing one entry of a start costs about as much as a cheap step.
-        return Demands(form, sizes.in_loop, floats, work=sizes.students * (self.steps + self.dim))
+        work = sizes.students * (self.steps + self.dim)
+        return Demands(form, sizes.in_cache, floats, work, trials=sizes.trials)
 
     @cached_property
     def traces(self) -> Traces:
