@@ -48,7 +48,8 @@ def normal(
     key: PRNGKeyArray, stream: Index, run: Index, size: int, seat: Index = 0
 ) -> Float[Array, "size"]:
     """A run's one vector from N(0, I), in float32 so that both precisions see the same numbers."""
-    first, second = threefry(_words(key, stream, run, 0, seat), 0, np.arange(size, dtype=np.uint32))
+    words = computed_once(_words(key, stream, run, 0, seat))
+    first, second = threefry(words, 0, np.arange(size, dtype=np.uint32))
     whole = ((first ^ second) >> 9).astype(jnp.int32).astype(jnp.float32)
     # Stored, since XLA would halve the width of the hash's vectors to match that of erf⁻¹.
     inside = computed_once(whole * 2.0**-22 - (1 - 2.0**-24))  # a number in (−1, 1)

@@ -24,7 +24,7 @@ _SMALL_ARRAY = 256  # a longer one is never copied for each run
 _LEAST_BATCH = 1024
 # A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
 # ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
-_CHUNK_WORK, _FEW_CHUNKS, _CHUNKS_OF_A_SLOT, _MANY_CHUNKS = 2**25, 32, 8, 4096
+_CHUNK_WORK, _FEW_CHUNKS, _CHUNKS_OF_A_SLOT, _MANY_CHUNKS = 2**25, 16, 8, 4096
 
 
 class Cutting(NamedTuple):

@@ -83,8 +83,10 @@ def _draw(
         normal = draws.normal(draws.one_key(words), stream, run, shape[-1], seat).astype(law.dtype)
         return jax.nn.softmax(law[1] * normal) if on_simplex else law[0] + law[1] * normal
 
-    seats = jnp.arange(math.prod(shape[:-1]), dtype=jnp.uint32)
-    return jax.vmap(jax.vmap(draw, (None, 0)), (0, None))(runs, seats).reshape(len(runs), *shape)
+    if len(shape) == 1:
+        return jax.vmap(draw, (0, None))(runs, 0)
+    seats = jnp.arange(shape[0], dtype=jnp.uint32)
+    return jax.vmap(jax.vmap(draw, (None, 0)), (0, None))(runs, seats)
 
 
 class Values:
