@@ -78,3 +78,8 @@ def test_the_noise_is_never_zero_and_is_otherwise_the_hash_s_first_24_bits():
     parts = ft.teachers.Omniscient(50.0), SQUARED, Noise()
     runs = ft.simulate(*parts, [1.0], [0.0], first_run=run, steps=24, record="full")
     assert_array_equal(runs.rate, expected)
+
+
+def test_the_inverse_error_function_is_jax_s_on_every_number_that_is_drawn():
+    x = np.arange(2**23, dtype=np.float32) * 2.0**-22 - (1 - 2.0**-24)
+    np.testing.assert_array_equal(jax.jit(draws.inverse_erf)(x), jax.jit(jax.lax.erf_inv)(x))

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax.sweeps import bins, statistics, tallies
+from fuzzy_teach_jax.sweeps import bins, statistics, tallies, tallying
 from fuzzy_teach_jax.sweeps.tallying import Tallier
 
 SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -15,7 +15,7 @@ SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 def tallied(fields, target, kept, depth):
     """As a sweep does it: in batches of one size, of which the last reaches back."""
     runs = len(target)
-    tallier = Tallier(kept, runs, keeps_runs=True)
+    tallier = Tallier(kept, keeps_runs=True)
     for new in range(0, runs, depth):
         rows = slice(start := min(new, runs - depth), start + depth)
         batch = {name: values[rows] for name, values in fields.items()}
@@ -40,8 +40,8 @@ def every_value(counts):
     return np.repeat(counts.bins, counts.counts)
 
 
-# With 300 runs the bands come to the host as a list of bins, and with 7,001 as a table.
-@pytest.mark.parametrize(("runs", "depth"), [(300, 128), (7001, 2048)])
+# With 300 runs the bands come to the host as a list of bins, and with 25,001 as a table.
+@pytest.mark.parametrize(("runs", "depth"), [(300, 128), (25_001, 12_000)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_tallies_of_recorded_curves_are_numpy_s(x64, runs, depth, dtype):
     steps, rng = 24, np.random.default_rng(runs)
@@ -90,6 +90,14 @@ def test_streamed_bands_are_within_their_stated_error(steps):
     assert_allclose(statistics.variables(tally, kept)["relative_distance"], exact[:, kept], 0.011)
 
 
+def test_bins_that_are_counted_early_are_counted_once(monkeypatch):
+    distance = np.exp(np.random.default_rng(0).normal(0, 5, (301, 8)))
+    arguments = of_curves(distance), np.ones((301, 1)), np.arange(8), 80
+    expected = tallied(*arguments)[1]
+    monkeypatch.setattr(tallying, "_MOST_WAITING", 1000)
+    np.testing.assert_equal(tallied(*arguments)[1], expected)
+
+
 def test_a_run_that_lands_on_its_target_counts_as_one_rounding_short_of_it():
     distance = np.array([[2, 1, 0], [2, 0, 0], [4, 2, 1]], np.float32)
     target = np.array([[8, -16], [0, 0], [1, 1]], np.float32)
@@ -105,14 +113,14 @@ def test_a_run_that_lands_on_its_target_counts_as_one_rounding_short_of_it():
 def test_a_measure_s_large_mean_costs_no_digits_and_an_infinite_one_stays_infinite():
     measure = np.array([[1e6, 1e30, np.inf], [1e6 + 1, 3e30, 1], [1e6 + 2, 2e30, 1]], np.float32)
     fields = of_curves(np.ones((3, 3), np.float32)) | {"measures": {"objective": measure.T}}
-    tallier = Tallier(np.arange(3), 3, keeps_runs=False)
+    tallier = Tallier(np.arange(3), keeps_runs=False)
     tallier.add(fields, np.ones((3, 1), np.float32), range(3), seen=0)
     found = tallier.tally()["objective"]
     assert_allclose(found.mean, [1e6 + 1, 2e30, np.inf], rtol=1e-7)
     assert_allclose(found.squares[:2], [2, 2e60], rtol=1e-6)
 
 
-def test_only_tallies_come_to_the_host(monkeypatch):
+def test_what_comes_to_the_host_is_far_smaller_than_the_curves(monkeypatch):
     fetched, really = [], jax.device_get
 
     def device_get(tree):
@@ -120,6 +128,11 @@ def test_only_tallies_come_to_the_host(monkeypatch):
         return really(tree)
 
     monkeypatch.setattr(jax, "device_get", device_get)
-    config = {"steps": 40, "dim": 1, "teacher": {"low": 0.1, "high": 0.5}, "keep": "statistics"}
-    ft.sweep(config | {"runs": 2**14}, chunk_runs=2**14)
-    assert 0 < sum(fetched) < 2 * 2**14  # a bin for each last distance, where curves have 41
+    runs, steps = 2**19, 8
+    distance = np.random.default_rng(0).uniform(1, 2, (runs, steps + 1)).astype(np.float32)
+    fields = of_curves(distance) | {"distance": distance.T}
+    tallier = Tallier(np.arange(steps + 1), keeps_runs=False)
+    tallier.add(fields, np.ones((runs, 1), np.float32), range(runs), seen=0)
+    assert tallier.tally()["final_distance"].counts.sum() == runs
+    # A table for each step's band, and one for the last distances.
+    assert (steps + 1) * bins.BINS + 2**19 < sum(fetched) < distance.size / 8

@@ -148,4 +148,4 @@ HARD = {
     ),
 }
 """Workload H: what researchers explore, where Eq. 14 mostly has no root."""
-ALL: dict[str, Workload | SweptWorkload] = {**WORKLOADS, **HARD, "S": SweptWorkload()}
+ALL: dict[str, Any] = {**WORKLOADS, **HARD, "S": SweptWorkload()}

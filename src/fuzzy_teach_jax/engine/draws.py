@@ -20,6 +20,22 @@ _STREAM_MARK = 0x7EAC4E12
 MOST_SEATS = 2**24
 """A seat in a classroom shares a word with the stream. Seat 0 draws as a lone student does."""
 
+# The two polynomials of M. Giles, "Approximating the erfinv function" (2011), highest power first.
+_INVERSE_ERF = np.array(
+    [
+        (2.81022636e-08, -0.000200214257),
+        (3.43273939e-07, 0.000100950558),
+        (-3.5233877e-06, 0.00134934322),
+        (-4.39150654e-06, -0.00367342844),
+        (0.00021858087, 0.00573950773),
+        (-0.00125372503, -0.0076224613),
+        (-0.00417768164, 0.00943887047),
+        (0.246640727, 1.00167406),
+        (1.50140941, 2.83297682),
+    ],
+    np.float32,
+)
+
 
 class Stream(IntEnum):
     RATES = 0
@@ -51,9 +67,21 @@ def normal(
     words = computed_once(_words(key, stream, run, 0, seat))
     first, second = threefry(words, 0, np.arange(size, dtype=np.uint32))
     whole = ((first ^ second) >> 9).astype(jnp.int32).astype(jnp.float32)
-    # Stored, since XLA would halve the width of the hash's vectors to match that of erf⁻¹.
-    inside = computed_once(whole * 2.0**-22 - (1 - 2.0**-24))  # a number in (−1, 1)
-    return 2**0.5 * jax.lax.erf_inv(inside)
+    return 2**0.5 * inverse_erf(whole * 2.0**-22 - (1 - 2.0**-24))  # of a number in (−1, 1)
+
+
+def inverse_erf(x: Float[Array, "size"]) -> Float[Array, "size"]:
+    """`lax.erf_inv` of float32 numbers, bit for bit, in three kernels.
+
+    On a CPU, any kernel that holds `log1p` gets vectors of half the width, so it has its own.
+    """
+    x = computed_once(x)
+    w = computed_once(-jnp.log1p(-x * x))
+    is_central = w < 5
+    w, total = jnp.where(is_central, w - 2.5, jnp.sqrt(w) - 3), jnp.zeros_like(x)
+    for central, in_tail in _INVERSE_ERF:
+        total = jnp.where(is_central, central, in_tail) + total * w
+    return total * x
 
 
 def subkey(

@@ -105,7 +105,7 @@ def run_batch(
     switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
-    batch = batch.with_teacher(teacher)
+    batch = batch if teacher is whole.teacher else batch.with_teacher(teacher)
     tries = sizes.trials > 0
 
     def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:

@@ -77,6 +77,14 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
+def keep_freed_memory() -> None:
+    """Lead the C library to reuse one batch's arrays for the next, which saves a tenth of the time.
+
+    glibc gives freed memory back to the system, unless it has seen a block about that large freed.
+    """
+    np.empty(2**25 - 2**16, np.uint8)  # just below the largest size that it adapts to
+
+
 def cores() -> int:
     """The cores that this process may use, which a container or a scheduler may have limited."""
     return limits.cores()

@@ -14,7 +14,7 @@ from ..core.identity import Identity
 from ..core.printing import described
 from ..engine import loop
 from ..engine.draws import Stream
-from ..engine.setting import Batch, Setting
+from ..engine.setting import Batch
 from ..runtime import cautions, devices, inputs
 from ..runtime.batches import run_batch
 from ..runtime.stopping import Stop
@@ -41,9 +41,10 @@ def teach(
     stepper = loop.CLASS if first.students else loop.SOLO
     warned = False
     for places, cells in group.cells_of(chunk):
-        talliers = [Tallier(kept, len(chunk.runs), keeps_runs) for _ in places]
+        talliers = [Tallier(kept, keeps_runs) for _ in places]
+        parts = Batch.of(*group.side_by_side(template, cells))
         for runs, seen in group.runs_of(chunk):
-            batch = _batch(group, template, cells, runs)
+            batch = _with_runs(parts, cells, runs)
             fields = run_batch(stepper, batch, identity, first.sizes, lambda _: None, stop)
             devices.awaited(fields)
             stop.check()
@@ -59,20 +60,15 @@ def teach(
             yield place, tallier.summaries(), tallier.tally()
 
 
-def _batch(group: Group, template: Setting, cells: list[Cell], runs: range) -> Batch:
+def _with_runs(parts: Batch, cells: list[Cell], runs: range) -> Batch:
     """Each cell's `runs`, one cell after another."""
-    first, (setting, is_own) = cells[0], group.side_by_side(template, cells)
-    if first.has_rates_per_run:
-        arrays, rest = eqx.partition(setting.rates, eqx.is_array)
-        rates = eqx.combine(jax.tree.map(itemgetter(slice(runs.start, runs.stop)), arrays), rest)
-        setting, is_own = setting._replace(rates=rates), is_own._replace(rates=eqx.is_array)
-
-    run = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
-    w0, target = _points(cells, runs)
-    return Batch.of(
-        setting._replace(run=run, w0=w0, target=target),
-        is_own._replace(run=True, w0=True, target=True),
-    )
+    (own, shared), (w0, target) = parts, _points(cells, runs)
+    if cells[0].has_rates_per_run:
+        arrays, rest = eqx.partition(parts.whole.rates, eqx.is_array)
+        own = own._replace(rates=jax.tree.map(itemgetter(slice(runs.start, runs.stop)), arrays))
+        shared = shared._replace(rates=rest)
+    run: Any = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
+    return Batch(own._replace(run=run, w0=w0, target=target), shared)
 
 
 def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:

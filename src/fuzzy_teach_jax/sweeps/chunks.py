@@ -16,7 +16,7 @@ from ..core import hardware
 from ..core.forms import Flattened
 from ..runtime.tiles import largest_tile
 from .plan import SweepPlan
-from .tallying import LANES, MOST_RUNS
+from .tallying import LANES
 
 MOST_CHUNKS = 1_000_000
 
@@ -142,7 +142,7 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         _, in_loop, floats, work, is_slow, trials = cells[0].demands
         tile = max(1, largest_tile(cutting.device.load(in_loop, trials), cutting.device))
         least = min(tile, _LEAST_BATCH) if is_slow else _LEAST_BATCH
-        wanted = min(cutting.chunk_runs or 0, MOST_RUNS) or max(chunk_work // work, least)
+        wanted = cutting.chunk_runs or max(chunk_work // work, least)
         fitting = cutting.device.batch_floats // floats
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)

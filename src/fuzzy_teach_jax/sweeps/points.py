@@ -84,7 +84,7 @@ def _draw(
         return jax.nn.softmax(law[1] * normal) if on_simplex else law[0] + law[1] * normal
 
     if len(shape) == 1:
-        return jax.vmap(draw, (0, None))(runs, 0)
+        return jax.vmap(draw, (0, None))(runs, jnp.uint32(0))
     seats = jnp.arange(shape[0], dtype=jnp.uint32)
     return jax.vmap(jax.vmap(draw, (None, 0)), (0, None))(runs, seats)
 

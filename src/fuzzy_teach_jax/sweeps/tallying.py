@@ -4,14 +4,16 @@ Every run counts, however it ended. One that has stopped keeps its last finite d
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from ..core import hardware
 from ..core.fusion import add_each, computed_once
 from ..core.identity import Identity
 from ..core.programs import call_compiled
@@ -20,35 +22,27 @@ from ..engine.status import Status, code
 from ..runtime.compiling import compiler_options
 from . import bins
 from .bins import BINS
+from .histograms import Histogram
 from .recording import MEASURES
 from .statistics import Kept
 from .summaries import PER_RUN, Arrays, by_run
-from .tallies import Counts, Moments, Tally, merged
+from .tallies import Moments, Tally, merged
 
 Mask = Bool[Array, "runs"]
 
 LANES = 8
 """Sums are quickest if the runs of a batch are a multiple of this."""
-MOST_RUNS = 2**31
-"""The most runs for one `Tallier`, whose counts have 32 bits."""
 
-
-@jax.tree_util.register_static
-class _Size(int):
-    """A number that leaves compiled code as it is, and not as an array."""
-
-
-Binned = tuple[Int[Array, "*values"], _Size]
-"""The bin of each value, and the number of bins. A value that does not count is one past them."""
+_MOST_WAITING = 2**22  # of runs and of listed bins, which bounds the counts and the memory
 
 
 class Tallier:
-    """The totals of `runs` runs of one cell, which arrive in batches."""
+    """The totals of a cell's runs, which arrive in batches."""
 
-    def __init__(self, kept: Kept, runs: int, keeps_runs: bool) -> None:
-        self._kept, self._runs, self._keeps_runs = kept, runs, keeps_runs
-        self._histograms: dict[str, _Histogram] = {}
-        self._moments = Tally()
+    def __init__(self, kept: Kept, keeps_runs: bool) -> None:
+        self._kept, self._keeps_runs = kept, keeps_runs
+        self._waiting: dict[str, Histogram] = {}
+        self._runs_waiting, self._tally = 0, Tally()
         self._summaries: list[Arrays] = []
         self._dtypes: dict[str, np.dtype] = {}
 
@@ -56,20 +50,23 @@ class Tallier:
         """Count these `rows` of a batch, but for the first `seen`, which an earlier batch had."""
         ends = {name: fields[name] for name in PER_RUN}
         curves = fields.get("measures", {}) | {"distance": fields["distance"]}
-        window = np.int32(rows.start), len(rows), np.int32(seen)
-        options = compiler_options(len(rows), len(self._kept), steps=-(-self._runs // len(rows)))
+        arguments = ends, curves, target, self._kept, np.int32(rows.start), np.int32(seen)
+        options = compiler_options(len(rows), 1, steps=len(self._kept))
         with jax.enable_x64():  # sums are in float64, whatever the runs were taught in
-            runs, binned, moments = call_compiled(
-                _tallied, ends, curves, target, self._kept, *window,
-                identity=Identity(), options=options,
-            )  # fmt: skip
-            for name, (places, size) in binned.items():
-                if name not in self._histograms:
-                    expected = places.size * self._runs // len(rows)
-                    self._histograms[name] = _Histogram.of(size, expected)
-                self._histograms[name].add(places)
-        self._moments = merged(self._moments, jax.device_get(moments))
+            runs, *totals = call_compiled(
+                _tallied, *arguments, len(rows), identity=Identity(), options=options
+            )
+        histograms, moments = jax.device_get(totals)
+        self._tally = merged(self._tally, moments)
         self._dtypes = {name: values.dtype for name, values in runs.items()}
+        for name, more in histograms.items():
+            self._waiting[name] = (
+                self._waiting[name].joined(more) if name in self._waiting else more
+            )
+        self._runs_waiting += len(rows)
+        listed = sum(one.listed for one in self._waiting.values())
+        if max(listed, self._runs_waiting) > _MOST_WAITING:
+            self.tally()
         if self._keeps_runs:
             found = jax.device_get(runs)
             if "row" in fields:
@@ -82,42 +79,14 @@ class Tallier:
         return {name: np.concatenate([one[name] for one in self._summaries]) for name in names}
 
     def tally(self) -> Tally:
-        counts = {name: histogram.counts() for name, histogram in self._histograms.items()}
+        """The totals so far."""
+        counts = {name: histogram.counts() for name, histogram in self._waiting.items()}
         for name in counts.keys() & self._dtypes.keys():  # the last distances
-            counts[name] = counts[name]._replace(
-                bins=bins.in_float64(counts[name].bins, self._dtypes[name])
-            )
-        return {**counts, **self._moments}
-
-
-@dataclass
-class _Histogram:
-    """Counts on the device, or a list of the values' bins where that is the smaller of the two."""
-
-    size: int
-    table: Int[Array, "size+1"] | None
-    listed: list[Int[Array, "*values"]]
-
-    @classmethod
-    def of(cls, size: int, values: int) -> "_Histogram":
-        return cls(size, jnp.zeros(size + 1, jnp.uint32) if values > size else None, [])
-
-    def add(self, places: Int[Array, "*values"]) -> None:
-        if self.table is None:
-            self.listed.append(places)
-        else:
-            self.table = _counted(self.table, places)
-
-    def counts(self) -> Counts:
-        if self.table is not None:
-            return Counts.of_table(np.asarray(self.table)[: self.size])
-        places = np.concatenate(jax.device_get(self.listed), axis=None)
-        return Counts.of(places[places < self.size].astype(np.int64))
-
-
-@partial(jax.jit, donate_argnums=0)
-def _counted(table: Int[Array, "bins"], places: Int[Array, "*values"]) -> Int[Array, "bins"]:
-    return table.at[places.ravel()].add(1, mode="promise_in_bounds", wrap_negative_indices=False)
+            numbered = bins.in_float64(counts[name].bins, self._dtypes[name])
+            counts[name] = counts[name]._replace(bins=numbered)
+        self._tally = merged(self._tally, {**counts})
+        self._waiting, self._runs_waiting = {}, 0
+        return self._tally
 
 
 def _tallied(
@@ -126,10 +95,10 @@ def _tallied(
     target: Float[Array, "batch d"],
     kept: Int[Array, "kept"],
     first: Int[Array, ""],
-    count: int,
     seen: Int[Array, ""],
-) -> tuple[dict[str, Array], dict[str, Binned], dict[str, Moments]]:
-    """For `count` runs from the `first`: their variables, their values' bins and their moments."""
+    count: int,
+) -> tuple[dict[str, Array], dict[str, Histogram], dict[str, Moments]]:
+    """For `count` runs from the `first`: their variables, their histograms and their moments."""
     steps, is_new = len(curves["distance"]) - 1, jnp.arange(count) >= seen
 
     def of_cell(values: Array, axis: int = 0) -> Array:
@@ -141,27 +110,46 @@ def _tallied(
     )
     least = _least_distance(runs["final_distance"], of_cell(target))
     endings = runs["status"].astype(jnp.int64) * (steps + 1) + runs["steps_taken"]
-    binned = {"endings": _binned(endings, len(Status) * (steps + 1), is_new)}
-    moments = {"progress": _moments(is_new, _progress(runs, steps, least))[0]}
+    histograms = {"endings": Histogram.of(endings, len(Status) * (steps + 1), is_new)}
+    moments = {"progress": _each(partial(_moments, is_new), _progress(runs, steps, least))[0]}
 
     for name, curve in curves.items():
         if name in MEASURES:
-            (moments[name],) = _moments(is_new, curve)
+            (moments[name],) = _each(partial(_moments, is_new), curve)
             continue
-        logs = computed_once(jnp.log(jnp.where(curve > 0, curve, least[None])))
-        is_away = computed_once(is_new & (curve[0] > 0))
-        bands = jnp.where(curve > 0, bins.of_ratios(logs - logs[:1]), 0)
-        bands += BINS * jnp.arange(len(kept), dtype=jnp.int32)[:, None]
-        binned[f"relative_{name}"] = _binned(bands, BINS * len(kept), is_away[None])
-        binned[f"final_{name}"] = _binned(*bins.of_distances(curve[-1]), is_new)
+        histograms[f"final_{name}"] = Histogram.of(*bins.of_distances(curve[-1]), is_new)
+        histograms[f"relative_{name}"], logs = _of_distances(curve, least, is_new)
         if name == "distance":
-            both = _moments(is_away, logs, logs - logs[:1])
-            moments["log_distance"], moments["log_relative_distance"] = both
-    return runs, binned, moments
+            moments["log_distance"], moments["log_relative_distance"] = logs
+    return runs, histograms, {name: m._replace(runs=m.runs[0]) for name, m in moments.items()}
 
 
-def _binned(places: Int[Array, "*shape"], size: int, counts: Bool[Array, "*#shape"]) -> Binned:
-    return jnp.where(counts, places, size), _Size(size)
+def _of_distances(
+    curve: Float[Array, "kept runs"], least: Float[Array, "runs"], is_new: Mask
+) -> tuple[Histogram, list[Moments]]:
+    """For each step: the histogram of ‖δₜ‖/‖δ₀‖, and the moments of log ‖δₜ‖ and log of that ratio.
+
+    A run that starts on its target has no ratio, and is left out.
+    """
+
+    def log(distance: Float[Array, "runs"]) -> Float[Array, "runs"]:
+        return computed_once(jnp.log(jnp.where(distance > 0, distance, least)))
+
+    start, is_away = log(curve[0]), computed_once(is_new & (curve[0] > 0))
+
+    def at_step(distance: Float[Array, "runs"]) -> tuple[Histogram, list[Moments]]:
+        logs = log(distance)
+        places = jnp.where(distance > 0, bins.of_ratios(logs - start), 0)
+        return Histogram.of(places, BINS, is_away), _moments(is_away, logs, logs - start)
+
+    return _each(at_step, curve)
+
+
+def _each(work: Callable[[Array], Any], table: Float[Array, "rows runs"]) -> Any:
+    """`work` for each row. A CPU takes long rows one at a time, so that they stay in its cache."""
+    if table.size <= hardware.current().tile_floats:
+        return jax.vmap(work)(table)
+    return jax.lax.map(work, table)
 
 
 def _least_distance(
@@ -190,27 +178,26 @@ def _progress(
     return jnp.stack([shrink, elapsed.astype(float), shrink + elapsed])
 
 
-def _moments(counts: Mask, *tables: Float[Array, "rows runs"]) -> list[Moments]:
-    """Those of each row of each table, over the runs that count, in one pass.
+def _moments(counts: Mask, *samples: Float[Array, "runs"]) -> list[Moments]:
+    """Those of each sample, over the runs that count, in one pass.
 
     The values are summed as differences from one of them, so a large mean costs no digits.
     """
     runs, one = counts.sum(), jnp.argmax(counts)
-    origins = [jnp.nan_to_num(t[:, one].astype(float), posinf=0, neginf=0) for t in tables]
+    origins = [jnp.nan_to_num(v[one].astype(float), posinf=0, neginf=0) for v in samples]
     origins, terms = computed_once(origins), []
-    for table, origin in zip(tables, origins, strict=True):
-        offsets = jnp.where(counts[None], table.astype(float) - origin[:, None], 0)
+    for values, origin in zip(samples, origins, strict=True):
+        offsets = jnp.where(counts, values.astype(float) - origin, 0)
         terms += [offsets, offsets**2]
-    sums = _row_sums(terms)
+    sums = _sums(terms)
     return [
         Moments._make((runs, origin + total / runs, jnp.maximum(squares - total**2 / runs, 0)))
         for origin, total, squares in zip(origins, sums[::2], sums[1::2], strict=True)
     ]
 
 
-def _row_sums(tables: list[Float[Array, "rows runs"]]) -> list[Float[Array, "rows"]]:
-    """A CPU adds up several columns at once, but a single row entry by entry."""
-    rows, runs = tables[0].shape
-    folded = [table.reshape(rows, math.gcd(runs, LANES), -1) for table in tables]
-    partial_sums = jax.lax.reduce(folded, [jnp.zeros(())] * len(tables), add_each, (1,))
-    return [table.sum(axis=1) for table in partial_sums]
+def _sums(terms: list[Float[Array, "runs"]]) -> list[Float[Array, ""]]:
+    """A CPU adds up several columns at once, but a single one entry by entry."""
+    folded = [term.reshape(math.gcd(len(term), LANES), -1) for term in terms]
+    columns = jax.lax.reduce(folded, [jnp.zeros(())] * len(terms), add_each, (0,))
+    return [column.sum() for column in columns]

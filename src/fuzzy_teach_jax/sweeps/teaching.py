@@ -68,7 +68,7 @@ class Cell:
     data: str
     """What the [data] table came to, in words."""
 
-    @property
+    @cached_property
     def has_rates_per_run(self) -> bool:
         return not self.students and self.rates.batch_shape(self.steps) not in ((), (1,))
 

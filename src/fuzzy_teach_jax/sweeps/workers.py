@@ -49,6 +49,7 @@ def local_slots() -> list[jax.Device]:
 def local() -> Iterator[Workers]:
     """Threads on all local devices. An exception stops the chunks that they are running."""
     slots, stop = local_slots(), Stop()
+    devices.keep_freed_memory()
     free: SimpleQueue[jax.Device] = SimpleQueue()
     for device in slots:
         free.put(device)

@@ -1,0 +1,51 @@
+"""A histogram as a device hands it to the host."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int
+
+from .tallies import Counts
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Histogram:
+    """The count in each of `size` bins, or the bin of each value if the values are far fewer.
+
+    Under `vmap` it gains a leading axis, and is then several histograms laid end to end. A value
+    that does not count goes into one further bin.
+    """
+
+    entries: Int[Any, "*rows entries"]
+    size: int = field(metadata={"static": True})
+    is_table: bool = field(metadata={"static": True})
+
+    @classmethod
+    def of(
+        cls, bins: Int[Array, "values"], size: int, counts: Bool[Array, "values"]
+    ) -> "Histogram":
+        bins = jnp.where(counts, bins, size)
+        if 2 * len(bins) < size:
+            return cls(bins, size, is_table=False)
+        table = jnp.zeros(size + 1, jnp.uint32).at[bins]
+        return cls(table.add(1, mode="promise_in_bounds", wrap_negative_indices=False), size, True)
+
+    @property
+    def listed(self) -> int:
+        return 0 if self.is_table else self.entries.size
+
+    def joined(self, other: "Histogram") -> "Histogram":
+        """That of the values of both, on the host."""
+        if self.is_table:
+            return Histogram(self.entries + other.entries, self.size, True)
+        return Histogram(np.concatenate([self.entries, other.entries], -1), self.size, False)
+
+    def counts(self) -> Counts:
+        rows = np.atleast_2d(self.entries)
+        if self.is_table:
+            return Counts.of_table(rows[:, : self.size].ravel())
+        return Counts.of((rows + self.size * np.arange(len(rows))[:, None])[rows < self.size])
