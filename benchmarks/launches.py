@@ -115,7 +115,7 @@ def launches(program, name=None):
         elif operation == "call":
             total += launches(program, re.search(r"to_apply=%([\w.-]+)", line)[1])
         elif operation == "conditional":
-            names = re.findall(r"%([\w.-]+)", re.search(r"_computations=\{.*?}", line)[0])
+            names = re.findall(r"%([\w.-]+)", line.partition("_computation")[2])
             total += min((launches(program, one) for one in names), key=Counter.total)
             total["waits"] += 1
         elif operation == "while":
