@@ -133,6 +133,20 @@ def test_runs_that_need_a_slow_method_get_it_on_a_gpu(x64, on_both):
     assert_allclose(gpu.weights, cpu.weights, rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.slow
+def test_a_noisy_teacher_who_gives_up_does_not_end_the_run(on_both):
+    """It then shows x = 0, at which this loss has no slope."""
+
+    def singular(prediction, label):
+        return kinked(prediction, label) + 1e-6 * jnp.sqrt(jnp.abs(prediction))
+
+    teacher = ft.teachers.Minimax(0.1, 0.4, ft.examples.Ray(4), noise=0.001)
+    parts = teacher, ft.students.SGD(singular), ft.rates.Uniform(0.1, 0.4)
+    cpu, gpu = on_both(lambda: ft.simulate(*parts, 3 * W0, TARGET, steps=7, record="summary"))
+    assert_array_equal(cpu.status, ft.Status.RUNNING)
+    assert_array_equal(gpu.status, ft.Status.RUNNING)
+
+
 def test_a_block_that_reaches_past_the_end_changes_no_result_or_gradient(x64, on_both):
     rates = np.random.default_rng(1).uniform(0.01, 0.05, (RUNS, 83))
 

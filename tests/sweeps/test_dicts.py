@@ -179,6 +179,15 @@ def test_a_part_with_its_own_centre_keeps_it():
         assert cell.rates.span == (0.1, 0.25)
 
 
+def test_the_rates_do_not_inherit_a_teacher_s_own_centre():
+    def centred(centre, width):
+        return ft.teachers.Minimax(centre - width, centre + width)
+
+    teacher = {"kind": centred, "centre": 0.75, "width": 0.25}
+    (cell,) = make_plan({"teacher": teacher, "rates": {"ratio": 3}}).cells
+    assert cell.rates.span == (0.5, 1.5)
+
+
 def test_a_loss_that_overflows_is_warned_of_once(caplog):
     def log_cosh(prediction, label):
         return jnp.log(jnp.cosh(prediction - label))

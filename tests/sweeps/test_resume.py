@@ -127,12 +127,13 @@ def test_the_chunks_of_another_sweep_are_run_again(config, out, tmp_path):
     assert_resumes(config, out, 40)
 
 
-def test_chunks_that_do_not_say_whose_they_are_are_run_again(config, out):
+def test_chunks_that_do_not_say_whose_they_are_are_run_again(config, out, caplog):
     """Earlier versions saved the compressed archive alone."""
     interrupt(config, out)
     for file in chunks(out):
         file.write_bytes(zlib.compress(zlib.decompress(file.read_bytes()), level=1))
     assert_resumes(config, out, 0)
+    assert "so the sweep starts again" in caplog.text
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="locks in another way")

@@ -63,7 +63,7 @@ def test_the_tallies_of_recorded_curves_are_numpy_s(x64, runs, depth, dtype):
     last = np.sort(distance[:, -1]).view(np.int64) >> 41
     assert_array_equal(every_value(tally["final_distance"]), last)
 
-    logs = np.log(distance[distance[:, 0] > 0])
+    logs = np.log(distance[distance[:, 0] > 0], order="F")  # whose columns NumPy sums pairwise
     assert len(logs) < runs
     rounding = 32 * np.finfo(dtype).eps  # of a logarithm, which may be as large as 16
     for name, values in (("log_distance", logs), ("log_relative_distance", logs - logs[:, :1])):
@@ -88,6 +88,18 @@ def test_streamed_bands_are_within_their_stated_error(steps):
     exact = np.quantile(distance / distance[:, :1], SHARES, axis=0, method="inverted_cdf")
     assert kept[-1] == steps
     assert_allclose(statistics.variables(tally, kept)["relative_distance"], exact[:, kept], 0.011)
+
+
+def test_steps_after_all_runs_have_stopped_repeat_the_last_totals():
+    runs, steps, taken = 4000, 99, 30  # enough for a CPU to take the steps one at a time
+    distance = np.exp(np.random.default_rng(0).normal(0, 2, (runs, steps + 1)))
+    distance[:, taken:] = distance[:, [taken]]
+    arguments = np.ones((runs, 1)), np.arange(steps + 1), runs
+    stopped = of_curves(distance) | {"steps_taken": np.full(runs, taken, np.int32)}
+    _, tally = tallied(stopped, *arguments)
+    assert_allclose(tally["log_distance"].mean, np.log(distance).mean(axis=0), atol=1e-13)
+    exact = np.quantile(distance / distance[:, :1], SHARES, axis=0, method="inverted_cdf")
+    assert_allclose(statistics.variables(tally, arguments[1])["relative_distance"], exact, 0.011)
 
 
 def test_bins_that_are_counted_early_are_counted_once(monkeypatch):

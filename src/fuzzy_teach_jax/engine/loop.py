@@ -157,7 +157,9 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         return running if switch is None else switch[running.astype(jnp.int32)]
 
     def gave_up(before: Carry, after: Carry) -> Array:
-        return is_running(before) & jnp.asarray(jax.vmap(was_unresolved)(after[0]))
+        # A step that is not finite is dropped along with the teacher's state, which has the mark.
+        has_diverged = stepper.students(after[0]).status == code(Status.DIVERGED)
+        return is_running(before) & (has_diverged | jnp.asarray(jax.vmap(was_unresolved)(after[0])))
 
     quick = None if loop.device.is_cpu or loop.traced else teacher.without_branches()
     shortcut = (

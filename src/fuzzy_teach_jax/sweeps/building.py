@@ -43,6 +43,12 @@ class Builder:
             self.catalogue.made.add_numbers(table["kind"], part)
         return part
 
+    def centre_of(self, role: str, table: Table) -> Any:
+        """The centre that `table` gives an interval, unless its part takes that key for itself."""
+        maker = self.catalogue.find(role, table["kind"])
+        is_own = "centre" in parameters(role, maker) or takes_any_key(role, maker)
+        return None if is_own else table.get("centre")
+
     def _arguments(self, role: str, maker: Any, table: Table, fallbacks: Table) -> Table:
         accepted = parameters(role, maker)
         required = [name for name, one in accepted.items() if one.default is one.empty]

@@ -117,10 +117,14 @@ class Folder:
             ]
         except (ValueError, KeyError, TypeError):
             changes = [f"{self._manifest} is damaged"]
-        has_work = any(file != self._manifest for file in self._chunks.iterdir())
-        if changes and has_work and not self.overwrite:
+        if changes and self.has_work and not self.overwrite:
             raise self._refusal(f"{self.path} holds another sweep that is not finished", changes)
         return None if changes else cutting
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a sweep that was begun here has saved any chunk, usable or not."""
+        return any(file != self._manifest for file in self._chunks.iterdir())
 
     def begin(self, cutting: Cutting) -> None:
         self._clear()

@@ -45,7 +45,18 @@ class Histogram:
         return Histogram(np.concatenate([self.entries, other.entries], -1), self.size, False)
 
     def counts(self) -> Counts:
+        """Curves are flat once all runs have stopped, so equal last rows are counted only once."""
         rows = np.atleast_2d(self.entries)
+        changes = np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))
+        last = changes[-1] + 1 if len(changes) else 0
+        head, (bins, counts) = self._counts(rows[:last]), self._counts(rows[last : last + 1])
+        firsts = self.size * np.arange(last, len(rows))[:, None]
+        return Counts(
+            np.append(head.bins, firsts + bins),
+            np.append(head.counts, np.tile(counts, len(firsts))),
+        )
+
+    def _counts(self, rows: Int[np.ndarray, "rows entries"]) -> Counts:
         if self.is_table:
             return Counts.of_table(rows[:, : self.size].ravel())
         return Counts.of((rows + self.size * np.arange(len(rows))[:, None])[rows < self.size])

@@ -1,6 +1,7 @@
 """The one path of a sweep: config → plan → chunks → results."""
 
 import importlib.util
+import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -21,6 +22,10 @@ from .folder import Folder, locked
 from .job import Job
 from .plan import make_plan
 from .timing import timing
+
+_RUN_AGAIN = "The chunks in %s are damaged or from another version, so the sweep starts again."
+
+log = logging.getLogger("fuzzy_teach_jax.sweeps")
 
 Progress = Callable[[int, int], None]
 
@@ -73,6 +78,8 @@ def sweep(
             groups, chunks = cut(plan, cutting)
             # With no usable chunk, the folder is described anew, in case another version began it.
             if not (begun and any(map(folder.holds, chunks))):
+                if begun and folder.has_work:
+                    log.warning(_RUN_AGAIN, path)
                 folder.begin(cutting)
             job, missing = Job(plan, groups), [one for one in chunks if not folder.holds(one)]
             total, tell = len(plan.cells) * plan.runs, progress or (lambda saved, total: None)

@@ -111,21 +111,26 @@ def _tallied(
     least = _least_distance(runs["final_distance"], of_cell(target))
     endings = runs["status"].astype(jnp.int64) * (steps + 1) + runs["steps_taken"]
     histograms = {"endings": Histogram.of(endings, len(Status) * (steps + 1), is_new)}
-    moments = {"progress": _each(partial(_moments, is_new), _progress(runs, steps, least))[0]}
+    moments = {"progress": jax.vmap(partial(_moments, is_new))(_progress(runs, steps, least))[0]}
+    # The curves are flat once all runs have stopped.
+    has_moved = jnp.append(True, kept[:-1] < runs["steps_taken"].max())
 
     for name, curve in curves.items():
         if name in MEASURES:
-            (moments[name],) = _each(partial(_moments, is_new), curve)
+            (moments[name],) = _each(partial(_moments, is_new), curve, has_moved)
             continue
         histograms[f"final_{name}"] = Histogram.of(*bins.of_distances(curve[-1]), is_new)
-        histograms[f"relative_{name}"], logs = _of_distances(curve, least, is_new)
+        histograms[f"relative_{name}"], logs = _of_distances(curve, has_moved, least, is_new)
         if name == "distance":
             moments["log_distance"], moments["log_relative_distance"] = logs
     return runs, histograms, {name: m._replace(runs=m.runs[0]) for name, m in moments.items()}
 
 
 def _of_distances(
-    curve: Float[Array, "kept runs"], least: Float[Array, "runs"], is_new: Mask
+    curve: Float[Array, "kept runs"],
+    has_moved: Bool[Array, "kept"],
+    least: Float[Array, "runs"],
+    is_new: Mask,
 ) -> tuple[Histogram, list[Moments]]:
     """For each step: the histogram of ‖δₜ‖/‖δ₀‖, and the moments of log ‖δₜ‖ and log of that ratio.
 
@@ -142,14 +147,25 @@ def _of_distances(
         places = jnp.where(distance > 0, bins.of_ratios(logs - start), 0)
         return Histogram.of(places, BINS, is_away), _moments(is_away, logs, logs - start)
 
-    return _each(at_step, curve)
+    return _each(at_step, curve, has_moved)
 
 
-def _each(work: Callable[[Array], Any], table: Float[Array, "rows runs"]) -> Any:
-    """`work` for each row. A CPU takes long rows one at a time, so that they stay in its cache."""
+def _each(
+    work: Callable[[Array], Any], table: Float[Array, "rows runs"], has_moved: Bool[Array, "rows"]
+) -> Any:
+    """`work` for each row. A row that `has_moved` does not mark equals the one before it.
+
+    A CPU takes long rows one at a time, so that they stay in its cache, and skips repeated ones.
+    """
     if table.size <= hardware.current().tile_floats:
         return jax.vmap(work)(table)
-    return jax.lax.map(work, table)
+
+    def of_row(before: Any, row: Int[Array, ""]) -> tuple[Any, Any]:
+        answer = jax.lax.cond(has_moved[row], lambda: work(table[row]), lambda: before)
+        return answer, answer
+
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(work, table[0]))
+    return jax.lax.scan(of_row, blank, jnp.arange(len(table)))[1]
 
 
 def _least_distance(

@@ -221,8 +221,8 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
         key: settings["teacher"].get(key, getattr(teacher, key, None)) for key in ("low", "high")
     }
     belief = {key: value for key, value in told.items() if value is not None}
-    if "centre" in settings["teacher"] and "low" not in settings["teacher"] and "low" in belief:
-        belief["centre"] = settings["teacher"]["centre"]
+    if (centre := builder.centre_of("teacher", settings["teacher"])) and "low" in belief:
+        belief["centre"] = centre
     if isinstance(teacher, Omniscient):
         belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
     rates = build("rates", **belief)

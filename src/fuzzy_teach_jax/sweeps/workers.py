@@ -39,7 +39,7 @@ class Workers(NamedTuple):
 
 
 def local_slots() -> list[jax.Device]:
-    """A device for each thread. A GPU gets two, so that it works while the host tallies."""
+    """A device for each thread. A GPU gets two, so that it works while the host saves."""
     found = hardware.usable_devices()
     count = max(len(found), devices.cores()) if devices.on_cpu() else 2 * len(found)
     return list(itertools.islice(itertools.cycle(found), count))
