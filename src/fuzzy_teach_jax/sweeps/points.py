@@ -53,11 +53,13 @@ class Normal:
         self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
     ) -> Float[Array, "runs *students d"]:
         """Drawn on the device."""
-        law = np.array([self.mean, self._scale(stream, shape[-1])], dtype)
+        law = np.array([0 if self.on_simplex else self.mean, self._scale(stream, shape[-1])], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
-        arguments = key_words(seed), indices, law, np.uint32(stream), shape, self.on_simplex
+        arguments = key_words(seed), indices, law, np.uint32(stream), shape
         options = compiler_options(len(runs), math.prod(shape), steps=1)
-        return call_compiled(_draw, *arguments, identity=Identity(), options=options)
+        drawn = call_compiled(_draw, *arguments, identity=Identity(), options=options)
+        # A program of its own, or XLA would round it one way or another with the batch's size.
+        return _softmax(drawn) if self.on_simplex else drawn
 
 
 class OnSimplex(Normal):
@@ -71,17 +73,19 @@ def key_words(seed: int) -> UInt32[np.ndarray, "2"]:
     return np.array(divmod(seed, 2**32), np.uint32)
 
 
+_softmax = jax.jit(jax.nn.softmax)
+
+
 def _draw(
     words: UInt32[Array, "2"],
     runs: UInt32[Array, "runs"],
     law: Float[Array, "2"],
     stream: UInt32[Array, ""],
     shape: Shape,
-    on_simplex: bool,
 ) -> Float[Array, "runs *students d"]:
     def draw(run: Array, seat: Array) -> Array:
         normal = draws.normal(draws.one_key(words), stream, run, shape[-1], seat).astype(law.dtype)
-        return jax.nn.softmax(law[1] * normal) if on_simplex else law[0] + law[1] * normal
+        return law[0] + law[1] * normal
 
     if len(shape) == 1:
         return jax.vmap(draw, (0, None))(runs, jnp.uint32(0))
