@@ -13,10 +13,13 @@ _State = TypeVar("_State")
 
 
 def few_times(count: int, step: Callable[[Array, _State], _State], state: _State) -> _State:
-    """`lax.fori_loop`. On a GPU it is unrolled, so that all its turns can share one kernel."""
-    return jax.lax.fori_loop(
-        np.int32(0), np.int32(count), step, state, unroll=not hardware.current().is_cpu
-    )
+    """`lax.fori_loop` with an int32 counter. A GPU unrolls it, so that its turns share a kernel."""
+
+    def turn(at: tuple[Array, _State], _: None) -> tuple[tuple[Array, _State], None]:
+        return (at[0] + 1, step(*at)), None
+
+    unroll = not hardware.current().is_cpu
+    return jax.lax.scan(turn, (np.int32(0), state), length=count, unroll=unroll)[0][1]
 
 
 def repeat_while(

@@ -117,7 +117,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
 
     def advance(t: Index, one: Setting, state: Any) -> tuple[Any, Lesson]:
         parts, key = (one.teacher, one.student, one.rates), one_key(one.key)
-        noise = draws.uniform_under(one.rates_key, one.run, t)
+        noise = draws.uniform_under((one.rates_key[0], one.rates_key[1]), one.run, t)
         return stepper.advance(*parts, state, t, noise, key, one.run)
 
     def measure(one: Setting, w: Float[Array, "*students d"]) -> Fields:
@@ -193,9 +193,9 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
 def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
     """XLA would hash the key again at each step, in a kernel of its own."""
 
-    def derive(key: Array) -> tuple[Array, Array]:
+    def derive(key: Array) -> Array:
         seat = jnp.arange(seats[0], dtype=jnp.uint32) if seats else 0
-        return draws.stream_words(jax.random.key_data(one_key(key)), Stream.RATES, seat)
+        return jnp.stack(draws.stream_words(jax.random.key_data(one_key(key)), Stream.RATES, seat))
 
     own, shared = batch
     if own.key is None:
