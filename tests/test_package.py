@@ -24,7 +24,7 @@ LAYERS = [
     "examples",
     "solvers",
     "students measures rates",
-    "geometry",
+    "geometry models",
     "losses",
     "core",
 ]

@@ -1,7 +1,8 @@
 """Losses ℓ(prediction, label) for one example.
 
 Any function of two scalars that JAX can differentiate is a loss too. The ones here are written
-so that autodiff gives the conventional slope at their kinks.
+so that autodiff gives the conventional slope at their kinks. A student with a model passes all its
+outputs at once, and sums a loss that acts on each of them.
 """
 
 from collections.abc import Callable
@@ -9,13 +10,15 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
 
 from .core import checks
 from .core.checks import Number, Scalar
 from .core.parts import Part, declaration
 from .core.vectors import nonzero
 
-__all__ = ["Huber", "Loss", "Power", "absolute", "hinge", "logistic", "squared"]
+__all__ = ["Huber", "Loss", "Power", "absolute", "cross_entropy", "hinge", "logistic", "squared"]
 
 Loss = Callable[[Scalar, Scalar], Scalar]
 
@@ -114,6 +117,42 @@ class Logistic(_BuiltIn):
         return _softplus(-label * prediction)
 
 
+class CrossEntropy(_BuiltIn):
+    """−log softmax(logits)[label] for a class index, or its mean under a vector of probabilities.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> round(float(ft.losses.cross_entropy(jnp.log(jnp.array([1.0, 3.0])), 0)), 4)  # log 4
+        1.3863
+    """
+
+    takes_classes: ClassVar[bool] = True
+
+    def __call__(self, logits: Float[Array, "classes"], label: Float[Array, "*classes"]) -> Scalar:
+        if jnp.ndim(logits) != 1 or len(logits) < 2:
+            raise ValueError(
+                "cross_entropy needs a vector of logits, one for each class, so give the student a "
+                "model such as ft.models.Linear(features, classes); for one output, use logistic"
+            )
+        if jnp.shape(label) not in ((), logits.shape):
+            raise ValueError(f"a label must be a class index or {len(logits)} probabilities")
+        if jnp.ndim(label) == 0:
+            label = jnp.arange(len(logits), dtype=jnp.result_type(label)) == label
+        return -jnp.sum(label * jax.nn.log_softmax(logits))
+
+    def label_for(self, logits: Float[Array, "classes"]) -> Float[Array, "classes"]:
+        """The label for which these logits have the least loss."""
+        return jax.nn.softmax(logits)
+
+    def require_vectors(self, y: Float[np.ndarray, "rows classes"]) -> None:
+        """Refuse a negative probability, for which the loss falls for ever."""
+        if len(odd := np.argwhere(y < 0)):
+            raise ValueError(
+                f"cross_entropy takes probabilities, but y{odd[0].tolist()} is negative"
+            )
+
+
 @jax.custom_jvp
 def _softplus(z: Scalar) -> Scalar:
     """JAX's own takes three exponentials and a logarithm for its slope, and this takes one."""
@@ -128,6 +167,11 @@ def formula_of(loss: Loss) -> str | None:
     return loss.formula if isinstance(loss, _BuiltIn) else None
 
 
+def takes_signs(loss: Loss) -> bool:
+    """Whether it is a loss of the margin, whose labels are −1 and +1."""
+    return getattr(loss, "default_labels", None) in ("sign", "either")
+
+
 def is_stable(loss: Loss) -> bool:
     return isinstance(loss, _BuiltIn) and loss.is_stable
 
@@ -136,3 +180,4 @@ squared = Squared()
 absolute = Absolute()
 hinge = Hinge()
 logistic = Logistic()
+cross_entropy = CrossEntropy()

@@ -163,6 +163,17 @@ def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
     return x, finite_floats("y", y)
 
 
+def examples(x: Any, y: Any) -> tuple[Any, Any]:
+    """`labelled_rows`, where each x and each label may be an array of any shape."""
+    x, y = real_array("x", x), real_array("y", y)
+    if x.ndim < 2 or x.size == 0:
+        raise ValueError(f"x must have shape (rows, features) and not be empty, not {x.shape}")
+    if y.shape[:1] != x.shape[:1] or y.size == 0:
+        wanted = f"({len(x)},) or ({len(x)}, outputs)"
+        raise ValueError(f"x has {len(x)} rows, so y must have shape {wanted}, not {y.shape}")
+    return finite_floats("x", x), finite_floats("y", y)
+
+
 def finite_floats(name: str, array: Any) -> Any:
     """`array` in float32 or float64, unless an entry is not finite."""
     if not is_traced(array) and not np.isfinite(array).all():
@@ -176,7 +187,7 @@ def why_not_signs(y: Any) -> str | None:
     if is_traced(y) or not len(odd := np.flatnonzero(np.abs(np.asarray(y)) != 1)):
         return None
     return (
-        f"this needs the labels −1 and +1, but y[{odd[0]}] is {np.asarray(y)[odd[0]]:g}; "
+        f"this needs the labels −1 and +1, but y[{odd[0]}] is {np.ravel(y)[odd[0]]:g}; "
         "pick two classes with `classes` when loading, or turn 0 and 1 into 2·y − 1"
     )
 

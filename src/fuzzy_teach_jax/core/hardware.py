@@ -26,6 +26,8 @@ class Hardware(NamedTuple):
     """The most rows of a pool that one run scores at once."""
     block_floats: int
     """The most entries of those rows, if the student's step has to be tried on each row."""
+    model_floats: int
+    """The most floats that one run holds of the rows' gradients, if the student has a model."""
     tile_trials: int
     """The most entries of a pool, over all runs, that a tile tries such steps on. For twice as
     many, XLA stops fusing Adam's step on an H100, and stores every entry."""
@@ -48,6 +50,7 @@ CPU = Hardware(
     batch_floats=2**22,
     block_rows=2**11,
     block_floats=2**14,
+    model_floats=2**17,
     tile_trials=2**63,
     block_steps=16,
     tile_streams=16,
@@ -60,6 +63,7 @@ GPU = Hardware(
     batch_floats=2**27,
     block_rows=2**24,
     block_floats=2**26,
+    model_floats=2**23,
     tile_trials=3 * 2**31,
     block_steps=40,
     tile_streams=2**22,

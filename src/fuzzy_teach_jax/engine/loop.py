@@ -12,7 +12,6 @@ from jaxtyping import Array, Bool, Float, Int
 from ..core.hardware import Hardware
 from ..core.vectors import norm
 from ..examples.synthetic import was_unresolved
-from ..students import Student
 from . import classroom, draws, reduction, stepping
 from .blocks import Blocks, Shortcut
 from .draws import Index, Stream, one_key
@@ -110,7 +109,8 @@ def _begin(stepper: Stepper, one: Setting) -> Any:
 def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     stepper, steps, record = loop.stepper, loop.steps, loop.record
-    teacher, student, rates, *_ = batch.whole
+    teacher, _, rates, *_ = batch.whole
+    has_rows = teacher.shows_rows and record != "summary"
     batch = _with_rates_keys(batch, stepper.students(start).distance.shape[1:])
     # The states, and the invalid rate that each student was refused, or 0.
     Carry = tuple[Any, Float[Array, "runs *students"] | None]
@@ -135,8 +135,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     def of_lesson(lesson: Lesson) -> Fields:
         fields = lesson._asdict()
         row = {"row": fields.pop("row")}
-        rows = row if teacher.shows_rows and record != "summary" else {}
-        return rows | (fields if record == "full" else {})
+        return (row if has_rows else {}) | (fields if record == "full" else {})
 
     def step(batch: Batch, carry: Carry, t: Int[Array, ""]) -> tuple[Carry, Fields]:
         state, refused = carry
@@ -146,7 +145,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         return (state, refused), of_state(state) | of_lesson(lesson)
 
     def idle(carry: Carry) -> Fields:
-        return of_state(carry[0]) | of_lesson(_no_lesson(student, stepper.students(start)))
+        return of_state(carry[0]) | no_lesson
 
     def is_running(carry: Carry) -> Array:
         return stepper.students(carry[0]).status == code(Status.RUNNING)
@@ -165,9 +164,17 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     shortcut = (
         None if quick is None else Shortcut(partial(step, batch.with_teacher(quick)), gave_up)
     )
-    blocks = Blocks(partial(step, batch), shortcut, goes_on, steps, loop.device)
     reports_rates = not (rates.draws_valid_rates or loop.traced)
     first = start, jnp.zeros_like(stepper.students(start).distance) if reports_rates else None
+    full_step: Any = partial(step, batch)
+    no_lesson = {}
+    if record == "full" or has_rows:
+        # Only the teacher knows the shapes of its examples. With `jit`, one trace serves both uses.
+        full_step = jax.jit(full_step, inline=True)
+        like = jax.eval_shape(full_step, first, jnp.int32(0))[1]
+        blanks = ((name, blank) for name, blank in stepping.NO_LESSON.items() if name in like)
+        no_lesson = {name: jnp.full_like(like[name], blank) for name, blank in blanks}
+    blocks = Blocks(full_step, shortcut, goes_on, steps, loop.device)
     (last, refused), records = blocks.run(first, idle, differentiable=loop.traced)
     end = stepper.students(last)
 
@@ -201,9 +208,3 @@ def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
     if own.key is None:
         return Batch(own, shared._replace(rates_key=derive(shared.key)))
     return Batch(own._replace(rates_key=jax.vmap(derive)(own.key)), shared)
-
-
-def _no_lesson(student: Student, students: State) -> Lesson:
-    runs, zero = len(students.w), jnp.zeros_like(students.distance)
-    x = jnp.zeros((runs, students.w.shape[-1] - student.intercept), zero.dtype)
-    return Lesson(x, jnp.zeros(runs, zero.dtype), zero, zero + 1, jnp.full(runs, -1, jnp.int32))

@@ -34,13 +34,16 @@ class State(NamedTuple):
 class Lesson(NamedTuple):
     """What happened in one step. If nothing did, x, y and the rate are 0 and the factor is 1."""
 
-    x: Vector
-    y: Scalar
+    x: Float[Array, "*features"]
+    y: Float[Array, "*outputs"]
     rate: Scalar
     """One that is negative, NaN or infinite is stated here, but ends the run without being used."""
     factor: Scalar
-    row: Int[Array, ""]
+    row: Int[Array, "*size"]
     """The row of the pool that was shown, or −1."""
+
+
+NO_LESSON = {"x": 0, "y": 0, "rate": 0, "factor": 1, "row": -1}
 
 
 def begin(
@@ -100,13 +103,11 @@ def learn(
     running = state.status == code(Status.RUNNING)
     stalled = jnp.asarray(example.stalled)
     student_memory = student.draw(student_memory, key)
-    contracts.require_shape("the teacher's x", example.x, student.split(w)[0].shape)
-    contracts.require_shape("the teacher's y", example.y, ())
 
     def update(w: Vector, example: Example, rate: Number) -> tuple[Vector, Any]:
         updated = student.update(student_memory, w, example, jnp.asarray(rate, dtype))
         w, memory = contracts.answer(student, "update", "w", updated, state.memories[1])
-        contracts.require_shape("the student's new w", w, target.shape)
+        contracts.require_shape("the student's new w", jnp.shape(w), target.shape)
         return w.astype(dtype), memory
 
     outcome = Outcome(
@@ -115,7 +116,7 @@ def learn(
     )
     drawn = rates.draw(rates_memory, t, computed_once(noise).astype(dtype), outcome)
     rate, rates_memory = contracts.answer(rates, "draw", "rate", drawn, rates_memory)
-    contracts.require_shape("the drawn rate", rate, ())
+    contracts.require_shape("the drawn rate", jnp.shape(rate), ())
     moved, moved_memory = update(w, example, rate)
     if len(w) > 1:  # the norm is then a kernel of its own, which would repeat the update
         moved = computed_once(moved)

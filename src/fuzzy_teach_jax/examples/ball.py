@@ -17,6 +17,8 @@ from ..solvers.derivatives import differentiable
 from ..solvers.descent import descend
 from ..solvers.forecast import Forecast
 from ..students import Example, Student
+from ..students.example import first_of
+from . import for_models
 from .plane import Plane, cos_and_sin
 from .plane_gradient import differentiable_tilt
 from .plane_search import Fan, search_plane
@@ -29,9 +31,12 @@ class Ball(Synthetic):
     The best x lies in the plane of w and w*, since any other part adds to the step and not to
     the scores. A root on the ray cannot be beaten, so the plane is searched only if there is none.
     Neither holds for a student that is not plain, whose example is a descent from the ray's.
+
+    For a `Linear` model with the squared loss, x lies along the top singular vector of W − W*.
+    Any other model gets a descent in x, and in a free label, which finds a local minimum.
     """
 
-    reducible = searches_lines = True
+    reducible = searches_lines = serves_models = True
     permitted_x = "all"
     reduced_dim: ClassVar[int] = 2
 
@@ -43,6 +48,8 @@ class Ball(Synthetic):
     def best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
+        if not forecast.student.has_one_score:
+            return first_of(for_models.in_ball(self, forecast, solver, key, 1)), state
         if forecast.is_plain:
             return self._best_in_plane(state, forecast, solver)
 
@@ -55,11 +62,18 @@ class Ball(Synthetic):
             *descend(self, forecast.student, forecast.target, change, start)
         ), state
 
+    def best_batch(
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Memory]:
+        if forecast.student.has_one_score:
+            return self.copies_of_best(state, forecast, solver, key, size)
+        return for_models.in_ball(self, forecast, solver, key, size), state
+
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
-        weights, _ = student.split(target)
+        shape = student.input_shape(target)
         # The first d entries of a uniform point on the sphere in d + 2 are uniform in the ball.
-        _, direction = polar(gaussian_like(key, jnp.pad(weights, (0, 2))))
-        return self.labelled(student, target, self.radius * direction[:-2])
+        _, direction = polar(gaussian_like(key, jnp.zeros(math.prod(shape) + 2, target.dtype)))
+        return self.labelled(student, target, self.radius * direction[:-2].reshape(shape))
 
     def require_drawable(self) -> None:
         if not checks.is_traced(self.radius) and self.radius == math.inf:

@@ -3,13 +3,14 @@
 import abc
 from typing import Any, ClassVar
 
+import jax
 from jaxtyping import PRNGKeyArray
 
 from ..core.parts import Reducible, declaration
 from ..core.vectors import Vector
 from ..solvers import Solver
 from ..solvers.forecast import Forecast
-from ..students import Example, Student
+from ..students import Example, MiniBatch, Student
 
 
 class ExampleSet(Reducible):
@@ -17,8 +18,10 @@ class ExampleSet(Reducible):
 
     reduced_dim: ClassVar[int] = 1
     """What `reducible` promises: 1 if x is along w − w*, 2 if it is in the plane of w and w*."""
-    has_rows: ClassVar[bool] = False
+    has_rows: ClassVar[Any] = False
     """Whether each example is a row or a multiple of one, and carries that `row`."""
+    batch_shape: ClassVar[Any] = ()
+    """(size,) if it shows a `MiniBatch` at each step."""
     cannot_draw: ClassVar[bool] = declaration(True, "draw")
     """A set that supplies `draw` can serve the `Random` teacher."""
     permitted_x: ClassVar[str | None] = declaration(None, "best", otherwise=None)
@@ -35,6 +38,23 @@ class ExampleSet(Reducible):
         self, state: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
         """The example whose forecast is best, and the next state."""
+
+    def best_batch(
+        self, state: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Any]:
+        """As `best`, for a `MiniBatch` of `size` examples. A `Batch` needs this."""
+        raise ValueError(
+            f"a teacher cannot choose a Batch from a {type(self).__name__}; use a Pool, a Ball or "
+            "LabelSynthesis, or the Random teacher"
+        )
+
+    def draw_batch(self, student: Student, target: Vector, key: PRNGKeyArray, size: int) -> Example:
+        """A `MiniBatch` of `size` draws."""
+        drawn = jax.vmap(lambda key: self.draw(student, target, key))(jax.random.split(key, size))
+        return MiniBatch(drawn.x, drawn.y, row=drawn.row)
+
+    def require_batches_of(self, size: int) -> None:
+        """Refuse a size of batch that it cannot fill."""
 
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
         """A uniformly drawn example with a truthful label."""
@@ -58,3 +78,11 @@ class ExampleSet(Reducible):
     def workspace(self, student: Student) -> int:
         """The floats that one run's search holds beyond a few vectors."""
         return 0
+
+    def batch_workspace(self, student: Student, size: int) -> int:
+        """`workspace` for a batch."""
+        return self.workspace(student) + size * student.predictor.floats_per_row
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        """The floats of one example's x, y and row, if w has `dim` entries."""
+        return dim + 2

@@ -1,14 +1,13 @@
 """Examples that are made to order from the rows of a table."""
 
-from typing import Any
-
+import jax
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number
 from ..core.vectors import Vector
-from ..students import Example, Student
-from .rows import Table, random_row, take
+from ..students import Example, MiniBatch, Student
+from .rows import Row, Table, random_row, random_rows, require_rows_for, take
 from .synthetic import Memory, Synthetic
 
 
@@ -32,6 +31,18 @@ class FromRows(Synthetic):
         return super().init(student, w, target)
 
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
+        return self._truthful(student, target, random_row(key, len(self.x)))
+
+    def draw_batch(self, student: Student, target: Vector, key: PRNGKeyArray, size: int) -> Example:
+        require_rows_for(size, len(self.x))
+        rows = random_rows(key, len(self.x), size)
+        drawn = jax.vmap(lambda row: self._truthful(student, target, row))(rows)
+        return MiniBatch(drawn.x, drawn.y, row=drawn.row)
+
+    def require_batches_of(self, size: int) -> None:
+        if self.has_rows:
+            require_rows_for(size, len(self.x))
+
+    def _truthful(self, student: Student, target: Vector, row: Row) -> Example:
         student.require_features(type(self).__name__, self.x, target)
-        row: Any = random_row(key, len(self.x))
         return self.labelled(student, target, take(self.x, row), row=row if self.has_rows else None)

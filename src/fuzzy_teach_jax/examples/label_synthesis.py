@@ -13,9 +13,10 @@ from ..solvers import Solver
 from ..solvers.forecast import Forecast
 from ..solvers.forecast_line import ForecastLine
 from ..solvers.free_labels import best_label
-from ..students import Example
+from ..students import Example, MiniBatch
+from . import for_models
 from .from_rows import FromRows
-from .rows import random_row, take
+from .rows import random_row, random_rows, take
 from .synthetic import Memory
 
 
@@ -25,9 +26,13 @@ class LabelSynthesis(FromRows):
     Args:
         label_bound: the largest |y|.
         labels: `"free"`, or `"either"` for a choice between −1 and +1.
+
+    With the squared loss and linear outputs, y = Wx − q*·Δx/‖x‖². For any other model or in a
+    `Batch` of any other student, the labels come from a descent, and are a local minimum.
     """
 
     has_rows: ClassVar[bool] = True
+    serves_models = True
 
     def __init__(
         self,
@@ -43,7 +48,9 @@ class LabelSynthesis(FromRows):
     ) -> tuple[Example, Memory]:
         row = random_row(key, len(self.x))
         x, student = take(self.x, row), forecast.student
-        if self.labels == "either":
+        if not student.has_one_score:
+            y = for_models.best_labels(self, forecast, solver, x[None])[0]
+        elif self.labels == "either":
             plus, minus = (forecast.change(forecast.candidate(x, y)) for y in (1, -1))
             y = jnp.where(minus < plus, -1, 1).astype(x.dtype)
         elif forecast.is_plain and student.closed_form_name == "squared" and solver.takes_shortcuts:
@@ -56,3 +63,15 @@ class LabelSynthesis(FromRows):
             line = ForecastLine.of(line, forecast, direction) if line.has_gain else line
             y = best_label(line, solver.solve, length)
         return forecast.example(x, y, row=row), state
+
+    def best_batch(
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Memory]:
+        if self.labels == "either" or not forecast.is_exact:
+            raise ValueError(
+                'a Batch from LabelSynthesis needs "free" labels, and a teacher who sees w'
+            )
+        rows = random_rows(key, len(self.x), size)
+        x = take(self.x, rows)
+        y = for_models.best_labels(self, forecast, solver, x)
+        return forecast.shown(MiniBatch(x, y, row=rows)), state

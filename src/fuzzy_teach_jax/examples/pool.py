@@ -1,97 +1,139 @@
 """The rows of a data set, with their own labels."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..core import checks, hardware
-from ..core.checks import Scalar
 from ..core.vectors import Vector, products, row_squares
+from ..models.gradients import Column
 from ..solvers import Solver
-from ..solvers.forecast import Candidate, Forecast
-from ..students import Example, Student
-from ..students.labels import require_usable
+from ..solvers.forecast import Forecast, Rows
+from ..students import Example, MiniBatch, Student
+from ..students.labels import require_data
+from . import greedy
 from .base import ExampleSet
-from .rows import Row, Table, least_row, random_row, take
+from .rows import Row, least_row, random_row, random_rows, require_rows_for, take
 
-Column = Float[Array, "rows"]
 Weigh = Callable[[Callable[[Forecast], Column]], Column]
+
+_KEPT_FLOATS = 2**21  # of the rows' gradients, which a batch uses again for each of its rows
 
 
 class Pool(ExampleSet):
     """The rows (xᵢ, yᵢ). A row is shown even if none helps, so a run never stalls.
 
-    Rows may be shown again, and of equally good ones the first is shown.
+    Rows may be shown again, and of equally good ones the first is shown. For a student with a
+    model, an x may have any shape, and a label is a class index or an array like the outputs.
     """
 
-    x: Table
-    y: Column
+    x: Float[Array, "rows *features"]
+    y: Float[Array, "rows *outputs"]
     squares: Column = eqx.field(repr=False)
     odd_label: str | None = eqx.field(static=True, repr=False)
     """Why a margin loss cannot take these labels, if it cannot."""
 
     has_rows: ClassVar[bool] = True
 
-    def __init__(self, x: Float[ArrayLike, "rows features"], y: Float[ArrayLike, "rows"]) -> None:
-        self.x, self.y = checks.labelled_rows(x, y)
-        self.squares = row_squares(self.x)
+    def __init__(
+        self, x: Float[ArrayLike, "rows *features"], y: Float[ArrayLike, "rows *outputs"]
+    ) -> None:
+        self.x, self.y = checks.examples(x, y)
+        self.squares = row_squares(self.x.reshape(len(self.x), -1))
         self.odd_label = checks.why_not_signs(self.y)
 
     def require_labels(self, student: Student) -> None:
         """Refuse labels that the student's loss cannot take."""
-        require_usable(student, self.y)
+        require_data("the pool", student, self.x, self.y)
+
+    def require_batches_of(self, size: int) -> None:
+        require_rows_for(size, len(self.x))
 
     def labels_for(self, student: Student) -> str:
-        if self.odd_label and student.needs_signs:
+        if self.odd_label and student.needs_signs and student.has_one_score:
             raise ValueError(self.odd_label)
         return "data"
 
     def workspace(self, student: Student) -> int:
         # A GPU scores a larger block, but usually within kernels that store only the rows' costs.
-        return len(self.x) + (0 if student.follows_gradient else hardware.CPU.block_floats)
+        if student.model is None:
+            return len(self.x) + (0 if student.follows_gradient else hardware.CPU.block_floats)
+        tries = not student.follows_gradient
+        each = student.model.size if tries else student.model.floats_per_row
+        return each * self._block(student, tries)
 
-    def init(self, student: Student, w: Vector, target: Vector) -> Column:
-        """⟨w*, xᵢ⟩, which never changes."""
-        self.labels_for(student)
-        student.require_features("the pool", self.x, target)
-        return products(self.x, student.split(target)[0])
+    def batch_workspace(self, student: Student, size: int) -> int:
+        rows, each = len(self.x), student.predictor.floats_per_row
+        kept = rows * each * (rows * each <= _KEPT_FLOATS)
+        return self.workspace(student) + kept + 5 * rows + size * (each + self._features)
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        return (self.x.size + self.y.size) // len(self.x) + 1
+
+    def init(self, student: Student, w: Vector, target: Vector) -> Column | None:
+        """⟨w*, xᵢ⟩, which never changes, for a student with one score."""
+        self._require_fit(student, target)
+        return products(self.x, student.split(target)[0]) if student.has_one_score else None
 
     def best(
-        self, state: Column, forecast: Forecast, solver: Solver, key: PRNGKeyArray
-    ) -> tuple[Example, Column]:
-        row = self.best_row(state, forecast.needs_vectors, lambda changes: changes(forecast))
+        self, state: Column | None, forecast: Forecast, solver: Solver, key: PRNGKeyArray
+    ) -> tuple[Example, Column | None]:
+        student, tries = forecast.student, forecast.needs_vectors
+        row = self.best_row(state, student, tries, lambda changes: changes(forecast))
         return forecast.example(take(self.x, row), take(self.y, row), row=row), state
 
-    def best_row(self, on_target: Column, needs_vectors: bool, weigh: Weigh) -> Row:
+    def best_row(self, state: Column | None, student: Student, tries: bool, weigh: Weigh) -> Row:
         """The row of least cost. `weigh` makes costs from the changes that forecasts expect."""
 
-        def costs(x: Table, y: Column, squares: Column, on_target: Column) -> Column:
-            def changes(forecast: Forecast) -> Column:
-                def change(*fields: Any) -> Scalar:
-                    return forecast.change(Candidate(*fields))
+        def costs(*columns: Array) -> Column:
+            return weigh(lambda forecast: forecast.changes(Rows(*columns)))
 
-                on_probes = tuple(
-                    products(x, forecast.student.split(v)[0]) for v in forecast.probes
-                )
-                return jax.vmap(change)(x, y, squares, on_target, on_probes)
+        return least_row(costs, self._rows(state), self._block(student, tries))
 
-            return weigh(changes)
-
-        columns = tuple(map(jnp.asarray, (self.x, self.y, self.squares, on_target)))
-        return least_row(costs, columns, self._block(needs_vectors))
-
-    def _block(self, needs_vectors: bool) -> int:
-        """The rows that are scored at once."""
-        device, (rows, features) = hardware.current(), self.x.shape
-        most = max(1, device.block_floats // features) if needs_vectors else device.block_rows
-        return min(rows, most)
+    def best_batch(
+        self, state: Column | None, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Column | None]:
+        student, rows = forecast.student, self._rows(state)
+        block = self._block(student, forecast.needs_vectors)
+        if forecast.needs_vectors:
+            block = block if student.reads_only_gradient else max(1, block // size)
+            chosen = greedy.by_trial(forecast, rows, size, block)
+        else:
+            kept = _KEPT_FLOATS // student.predictor.floats_per_row
+            chosen = greedy.by_terms(forecast, rows, size, block, kept)
+        return forecast.shown(MiniBatch(rows.x[chosen], rows.y[chosen], row=chosen)), state
 
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
-        self.labels_for(student)
-        student.require_features("the pool", self.x, target)
+        self._require_fit(student, target)
         row = random_row(key, len(self.x))
         return Example(take(self.x, row), take(self.y, row), row=row)
+
+    def draw_batch(self, student: Student, target: Vector, key: PRNGKeyArray, size: int) -> Example:
+        self._require_fit(student, target)
+        rows = random_rows(key, len(self.x), size)
+        return MiniBatch(take(self.x, rows), take(self.y, rows), row=rows)
+
+    @property
+    def _features(self) -> int:
+        return self.x.size // len(self.x)
+
+    def _require_fit(self, student: Student, target: Vector) -> None:
+        self.labels_for(student)
+        student.require_features("the pool", self.x, target)
+
+    def _rows(self, on_target: Column | None) -> Rows:
+        x, y, squares = map(jnp.asarray, (self.x, self.y, self.squares))
+        return Rows(x, y, squares, jnp.zeros_like(squares) if on_target is None else on_target)
+
+    def _block(self, student: Student, tries: bool) -> int:
+        """The rows that are scored at once. `tries` says that the step is tried on each."""
+        device, model = hardware.current(), student.model
+        if model is None:
+            most = device.block_floats // self._features if tries else device.block_rows
+        else:
+            each = model.size if tries else model.floats_per_row
+            most = min(device.block_rows, device.model_floats // each)
+        return min(len(self.x), max(1, most))

@@ -11,6 +11,8 @@ from ..core.vectors import dot, nonzero, polar
 from ..solvers import Solver
 from ..solvers.forecast import Forecast
 from ..students import SGD, Example, Student
+from ..students.example import first_of
+from . import for_models
 from .synthetic import Memory, Synthetic
 
 
@@ -23,9 +25,12 @@ class Ray(Synthetic):
             teacher choose −1 or +1, and `"free"` lets it choose any |y| ≤ `label_bound`.
             None means `"value"`, unless the loss is a Module with `default_labels`.
         label_bound: the largest |y| for `"free"` labels.
+
+    For a `Linear` model with the squared loss, the ray runs along the top singular vector of
+    W − W*. No other model has a ray.
     """
 
-    reducible = searches_lines = searches_one_line = True
+    reducible = searches_lines = searches_one_line = serves_models = True
     permitted_x = "ray"
 
     def __init__(
@@ -40,6 +45,8 @@ class Ray(Synthetic):
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
         student = forecast.student
+        if not student.has_one_score:
+            return first_of(self._for_model(forecast, 1)), state
         if not student.is_mirror:
             return self.best_along(state, forecast, solver, *polar(forecast.error))
         # Along Δ it has a plain student's scores, and the gains of one whose rates are rescaled.
@@ -51,3 +58,19 @@ class Ray(Synthetic):
         score = forecast.score.scaled(nonzero(distance) / nonzero(size))
         plain = replace(forecast, student=SGD(student.loss, student.activation), score=score)
         return self.best_along(state, plain, solver, distance, direction)
+
+    def best_batch(
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Memory]:
+        if forecast.student.has_one_score:
+            return self.copies_of_best(state, forecast, solver, key, size)
+        return self._for_model(forecast, size), state
+
+    def _for_model(self, forecast: Forecast, size: int) -> Example:
+        if not for_models.has_closed_form(self, forecast):
+            raise ValueError(
+                f"a Ray cannot teach this student with the model {forecast.student.model!r}: it "
+                "serves only plain SGD on a Linear model with the squared loss and no intercept. "
+                "Give the teacher a Pool or a Ball as its examples"
+            )
+        return for_models.by_closed_form(self, forecast, size)

@@ -19,6 +19,46 @@ def random_row(key: PRNGKeyArray, rows: int) -> Row:
     return jax.random.randint(jax.random.fold_in(key, 1), (), 0, rows, jnp.int32)
 
 
+def random_rows(key: PRNGKeyArray, rows: int, size: int) -> Int[Array, "size"]:
+    """A uniformly drawn set of `size` different rows, by Floyd's algorithm."""
+    tops = jnp.arange(rows - size, rows, dtype=jnp.int32)
+    draws = jax.random.randint(jax.random.fold_in(key, 1), (size,), 0, tops + 1, jnp.int32)
+
+    def settle(place: Row, chosen: Int[Array, "size"]) -> Int[Array, "size"]:
+        is_taken = jnp.any(chosen == draws[place])
+        return chosen.at[place].set(jnp.where(is_taken, tops[place], draws[place]))
+
+    return jax.lax.fori_loop(0, size, settle, jnp.full(size, -1, jnp.int32))
+
+
+def require_rows_for(size: int, rows: int) -> None:
+    if size > rows:
+        raise ValueError(
+            f"a batch of size {size:,} is larger than its pool of {rows:,} rows, and no row is "
+            "shown twice in one batch"
+        )
+
+
+def over_blocks(work: Callable[[Any], Any], columns: Any, block: int) -> Any:
+    """`work(columns)`, which returns columns too, computed for `block` rows at a time."""
+    rows = len(columns[0])
+    if block >= rows:
+        return work(columns)
+
+    def on(start: Row) -> Any:
+        return work(jax.tree.map(lambda c: jax.lax.dynamic_slice_in_dim(c, start, block), columns))
+
+    def joined(blocks: Array) -> Array:
+        return jnp.concatenate([blocks[:-1].ravel(), blocks[-1, -rows % block :]])
+
+    return jax.tree.map(joined, jax.lax.map(on, _starts(rows, block)))
+
+
+def _starts(rows: int, block: int) -> Int[Array, "blocks"]:
+    """The last block reaches back, so that all have one shape."""
+    return jnp.minimum(jnp.arange(0, rows, block, dtype=jnp.int32), rows - block)
+
+
 def take(rows: Any, row: Row) -> Array:
     return jnp.asarray(rows)[row]
 
@@ -37,9 +77,7 @@ def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: 
 
     if block == rows:
         return least_in(0)[1]
-    # The last block reaches back, so that all have one shape.
-    starts = jnp.minimum(jnp.arange(0, rows, block, dtype=jnp.int32), rows - block)
-    least, places = jax.lax.map(least_in, starts)
+    least, places = jax.lax.map(least_in, _starts(rows, block))
     return places[jnp.argmin(least)]
 
 

@@ -52,6 +52,11 @@ class Span(FromRows):
         example, state = self.best_along(state, forecast, solver, distance, direction)
         return forecast.example(example.x, example.y, stalled=example.stalled), state
 
+    def best_batch(
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Memory]:
+        return self.copies_of_best(state, forecast, solver, key, size)
+
     def _project(self, v: Vector) -> Vector:
         return products(self.basis.T, products(self.basis, v))
 

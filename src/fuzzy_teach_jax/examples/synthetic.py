@@ -19,7 +19,9 @@ from ..solvers.forecast_line import ForecastLine
 from ..solvers.labels import LABELS, label_of, labels_for, truthful
 from ..solvers.line import Choice, Line
 from ..students import Example, Student
+from ..students.example import copies_of
 from ..students.labels import require_usable
+from . import for_models
 from .base import ExampleSet
 
 
@@ -51,7 +53,10 @@ class Synthetic(ExampleSet):
     radius: Number
     labels: str | None = eqx.field(static=True)
     label_bound: Number
+    bounds_labels: bool = eqx.field(static=True, repr=False)
 
+    serves_models: ClassVar[bool] = False
+    """Whether it can teach a student who has a model."""
     searches_lines: ClassVar[bool] = declaration(False, "best")
     """Whether `best` searches lines for the forecast's own student, so that a survey serves it."""
 
@@ -59,17 +64,28 @@ class Synthetic(ExampleSet):
         self.radius = checks.number("radius", radius, infinite=True)
         self.labels = None if labels is None else checks.choice("labels", labels, LABELS)
         self.label_bound = checks.number("label_bound", label_bound, infinite=True)
-        if labels != "free" and (checks.is_traced(label_bound) or self.label_bound < math.inf):
+        self.bounds_labels = checks.is_traced(label_bound) or bool(self.label_bound < math.inf)
+        if labels != "free" and self.bounds_labels:
             raise ValueError('label_bound applies only with labels="free"')
 
     def require_labels(self, student: Student) -> None:
         """Refuse to show −1 and +1 to a loss that cannot take them."""
-        if self.labels in ("sign", "either"):
+        if not student.has_one_score:
+            self.labels_for(student)
+        elif self.labels in ("sign", "either"):
             advice = f'labels="{self.labels}" shows −1 and +1, so choose another kind of labels.'
             require_usable(student, [-1.0, 1.0], advice)
 
     def labels_for(self, student: Student) -> str:
-        return labels_for(student, self.labels)
+        labels = labels_for(student, self.labels)
+        if not self.serves_models:
+            student.require_one_score(type(self).__name__)
+        if not student.has_one_score:
+            for_models.require_labels(student, labels, self.bounds_labels)
+        return labels
+
+    def workspace(self, student: Student) -> int:
+        return 0 if student.model is None else for_models.workspace(student.model)
 
     def searches_gain_curves(self, student: Student) -> bool:
         return self.searches_lines and student.is_plain
@@ -128,7 +144,17 @@ class Synthetic(ExampleSet):
 
     def labelled(self, student: Student, target: Vector, x: Vector, **more: Any) -> Example:
         """x, shortened to the radius if need be, with its truthful label."""
-        x = shortened(x, norm(x), self.radius)
+        x = shortened(x, norm(x.ravel()), self.radius)
         labels = truthful(student, self.labels_for(student))
-        y = jnp.clip(label_of(student, labels, x, target, 0), -self.label_bound, self.label_bound)
-        return Example(x, y, **more)
+        if student.has_one_score:
+            y = label_of(student, labels, x, target, 0)
+        else:
+            y = for_models.labelled(student, labels, target, x[None])[0]
+        return Example(x, jnp.clip(y, -self.label_bound, self.label_bound), **more)
+
+    def copies_of_best(
+        self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
+    ) -> tuple[Example, Memory]:
+        """A batch for a student with one score. Where one example reaches ρ, no batch beats it."""
+        example, state = self.best(state, forecast, solver, key)
+        return copies_of(example, size), state

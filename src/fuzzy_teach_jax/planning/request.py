@@ -126,6 +126,7 @@ def _teach(
 
 
 def _require_foreseeable(student: Student) -> None:
+    student.require_one_score("plan", "simulate")
     if getattr(student, "noise", None) or not student.without_noise().is_deterministic:
         raise ValueError(
             f"this {type(student).__name__} student has noise, and a plan made in advance cannot "

@@ -50,6 +50,8 @@ def is_unresolved(fields: dict[str, Any]) -> bool:
 
 def is_never_finite(student: Student, dtype: np.dtype) -> bool:
     """Whether the loss or its slope is NaN or infinite at every ⟨w, x⟩ that is tried."""
+    if not student.has_one_score:
+        return False
     return not _is_stable(student) and not np.isfinite(_tried(student, dtype)).all(axis=0).any()
 
 

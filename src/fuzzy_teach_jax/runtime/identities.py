@@ -10,11 +10,12 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ..core.checks import Scalar
 from ..core.forms import user_code
 from ..core.identity import Identity, identify
+from ..core.parts import replaced
 from ..core.vectors import Vector
 from ..engine.setting import Measures
 from ..rates import Outcome, Rates, StepIndex
 from ..students import Student, contracts
-from ..students.identities import loss_identity, update_identity
+from ..students.identities import loss_identity, of_step, update_identity
 from .sizes import Sizes
 
 
@@ -40,12 +41,45 @@ def of_parts(
         seen, key = floats(*sizes.seats, sizes.loop_dim), jax.eval_shape(jax.random.key, 0)
         choice = identify(_choice, teacher, student, seen, w, key)
         found["teacher"] = Identity.of_all([found["teacher"], choice])
+    if _has_other_shapes(teacher, student) and user_code((student, believed)):
+        seen, key = floats(*sizes.seats, sizes.loop_dim), jax.eval_shape(jax.random.key, 0)
+        step = identify(_whole_step, teacher, student, seen, w, key)
+        found["student"] = Identity.of_all([found["student"], step])
     if rates is not None and user_code(rates):
         t, axes = jax.ShapeDtypeStruct((), np.int32), len(rates.batch_shape(sizes.steps))
         found["rates"] = identify(_draw, rates, axes, t, floats(), floats())
     if user_code(measures):
         found["measures"] = identify(_measured, measures, student, w)
     return found
+
+
+def _has_other_shapes(teacher: Any, student: Student) -> bool:
+    """Whether the user's code in the student may meet more than a vector x and a scalar y."""
+    if not student.has_one_score:
+        return True
+    has_own_step = user_code(replaced(student, loss=None, activation=None))
+    is_unusual = teacher.batch_shape or any(isinstance(one, type) for one in user_code(teacher))
+    return bool(has_own_step and is_unusual)
+
+
+def _whole_step(
+    teacher: Any,
+    student: Student,
+    w: Float[Array, "*students d"],
+    target: Vector,
+    key: PRNGKeyArray,
+) -> Any:
+    state = contracts.first_state(teacher.init(student, w, target), w.dtype)
+    chosen = teacher.choose(state, _known(student, w), w, target, key)
+    example, _ = contracts.choice(teacher, chosen, state)
+    return example, of_step(student, w[0] if w.ndim == 2 else w, example, key)
+
+
+def _known(student: Student, w: Float[Array, "*students d"]) -> Student:
+    def first_state(w: Vector) -> Any:
+        return contracts.first_state(student.init(w), w.dtype)
+
+    return student.in_state((jax.vmap(first_state) if w.ndim == 2 else first_state)(w))
 
 
 def _choice(
@@ -55,15 +89,11 @@ def _choice(
     target: Vector,
     key: PRNGKeyArray,
 ) -> Any:
-    def first_state(w: Vector) -> Any:
-        return contracts.first_state(student.init(w), w.dtype)
-
     state = contracts.first_state(teacher.init(student, w, target), w.dtype)
     # The search takes long to trace, and need not be if none of the user's code runs inside it.
     if (inputs := teacher.search_inputs()) is not None and not user_code(inputs):
         return state, inputs, [type(one).__name__ for one in inputs], teacher.shows_rows
-    known = student.in_state((jax.vmap(first_state) if w.ndim == 2 else first_state)(w))
-    return state, teacher.choose(state, known, w, target, key), teacher.shows_rows
+    return state, teacher.choose(state, _known(student, w), w, target, key), teacher.shows_rows
 
 
 def _draw(rates: Rates, axes: int, t: StepIndex, noise: Scalar, rounding: Scalar) -> Any:

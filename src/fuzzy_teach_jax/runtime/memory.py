@@ -55,6 +55,8 @@ def _in_step(setting: Setting, sizes: Sizes) -> float:
     search *= teacher.curve_family(student, setting.w0.dtype) is not None
     if not devices.on_cpu():  # a step that has to be tried leaves more for each row of a pool
         workspace = sizes.workspace * (2.0 if student.follows_gradient else 4.0)
+    elif not student.has_one_score:
+        workspace = 2.0 * sizes.workspace
     elif not student.follows_gradient and teacher.labels_for(student) == "data":
         workspace = hardware.CPU.block_floats  # nothing is kept of a pool's rows outside the block
     else:

@@ -29,6 +29,8 @@ class Sizes:
     """The floats that the teacher and the measures need for one student."""
     trials: int = 0
     """The entries of the teacher's pool for each student whose step has to be tried on each row."""
+    example: int | None = None
+    """The floats of one step's x, y and row, unless x is a single vector like w."""
 
     @classmethod
     def of(
@@ -45,10 +47,14 @@ class Sizes:
         reduces = reduce and not measures and not seats
         loop_dim = min(dim, (reduces and reduction.least_dim(teacher, student)) or dim)
         longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
-        workspace = teacher.workspace(student) + longest
-        tables = [np.size(a) for a in jax.tree.leaves(teacher) if np.ndim(a) == 2]
+        workspace = teacher.workspace(student) + longest * student.predictor.floats_per_prediction
+        tables = [a for a in jax.tree.leaves(teacher) if np.ndim(a) >= 2]
+        tables = [np.size(a) if student.has_one_score else len(a) * dim for a in tables]
         trials = 0 if student.follows_gradient else math.prod(seats) * max(tables, default=0)
-        return cls(tuple(seats), dim, loop_dim, steps, record, len(measures), workspace, trials)
+        is_usual = student.has_one_score and not teacher.batch_shape
+        example = None if is_usual else teacher.example_floats(student, dim)
+        sizes = tuple(seats), dim, loop_dim, steps, record, len(measures), workspace, trials
+        return cls(*sizes, example)
 
     @property
     def students(self) -> int:
@@ -56,7 +62,8 @@ class Sizes:
 
     def recorded(self, dim: int) -> int:
         """The floats that are kept."""
-        per_step = {"summary": 0, "distance": 1, "curves": 1, "full": 2 * dim + 4}[self.record]
+        full = dim + (self.example or dim + 2) + 2
+        per_step = {"summary": 0, "distance": 1, "curves": 1, "full": full}[self.record]
         return self.students * (self.steps + 1) * (per_step and per_step + self.measures)
 
     @property

@@ -1,11 +1,13 @@
 """Improving an example anywhere in the ball, when no plane is known to hold the best one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import optax
+from jaxtyping import Array, Float
 
 from ..core.checks import Number, Scalar
 from ..core.gradients import select, without_derivative
@@ -13,7 +15,7 @@ from ..core.vectors import Vector, nonzero, norm, shortened
 from ..students import Student
 from .labels import label_of
 
-Point = tuple[Vector, Scalar]
+Point = tuple[Float[Array, "*size d"], Float[Array, "..."]]
 
 STEPS = 100
 
@@ -42,11 +44,43 @@ def descend(
     residual = nonzero(jnp.abs(y - label_of(student, "value", x, target, 0)))
     # Adam moves each entry by about its step, so these make a step a share of the example.
     strides = length / len(x) ** 0.5, residual
-    scale = nonzero(jnp.abs(cost(x, y)))
-    optimiser = optax.adam(optax.exponential_decay(0.3, steps, 1e-3), b1=0.8, b2=0.9)
 
     def labelled(point: Point) -> Point:
         return point[0], label_of(student, labels, point[0], target, point[1])
+
+    bounds = ball.radius, ball.label_bound if labels == "free" else None
+    best = projected_adam(cost, labelled, start, start, strides, bounds, steps)
+    return without_derivative(best, "an example found by descent in the ball")
+
+
+def projected_adam(
+    cost: Callable[[Array, Array], Scalar],
+    labelled: Callable[[Point], Point],
+    start: Point,
+    first: Point,
+    strides: tuple[Number, Number],
+    bounds: tuple[Number, Number | None],
+    steps: int = STEPS,
+) -> Point:
+    """The example of least `cost` among `first` and those that Adam meets on its way from `start`.
+
+    Args:
+        labelled: a point ↦ the example that it stands for.
+        start: x, or a row for each x of a batch, and what sets the label.
+        strides: the scale of a step in each of the two.
+        bounds: the radius for each x, and the bound on the label, or None if that does not move.
+    """
+    (radius, label_bound), scale = bounds, nonzero(jnp.abs(cost(*first)))
+    optimiser = optax.adam(optax.exponential_decay(0.3, steps, 1e-3), b1=0.8, b2=0.9)
+
+    @partial(jnp.vectorize, signature="(d),(d)->(d)")
+    def permitted(slope: Vector, x: Vector) -> Vector:
+        """At the edge, only the part of the slope along the sphere can be followed."""
+        outward = x / nonzero(norm(x))
+        pressed = jnp.where(norm(x) >= 0.999 * radius, jnp.sum(slope * outward), 0)
+        return slope - jnp.minimum(pressed, 0) * outward
+
+    inside = jnp.vectorize(lambda x: shortened(x, norm(x), radius), signature="(d)->(d)")
 
     def step(_: int, carry: tuple[Point, Any, tuple[Scalar, Point]]) -> Any:
         point, state, best = carry
@@ -55,16 +89,11 @@ def descend(
         slope_x, slope_y = jax.tree.map(
             lambda g, by: jnp.nan_to_num(g * by, False, 0, 0, 0), slopes, strides
         )
-        # At the edge, only the part of the slope along the sphere can be followed.
-        outward = point[0] / nonzero(norm(point[0]))
-        pressed = jnp.where(norm(point[0]) >= 0.999 * ball.radius, jnp.sum(slope_x * outward), 0)
-        slope_x -= jnp.minimum(pressed, 0) * outward
-        (move_x, move_y), state = optimiser.update((slope_x, slope_y), state)
+        (move_x, move_y), state = optimiser.update((permitted(slope_x, point[0]), slope_y), state)
         x, y = point[0] + strides[0] * move_x, point[1]
-        if labels == "free":
-            y = jnp.clip(y + strides[1] * move_y, -ball.label_bound, ball.label_bound)
-        return (shortened(x, norm(x), ball.radius), y), state, best
+        if label_bound is not None:
+            y = jnp.clip(y + strides[1] * move_y, -label_bound, label_bound)
+        return (inside(x), y), state, best
 
-    first = (start, optimiser.init(start), (cost(*start) / scale, start))
-    _, best = jax.lax.fori_loop(0, steps + 1, step, first)[2]
-    return without_derivative(best, "an example found by descent in the ball")
+    carry = (start, optimiser.init(start), (cost(*first) / scale, first))
+    return jax.lax.fori_loop(0, steps + 1, step, carry)[2][1]

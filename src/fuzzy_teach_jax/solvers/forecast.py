@@ -3,6 +3,7 @@
 A step against D leaves ‖δ⁺‖² = ‖δ‖² + η²T₁ − 2ηT₂, with T₁ = ‖D‖² and T₂ = ⟨δ, D⟩ (Eq. 2).
 """
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -13,7 +14,8 @@ from ..core.checks import Number, Scalar
 from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
 from ..core.parts import Part, declaration
 from ..core.tracing import traced_once
-from ..core.vectors import Vector, dot, nonzero, norm
+from ..core.vectors import Vector, dot, nonzero, norm, products
+from ..models.gradients import Column, Gradients
 from ..students import Example, Student
 from .score import Score
 
@@ -35,6 +37,15 @@ class Candidate(NamedTuple):
         return Candidate(length * self.x, y, square, on_target, on_probes, error)
 
 
+class Rows(NamedTuple):
+    """Rows of a pool. The last two columns serve a student with one score."""
+
+    x: Float[Array, "rows *features"]
+    y: Float[Array, "rows *outputs"]
+    squares: Column  # ‖x‖²
+    on_target: Column  # ⟨w*, x⟩, without the intercept
+
+
 class Forecast(Part):
     """The student's real update, judged by `score`. A subclass may guess at T₁ and T₂ instead."""
 
@@ -47,6 +58,8 @@ class Forecast(Part):
 
     is_exact: ClassVar[bool] = declaration(True, "change", "terms", "slope")
     """Whether `change` is that of the student's real update."""
+    needs_no_gradients: ClassVar[bool] = declaration(True, "change", "terms", "slope")
+    """Whether `model_terms` agrees with `change`, so that a pool need form no row's gradient."""
 
     @classmethod
     def of(cls, student: Student, w: Vector, target: Vector, score: Score, *more: Any) -> Any:
@@ -74,6 +87,8 @@ class Forecast(Part):
         return (self.w,)
 
     def candidate(self, x: Vector, y: Number) -> Candidate:
+        if not self.student.has_one_score:
+            return Candidate(x, jnp.asarray(y, x.dtype), jnp.sum(x * x), jnp.zeros((), x.dtype), ())
         on_target, *on_probes = (
             dot(self.student.split(v)[0], x) for v in (self.target, *self.probes)
         )
@@ -81,14 +96,84 @@ class Forecast(Part):
 
     def change(self, candidate: Candidate) -> Scalar:
         """(‖δ⁺‖² − ‖δ‖²)/unit², as the score weighs the rates."""
-        rates = self.score.telling_rates
-        if self.needs_vectors:
-            return self.score.combine(*_tried(self, candidate, jnp.asarray(rates, self.w.dtype)))
-        t1, t2 = self.terms(candidate)
-        return self.score.combine(*(rate * (rate * t1 - 2 * t2) for rate in rates))
+        if not self.needs_vectors:
+            return self.weighed(*self.terms(candidate))
+        if not self.student.has_one_score:
+            return self.change_of(Example(candidate.x, candidate.y))
+        rates = jnp.asarray(self.score.telling_rates, self.w.dtype)
+        return self.score.combine(*_tried(self, candidate, rates))
+
+    def change_of(self, example: Example) -> Scalar:
+        """The real `change` of any example or mini-batch."""
+        if self.student.follows_gradient:
+            return self.weighed(*self._terms_of(example))
+        return self.change_to(lambda rate: self.student.after(self.w, example, rate))
+
+    def change_to(self, after: Callable[[Scalar], Vector]) -> Scalar:
+        """The `change` of a step that leaves the weights `after(rate)`."""
+        rates = jnp.asarray(self.score.telling_rates, self.w.dtype)
+        return self.score.combine(
+            *jax.vmap(lambda rate: _change(self, after(rate) - self.w))(rates)
+        )
+
+    def changes(self, rows: Rows) -> Column:
+        """The `change` of each row."""
+        if self._scores_by_layers:
+            return self.weighed(*self.model_terms(rows))
+        return self._each(self.change, rows)
+
+    def weighed(self, t1: Float[Array, "*n"], t2: Float[Array, "*n"]) -> Float[Array, "*n"]:
+        """η²T₁ − 2ηT₂, as the score weighs the rates."""
+        return self.score.combine(
+            *(rate * (rate * t1 - 2 * t2) for rate in self.score.telling_rates)
+        )
+
+    def row_terms(self, rows: Rows) -> tuple[Column, Column]:
+        """The `terms` of each row."""
+        if self._scores_by_layers:
+            return self.model_terms(rows)
+        return self._each(self.terms, rows)
+
+    def model_terms(self, rows: Rows) -> tuple[Column, Column]:
+        """`row_terms` for a student with a model."""
+        gradients, error = self.gradients(rows), (self.w - self.target) / self.unit
+        t1, t2 = gradients.squares(), gradients.along(error)
+        if (decay := self.decay) is None:
+            return t1, t2
+        return t1 + 2 * gradients.along(decay) + dot(decay, decay), t2 + dot(error, decay)
+
+    def gradients(self, rows: Rows) -> Gradients:
+        """Those of the rows' losses, over the unit."""
+
+        def slope(outputs: Array, label: Array) -> Array:
+            return self.student.slope(outputs, label) * (1 / self.unit)
+
+        return self.student.predictor.gradients(slope, self.w, rows.x, rows.y)
+
+    @property
+    def decay(self) -> Vector | None:
+        """λ·w/unit, which weight decay adds to each of the `gradients`."""
+        if self.student.weight_decay is None:
+            return None
+        return jax.grad(self.student.penalty)(self.w) / self.unit
+
+    @property
+    def _scores_by_layers(self) -> bool:
+        return self.needs_no_gradients and not (self.student.has_one_score or self.needs_vectors)
+
+    def _each(self, ask: Callable[[Candidate], Any], rows: Rows) -> Any:
+        probes = self.probes if self.student.has_one_score else ()
+        on_probes = tuple(products(rows.x, self.student.split(v)[0]) for v in probes)
+        return jax.vmap(lambda *fields: ask(Candidate(*fields)))(*rows, on_probes)
+
+    def _terms_of(self, example: Example) -> tuple[Scalar, Scalar]:
+        step = self.student.mean_gradient(self.w, example) / self.unit
+        return dot(step, step), dot(step, (self.w - self.target) / self.unit)
 
     def terms(self, candidate: Candidate) -> tuple[Scalar, Scalar]:
-        """T₁ and T₂ over unit², for D = ℓ′·x + λ·w."""
+        """T₁ and T₂ over unit², for D = g. With one score, that is ℓ′·x + λ·w."""
+        if not self.student.has_one_score:
+            return self._terms_of(Example(candidate.x, candidate.y))
         wanted, (output, *_) = self.scores(candidate)
         slope = self.slope(output + candidate.error, candidate)
         t1, t2 = self.step_square(slope, candidate), slope * ((output - wanted) / self.unit)
@@ -118,14 +203,18 @@ class Forecast(Part):
 
     def example(self, x: Vector, y: Number, **more: Any) -> Example:
         """The example to show, with the worst factor that the student's real update will have."""
-        example, distance = Example(x, y, **more), norm(self.w - self.target)
+        return self.shown(Example(x, y, **more))
+
+    def shown(self, example: Example) -> Example:
+        """As `example`, for one that is already made, or a mini-batch."""
+        (x, y, *_), kind, distance = example, type(example), norm(self.w - self.target)
         # Zero times an infinite derivative is NaN, so a safe step stands in for one not taken.
         taken = (distance > 0) & jnp.logical_not(example.stalled)
         w, x, y = select(taken, (self.w, x, y), (HARMLESS_SCORE / len(self.w), 1, HARMLESS_LABEL))
         ends = jnp.asarray([self.score.low, self.score.high], w.dtype)
-        left = jax.vmap(
-            lambda rate: norm(self.student.after(w, Example(x, y), rate) - self.target)
-        )(ends)
+        left = jax.vmap(lambda rate: norm(self.student.after(w, kind(x, y), rate) - self.target))(
+            ends
+        )
         factor = jnp.where(taken, jnp.max(left) / nonzero(distance), 1)
         return example._replace(factor=factor)
 
@@ -133,12 +222,16 @@ class Forecast(Part):
 @traced_once  # a search asks in dozens of places, and an optimiser is slow to trace
 def _tried(forecast: Forecast, candidate: Candidate, rates: Float[Array, "2"]) -> Float[Array, "2"]:
     """`Forecast.change` at each rate, by really taking the step."""
-    student, unit = forecast.student, forecast.unit
+    student = forecast.student
     shift = candidate.error / nonzero(candidate.square) * candidate.x
     w = forecast.w + jnp.pad(shift, (0, int(student.intercept)))
 
     def change(rate: Scalar) -> Scalar:
-        step = (student.after(w, Example(candidate.x, candidate.y), rate) - w) / unit
-        return dot(step, step + 2 * (forecast.w - forecast.target) / unit)
+        return _change(forecast, student.after(w, Example(candidate.x, candidate.y), rate) - w)
 
     return jax.vmap(change)(rates)
+
+
+def _change(forecast: Forecast, step: Vector) -> Scalar:
+    step /= forecast.unit
+    return dot(step, step + 2 * (forecast.w - forecast.target) / forecast.unit)

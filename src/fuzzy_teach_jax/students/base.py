@@ -1,68 +1,58 @@
-"""What every student provides, and what an example is."""
+"""What every student provides: a model, a loss and an update rule."""
 
 import abc
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number, Scalar
 from ..core.gradients import by_reverse_mode, has_forward_mode
 from ..core.parts import Reducible, as_pytree, declaration, replaced
 from ..core.tracing import traced_once
-from ..core.vectors import Vector, dot, products
-from ..losses import Loss, formula_of
-
-Activation = Callable[[Scalar], Scalar]
-
-ACTIVATIONS: dict[str, Activation] = {
-    "sigmoid": jax.nn.sigmoid,
-    "tanh": jnp.tanh,
-    "relu": jax.nn.relu,
-    "leaky_relu": jax.nn.leaky_relu,
-}
-"""The activations that may be given by name."""
+from ..core.vectors import Vector, dot
+from ..losses import Loss, formula_of, takes_signs
+from ..models.base import Activation, Model, Predictor, activation_from
+from ..models.neuron import Neuron
+from .contracts import require_shape
+from .example import Example
+from .outputs import loss_on
 
 _SLOPE = ("slope", "predict", "loss_at")
 
 
-class Example(NamedTuple):
-    """What a teacher shows, and what it expects of it."""
-
-    x: Vector
-    y: Number
-    factor: Number = float("nan")
-    """The most that ‖w⁺ − w*‖/‖w − w*‖ can be for the rates the teacher believes in."""
-    stalled: bool | Bool[Array, ""] = False
-    """No example makes worst-case progress, so the run ends with none shown."""
-    row: Int[Array, ""] | None = None
-    """The row of a pool that x is, or is a multiple of."""
-
-
 class Student(Reducible):
-    """A learner with the loss ℓ(σ(⟨w, x⟩), y). A subclass supplies `update`.
+    """A learner with the loss ℓ(f(w, x), y). A subclass supplies the rule `update`.
 
     Args:
-        loss: any function ℓ(prediction, label) of two scalars.
+        loss: any function ℓ(prediction, label) of two scalars. With a `model`, it takes the
+            outputs and the label.
         activation: makes the student a perceptron. A name in `ACTIVATIONS`, or any function.
-        weight_decay: λ, which adds λ·w to every gradient. It spares the intercept.
+        weight_decay: λ, which adds λ·w to every gradient. It spares intercepts and biases.
         intercept: the last entry of w is added to the score, so x has one entry fewer than w.
+        model: f, from `ft.models`. None is the paper's σ(⟨w, x⟩), which alone takes `activation`
+            and `intercept` from here.
     """
 
     loss: Loss
     activation: Activation | None
     weight_decay: Number | None = eqx.field(default=None, kw_only=True)
     intercept: bool = eqx.field(default=False, kw_only=True, static=True)
+    model: Model | None = eqx.field(default=None, kw_only=True)
     known_state: Any = eqx.field(default=None, kw_only=True, repr=False)
     """The state of the student that a teacher is handed, for `after`."""
 
     follows_gradient: ClassVar[bool] = declaration(False, "update", "gradient")
-    """Whether the step is −η·(ℓ′·x + λ·w), but for noise."""
+    """Whether the step is −η·g, but for noise. With no model, g = ℓ′·x + λ·w."""
+    reads_only_gradient: ClassVar[bool] = declaration(False, "update", "gradient", "after")
+    """Whether `after_gradient` gives its step."""
+    has_usual_gradient: ClassVar[bool] = declaration(True, "gradient")
+    """Whether `gradient` is this class's, which also takes a mini-batch."""
     is_mirror: ClassVar[bool] = declaration(False, "update", "gradient", "coordinates", *_SLOPE)
     """Whether the step subtracts η·ℓ′·x from the `coordinates` of w."""
     has_usual_slope: ClassVar[bool] = declaration(True, *_SLOPE)
@@ -77,11 +67,16 @@ class Student(Reducible):
         *,
         weight_decay: Number | None = None,
         intercept: bool = False,
+        model: Model | None = None,
     ) -> None:
-        if isinstance(activation, str):
-            activation = ACTIVATIONS[checks.choice("activation", activation, ACTIVATIONS)]
+        if model is not None and (activation is not None or intercept):
+            raise ValueError(
+                "a student with a model takes no activation or intercept; they belong to the "
+                "model, as in Linear(features, outputs, intercept=True) or MLP(widths, activation)"
+            )
+        self.model = None if model is None else checks.part("model", model, Model)
         self.loss = as_pytree("loss", loss)
-        self.activation = None if activation is None else as_pytree("activation", activation)
+        self.activation = None if activation is None else activation_from(activation)
         if weight_decay is not None:
             weight_decay = checks.number("weight_decay", weight_decay, zero=True)
         decays = checks.is_traced(weight_decay) or weight_decay
@@ -90,9 +85,37 @@ class Student(Reducible):
         self.known_state = None
 
     @property
+    def predictor(self) -> Predictor:
+        """f: its `model`, or else the paper's."""
+        return self._neuron if self.model is None else self.model
+
+    @property
+    def has_one_score(self) -> bool:
+        """Whether it sees x only through the score ⟨w, x⟩, so that its gradient is along x."""
+        return self.model is None
+
+    def require_one_score(self, asker: str, instead: str = "a Pool or a Ball") -> None:
+        """Refuse a student with a model, in the name of a part that works with the score."""
+        if not self.has_one_score:
+            raise ValueError(
+                f"{asker} needs a student with one score ⟨w, x⟩, but this one has the model "
+                f"{self.model!r}" + (instead and f"; use {instead}")
+            )
+
+    @property
+    def _neuron(self) -> Neuron:
+        self.require_one_score("this use of the student", "its model's predict(w, x)")
+        return Neuron(self.activation, self.intercept)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the step is −η·ℓ′·x, but for noise. The guarantees are for such students."""
-        return self.follows_gradient and self.weight_decay is None and not self.intercept
+        return self.only_descends and self.has_one_score and not self.intercept
+
+    @property
+    def only_descends(self) -> bool:
+        """Whether the step is −η times the gradient of the loss alone, but for noise."""
+        return self.follows_gradient and self.weight_decay is None
 
     @property
     def closed_form_name(self) -> str | None:
@@ -103,7 +126,7 @@ class Student(Reducible):
     @property
     def needs_signs(self) -> bool:
         """Whether its loss is one of the margin, whose labels are −1 and +1."""
-        return getattr(self.loss, "default_labels", None) in ("sign", "either")
+        return takes_signs(self.loss)
 
     def init(self, w: Vector) -> Any:
         """The state before the first example."""
@@ -131,8 +154,12 @@ class Student(Reducible):
     def after(self, w: Vector, example: Example, rate: Number) -> Vector:
         """The weights that `example` would leave, but for the step's random numbers."""
         if self.follows_gradient:
-            return w - rate * self.gradient(w, example)
+            return w - rate * self.mean_gradient(w, example)
         return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
+
+    def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
+        """`after`, for examples that have this gradient. See `reads_only_gradient`."""
+        raise NotImplementedError
 
     def coordinates(self, w: Vector) -> Vector:
         """The form of w from which a step subtracts its gradient."""
@@ -140,51 +167,108 @@ class Student(Reducible):
 
     def require_weights(self, name: str, w: Any) -> None:
         """Refuse a start or a target, or rows of them, that this student cannot hold."""
+        self.predictor.require_weights(name, w)
 
     def split(self, w: Vector) -> tuple[Vector, Number]:
         """The entries of w that multiply x, and the intercept or 0."""
-        return (w[:-1], w[-1]) if self.intercept else (w, 0)
+        return self._neuron.split(w)
 
     def features(self, x: Vector) -> Vector:
         """x, followed by a 1 if there is an intercept."""
-        return jnp.append(x, jnp.ones((), x.dtype)) if self.intercept else x
+        return self._neuron.features(x)
 
-    def require_features(self, name: str, x: Float[Array, "rows features"], w: Vector) -> None:
+    def input_shape(self, w: Vector) -> tuple[int, ...]:
+        """The shape of one x."""
+        return self.split(w)[0].shape if self.model is None else self.model.input_shape
+
+    def require_features(self, name: str, x: Float[Array, "rows *features"], w: Vector) -> None:
         """Refuse rows that do not fit the weights."""
-        if x.shape[1] + self.intercept != len(w):
-            more = " and one for the intercept" if self.intercept else ""
-            raise ValueError(
-                f"{name} has {x.shape[1]} features, so w0 and target need an entry for each{more}, "
-                f"but they have {len(w)}"
-            )
+        self.predictor.require_rows(name, x.shape[1:], w)
 
-    def scores(self, w: Vector, x: Float[Array, "rows features"]) -> Float[Array, "rows"]:
-        """⟨w, x⟩ for each row of x, with the intercept."""
-        weights, intercept = self.split(w)
-        return products(x, weights) + intercept
+    def scores(self, w: Vector, x: Float[Array, "rows *features"]) -> Float[Array, "rows *outputs"]:
+        """For each row of x, the score ⟨w, x⟩ with the intercept, or the model's outputs."""
+        if self.has_one_score:
+            return self._neuron.scores(w, x)
+        return jax.vmap(lambda x: self.predictor.predict(w, x))(jnp.asarray(x))
 
     def penalty(self, w: Vector) -> Number:
-        """λ‖w‖²/2 without the intercept: what weight decay adds to the loss."""
-        weights, _ = self.split(w)
-        return 0 if self.weight_decay is None else self.weight_decay * dot(weights, weights) / 2
+        """λ‖w‖²/2 without intercepts and biases: what weight decay adds to the loss."""
+        if self.weight_decay is None:
+            return 0
+        weights = self.predictor.decayed(w)
+        return self.weight_decay * dot(weights, weights) / 2
 
     def predict(self, score: Scalar) -> Scalar:
         """σ(score)."""
-        return score if self.activation is None else self.activation(score)
+        return Neuron(self.activation, self.intercept).activate(score)
 
-    def loss_at(self, score: Scalar, label: Number) -> Scalar:
-        """ℓ(σ(score), label)."""
-        return _loss(self, score, jnp.asarray(label, score.dtype))
+    def loss_at(self, score: Float[Array, "*outputs"], label: Any) -> Scalar:
+        """ℓ(σ(score), label), or with a model ℓ(outputs, label)."""
+        label = jnp.asarray(label, score.dtype)
+        if self.has_one_score:
+            return _loss(self, score, label)
+        return loss_on(self.loss, self.predict(score), label)
 
-    def slope(self, score: Scalar, label: Number) -> Scalar:
-        """The derivative of ℓ(σ(score), label) in the score ⟨w, x⟩."""
-        return _slope(self, score, jnp.asarray(label, score.dtype))
+    def slope(self, score: Float[Array, "*outputs"], label: Any) -> Float[Array, "*outputs"]:
+        """The derivative of `loss_at` in the score, or in the outputs."""
+        if self.has_one_score:
+            return _slope(self, score, jnp.asarray(label, score.dtype))
+        return jax.grad(lambda outputs: self.loss_at(outputs, label))(score)
+
+    def objective(self, w: Vector, example: Example) -> Scalar:
+        """The loss of an example, or the mean over a mini-batch, plus the `penalty`."""
+
+        def loss(x: Array, y: Any) -> Scalar:
+            if self.has_one_score:
+                return self.loss_at(dot(w, self.features(x)), y)
+            return self.loss_at(self.predictor.predict(w, x), y)
+
+        return _averaged(loss, example, self._is_batch(w, example)) + self.penalty(w)
 
     def gradient(self, w: Vector, example: Example) -> Vector:
-        """g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
-        x = self.features(example.x)
-        gradient = self.slope(dot(w, x), example.y) * x
+        """g, the gradient of the `objective`. With no model, g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
+
+        def of_loss(x: Vector, y: Any) -> Vector:
+            x = self.features(x)
+            return self.slope(dot(w, x), y) * x
+
+        if self.has_one_score:
+            gradient = _averaged(of_loss, example, self._is_batch(w, example))
+        else:
+            scores, pullback = jax.vjp(lambda w: self._outputs(w, example), w)
+            if self._is_batch(w, example):
+                (gradient,) = pullback(jax.vmap(self.slope)(scores, example.y) / len(scores))
+            else:
+                (gradient,) = pullback(self.slope(scores, example.y))
         return gradient if self.weight_decay is None else gradient + jax.grad(self.penalty)(w)
+
+    def mean_gradient(self, w: Vector, example: Example) -> Vector:
+        """`gradient`. A subclass that replaces it is asked about one example at a time."""
+        if self.has_usual_gradient or not example.is_batch:
+            return self.gradient(w, example)
+        return _averaged(lambda x, y: self.gradient(w, Example(x, y)), example, True)
+
+    def _outputs(self, w: Vector, example: Example) -> Array:
+        if self._is_batch(w, example):
+            return self.scores(w, example.x)
+        return self.predictor.predict(w, example.x)
+
+    def _is_batch(self, w: Vector, example: Example) -> bool:
+        """Whether `example` is a mini-batch. Broadcasting would hide a shape that is neither."""
+        x, y, rank = jnp.shape(example.x), jnp.shape(example.y), self.predictor.input_rank
+        is_batch = example.is_batch or (rank is not None and len(x) == rank + 1 and bool(y))
+        if is_batch and x[:1] != y[:1]:
+            raise ValueError(f"a mini-batch has an x of shape {x}, but a y of shape {y}")
+        if self.has_one_score:
+            require_shape("the teacher's x", x, x[:is_batch] + self.input_shape(w))
+            require_shape("the teacher's y", y, x[:is_batch])
+        return is_batch
+
+
+def _averaged(function: Callable[[Array, Any], Array], example: Example, is_batch: bool) -> Array:
+    if not is_batch:
+        return function(example.x, example.y)
+    return jnp.mean(jax.vmap(function)(jnp.asarray(example.x), jnp.asarray(example.y)), axis=0)
 
 
 def _composed(student: Student, score: Scalar, label: Scalar) -> Scalar:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .base import Example
+from .example import Example
 
 
 def first_state(state: Any, dtype: np.dtype) -> Any:
@@ -60,7 +60,7 @@ def choice(teacher: Any, returned: Any, before: Any) -> tuple[Example, Any]:
     return example, state
 
 
-def require_shape(name: str, value: Any, shape: tuple[int, ...]) -> None:
+def require_shape(name: str, found: tuple[int, ...], shape: tuple[int, ...]) -> None:
     """Broadcasting would otherwise hide this slip."""
-    if jnp.shape(value) != shape:
-        raise ValueError(f"{name} must have shape {shape}, not {jnp.shape(value)}")
+    if found != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {found}")

@@ -17,11 +17,14 @@ from ..core.parts import replaced
 from ..core.tracing import remembered
 from ..core.vectors import Vector
 from . import contracts
-from .base import Example, Student
+from .base import Student
+from .example import Example
 
 
 def loss_identity(student: Student, dtype: np.dtype) -> Identity:
     """The identity of ℓ(σ(score), label) and its slope. A `ValueError` says why it has none."""
+    if not student.has_one_score:  # its loss is known only with a label's shape: see `of_step`
+        return Identity()
     key = loss_identity, Flattened.of(student).exact_form, dtype
     return remembered(key, lambda: _loss_identity(student, dtype))
 
@@ -38,7 +41,7 @@ def _loss_identity(student: Student, dtype: np.dtype) -> Identity:
 
 def update_identity(student: Student, dim: int, dtype: np.dtype) -> Identity:
     """The identity of the step, if a user's class, an optax transform or a geometry makes it."""
-    if not user_code(replaced(student, loss=None, activation=None)):
+    if not (student.has_one_score and user_code(replaced(student, loss=None, activation=None))):
         return Identity()
     w, numbers = (jax.ShapeDtypeStruct((size,), dtype) for size in (dim, 3))
     return identify(_step, student, w, numbers, np.int32(0), jax.eval_shape(jax.random.key, 0))
@@ -46,6 +49,20 @@ def update_identity(student: Student, dim: int, dtype: np.dtype) -> Identity:
 
 def student_identity(student: Student, dim: int, dtype: np.dtype) -> Identity:
     return Identity.of_all([loss_identity(student, dtype), update_identity(student, dim, dtype)])
+
+
+def of_step(student: Student, w: Vector, example: Example, key: PRNGKeyArray) -> Any:
+    """What to trace of a student that is shown examples of other shapes than (d,) and ()."""
+    state, rate = contracts.first_state(student.init(w), w.dtype), w[0]
+    known = student.in_state(state)
+    return (
+        state,
+        student.update(student.draw(state, key), w, example, rate),
+        _if_it_works(known.after, w, example, rate),
+        _if_it_works(known.after_gradient, w, jnp.flip(w), rate),
+        _if_it_works(student.objective, w, example),
+        (student.follows_gradient, student.reads_only_gradient, student.needs_signs),
+    )
 
 
 def _values(loss: Any, activation: Any, score: Scalar, label: Scalar) -> tuple[Scalar, Scalar]:
@@ -97,6 +114,8 @@ def _scalar(name: str, signature: str, function: Callable[..., Any], *arguments:
         value = function(*arguments)
     except Exception as error:  # the user's own code, which may raise anything
         cause = str(error).partition("\n")[0]
+        if getattr(function, "takes_classes", False):
+            raise
         advice = (
             "Import your own modules at the top of its file."
             if isinstance(error, ImportError)

@@ -6,7 +6,7 @@ evaluated on a grid, and a label is refused if it has such a fault while another
 A fault that all labels share is a property of the loss, and is no reason to refuse the data.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -16,6 +16,8 @@ from ..core import checks
 from ..core.forms import Flattened
 from ..core.jaxprs import contents
 from ..core.programs import MostRecent
+from ..models import Model
+from . import outputs
 from .base import Student
 from .identities import loss_identity
 
@@ -36,6 +38,27 @@ _ADVICE = (
     "classes=False keeps them as they are (classes = false in a config). For a loss of the margin, "
     "pick two classes with `classes`, or turn 0 and 1 into ±1 by 2·y − 1."
 )
+
+
+def require_data(name: str, student: Student, x: Any, y: Any) -> None:
+    """Refuse the labels of the rows `x` of `name`, if the student's loss cannot take them."""
+    if student.model is not None:
+        outputs.require_labels(student.loss, outputs_of(name, student.model, x.shape[1:]), y)
+    elif y.ndim > 1:
+        raise ValueError(
+            f"x has {len(x)} rows, so y must have shape ({len(x)},), not {y.shape}; a vector "
+            "for each row needs a student with a model"
+        )
+    else:
+        require_usable(student, y)
+
+
+def outputs_of(name: str, model: Model, shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
+    """The outputs that `model` gives an x of this shape. One that does not fit is refused."""
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    w, x = jax.ShapeDtypeStruct((model.size,), dtype), jax.ShapeDtypeStruct(shape, dtype)
+    model.require_rows(name, shape, cast(Any, w))
+    return jax.eval_shape(lambda w, x: model.predict(w, x), w, x)
 
 
 def require_usable(student: Student, y: Any, advice: str = _ADVICE) -> None:

@@ -9,7 +9,9 @@ from ..core.checks import Scalar
 from ..core.vectors import Vector
 from ..geometry import Geometry
 from ..losses import Loss
-from .base import Activation, Example, Student
+from ..models.base import Activation
+from .base import Student
+from .example import Example
 
 
 class Mirror(Student):
@@ -21,7 +23,7 @@ class Mirror(Student):
 
     geometry: Geometry = eqx.field(kw_only=True)
 
-    is_mirror = True
+    is_mirror = reads_only_gradient = True
 
     def __init__(
         self, loss: Loss, geometry: Geometry, activation: Activation | str | None = None
@@ -40,4 +42,7 @@ class Mirror(Student):
         return self.geometry.to_dual(w)
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
-        return self.geometry.step(state, -rate * self.gradient(w, example))
+        return self.geometry.step(state, -rate * self.mean_gradient(w, example))
+
+    def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
+        return self.geometry.step(self.known_state, -rate * gradient)[0]

@@ -15,7 +15,9 @@ from ..losses import Loss
 if TYPE_CHECKING:
     import optax
 
-from .base import Activation, Example, Student
+from ..models.base import Activation, Model
+from .base import Student
+from .example import Example
 
 _LONGEST_WARM_UP = 10**5
 
@@ -30,6 +32,8 @@ class Optax(Student):
 
     transform: "optax.GradientTransformation" = eqx.field(static=True, kw_only=True)
 
+    reads_only_gradient = True
+
     def __init__(
         self,
         loss: Loss,
@@ -38,6 +42,7 @@ class Optax(Student):
         *,
         weight_decay: Number | None = None,
         intercept: bool = False,
+        model: Model | None = None,
     ) -> None:
         import optax  # not at the top, since it takes most of a second
 
@@ -47,7 +52,9 @@ class Optax(Student):
             raise ValueError(
                 f"transform must be an optax transform, such as optax.adam(1.0), not {transform!r}"
             )
-        super().__init__(loss, activation, weight_decay=weight_decay, intercept=intercept)
+        super().__init__(
+            loss, activation, weight_decay=weight_decay, intercept=intercept, model=model
+        )
         self.transform = transform
 
     def init(self, w: Vector) -> tuple[Scalar, Any]:
@@ -70,11 +77,25 @@ class Optax(Student):
         return jnp.where(trial[1] > 0, -1, 1).astype(w.dtype), state
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
-        def objective(w: Vector) -> Scalar:
-            return self.loss_at(dot(w, self.features(example.x)), example.y) + self.penalty(w)
+        gradient = self.mean_gradient(w, example)
+        return self._step(state, w, gradient, lambda w: self.objective(w, example), rate)
 
+    def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
+        def parabola(v: Vector) -> Scalar:  # for a transform that searches along its step
+            return dot(v - w + gradient, v - w + gradient) / 2
+
+        return self._step(self.known_state, w, gradient, parabola, rate)[0]
+
+    def _step(
+        self,
+        state: Any,
+        w: Vector,
+        gradient: Vector,
+        objective: Callable[[Vector], Scalar],
+        rate: Scalar,
+    ) -> tuple[Vector, Any]:
         sign, inner = state
-        step, inner = self._transformed(inner, w, self.gradient(w, example), objective)
+        step, inner = self._transformed(inner, w, gradient, objective)
         return w + rate * sign * step, (sign, inner)
 
     def _transformed(

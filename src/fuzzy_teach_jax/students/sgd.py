@@ -11,7 +11,9 @@ from ..core.checks import Number, Scalar
 from ..core.parts import replaced
 from ..core.vectors import Vector, gaussian_like
 from ..losses import Loss
-from .base import Activation, Example, Student
+from ..models.base import Activation, Model
+from .base import Student
+from .example import Example
 
 
 class SGD(Student):
@@ -41,8 +43,11 @@ class SGD(Student):
         *,
         weight_decay: Number | None = None,
         intercept: bool = False,
+        model: Model | None = None,
     ) -> None:
-        super().__init__(loss, activation, weight_decay=weight_decay, intercept=intercept)
+        super().__init__(
+            loss, activation, weight_decay=weight_decay, intercept=intercept, model=model
+        )
         self.noise = None if noise is None else checks.number("noise", noise, zero=True)
 
     @property
@@ -63,7 +68,7 @@ class SGD(Student):
         return state if self.noise is None else self.noise * gaussian_like(key, state)
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
-        gradient = self.gradient(w, example)
+        gradient = self.mean_gradient(w, example)
         if self.noise is None:
             return w - rate * gradient, state
         return w - rate * (gradient + state), jnp.zeros_like(state)

@@ -22,6 +22,15 @@ class Instructor(Reducible):
         """Whether its examples carry a `row` for runs to record."""
         return False
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """(size,) if its examples are mini-batches."""
+        return ()
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        """The floats of one step's x, y and row, if w has `dim` entries."""
+        return dim + 2
+
     def workspace(self, student: Student) -> int:
         """The floats that one run's choice holds beyond a few vectors."""
         return 0

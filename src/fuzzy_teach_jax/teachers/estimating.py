@@ -73,7 +73,7 @@ class RateEstimating(Searching):
         forecast = Forecast.of(student, w, target, score)
         example, search = self.examples.best(state.search, forecast, self.solver, key)
 
-        if not student.is_plain:
+        if not student.is_plain or example.is_batch:
             heading = (here - student.coordinates(student.after(w, example, self.high))) / self.high
             return example, _Memory(search, here, heading, estimate)
         shown = jnp.logical_not(example.stalled)

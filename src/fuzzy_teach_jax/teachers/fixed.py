@@ -44,6 +44,7 @@ class FixedScale(Fallible):
     reducible = Fallible.sees_exactly
 
     def labels_for(self, student: Student) -> str:
+        student.require_one_score(type(self).__name__, "Minimax with a Pool or a Ball")
         return _usable(labels_for(self.believed(student), self.labels))
 
     def teach(

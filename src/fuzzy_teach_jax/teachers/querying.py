@@ -3,18 +3,21 @@
 They cannot see a momentum or a decay either, so they choose for the plain gradient step.
 """
 
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number, Scalar
 from ..core.vectors import Vector, dot, nonzero
 from ..examples import ExampleSet, Forecast
 from ..losses import Loss
+from ..models.gradients import Column
 from ..solvers import Solver, WorstCase
-from ..solvers.forecast import Candidate
+from ..solvers.forecast import Candidate, Rows
 from ..students import Example, Student
 from .searching import SEARCH, Searching
 
@@ -24,8 +27,21 @@ class _Guess(Forecast):
     def needs_vectors(self) -> bool:
         return False
 
+    @property
+    def decay(self) -> None:
+        return None
+
 
 class _ByLoss(_Guess):
+    needs_no_gradients = True
+
+    def model_terms(self, rows: Rows) -> tuple[Column, Column]:
+        own, least = (
+            jax.vmap(self.student.loss_at)(self.student.scores(w, rows.x), rows.y)
+            for w in (self.w, self.target)
+        )
+        return self.gradients(rows).squares(), (own - least) / self.unit / self.unit
+
     def terms(self, candidate: Candidate) -> tuple[Scalar, Scalar]:
         wanted, (output,) = self.scores(candidate)
         output += candidate.error
@@ -75,7 +91,15 @@ class _Querying(Searching):
 
 
 class Surrogate(_Querying):
-    """`Minimax` with ℓ(⟨w, x⟩, y) − ℓ(⟨w*, x⟩, y) for T₂, which it bounds below if ℓ is convex."""
+    """`Minimax` with ℓ(⟨w, x⟩, y) − ℓ(⟨w*, x⟩, y) for T₂, which it bounds below if ℓ is convex.
+
+    For a model it takes T₁ from the true gradients, which the outputs alone give only for `Linear`.
+    """
+
+    def labels_for(self, student: Student) -> str | None:
+        if (labels := super().labels_for(student)) != "data":
+            student.require_one_score(f"{type(self).__name__} with made-up labels", "a Pool")
+        return labels
 
     def teach(
         self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
@@ -87,7 +111,7 @@ class Surrogate(_Querying):
 class _Memory(NamedTuple):
     search: Any
     copy: Vector
-    shown: Vector  # the last x as the student reads it, and 0 before the first
+    shown: Float[Array, "*size d"]  # the last x as the student reads it, and 0 before the first
 
 
 class Imitation(_Querying):
@@ -117,14 +141,23 @@ class Imitation(_Querying):
         self.copy_rate = None if copy_rate is None else checks.number("copy_rate", copy_rate)
 
     def init(self, student: Student, w: Vector, target: Vector) -> _Memory:
-        return _Memory(super().init(student, w, target), jnp.zeros_like(w), jnp.zeros_like(w))
+        shown = jnp.zeros((*self.batch_shape, len(w)), w.dtype)
+        return _Memory(super().init(student, w, target), jnp.zeros_like(w), shown)
+
+    def labels_for(self, student: Student) -> str | None:
+        student.require_one_score(type(self).__name__, "Surrogate or Minimax")
+        return super().labels_for(student)
 
     def teach(
         self, state: _Memory, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, _Memory]:
-        v, x = state.copy, state.shown
-        rate = 1 / nonzero(dot(x, x)) if self.copy_rate is None else self.copy_rate
-        v = v - rate * (dot(v, x) - dot(w, x)) * x
+        def imitate(v: Vector, x: Vector) -> tuple[Vector, None]:
+            rate = 1 / nonzero(dot(x, x)) if self.copy_rate is None else self.copy_rate
+            return v - rate * (dot(v, x) - dot(w, x)) * x, None
+
+        in_turn = partial(jax.lax.scan, imitate) if self.batch_shape else imitate
+        v, _ = in_turn(state.copy, state.shown)
         forecast = _ByCopy.of(student, w, target, self.score, v)
         example, search = self.examples.best(state.search, forecast, self.solver, key)
-        return example, _Memory(search, v, student.features(example.x))
+        read = jax.vmap(student.features) if self.batch_shape else student.features
+        return example, _Memory(search, v, read(example.x))

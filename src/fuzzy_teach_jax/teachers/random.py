@@ -36,6 +36,13 @@ class Random(Teacher):
     def shows_rows(self) -> bool:
         return self.examples.has_rows
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.examples.batch_shape
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        return self.examples.example_floats(student, dim)
+
     def labels_for(self, student: Student) -> str | None:
         labels = self.examples.labels_for(student)
         return labels and truthful(student, labels)
@@ -47,4 +54,4 @@ class Random(Teacher):
         if self.low is None or self.high is None:
             return example, state
         forecast = Forecast.of(student, w, target, WorstCase(self.low, self.high))
-        return forecast.example(example.x, example.y, row=example.row), state
+        return forecast.shown(example), state

@@ -82,6 +82,13 @@ class Searching(Fallible):
     def shows_rows(self) -> bool:
         return self.examples.has_rows
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.examples.batch_shape
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        return self.examples.example_floats(student, dim)
+
     def workspace(self, student: Student) -> int:
         return self.examples.workspace(student)
 

@@ -81,7 +81,8 @@ def _domain(
 ) -> Domain:
     if checks.is_traced((student, low, high, examples, farthest, widest)):
         raise ValueError("teachability needs concrete numbers, so it cannot run under jit or grad")
-    if not (checks.part("student", student, Student).is_plain and student.is_deterministic):
+    checks.part("student", student, Student).require_one_score("teachability", "simulate")
+    if not (student.is_plain and student.is_deterministic):
         kind = type(student).__name__ + (
             " with noise, weight decay or an intercept"
             if student.follows_gradient

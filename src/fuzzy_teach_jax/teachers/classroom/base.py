@@ -102,6 +102,13 @@ class ToFarthest(ClassroomTeacher):
     def shows_rows(self) -> bool:
         return self.teacher.shows_rows
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.teacher.batch_shape
+
+    def example_floats(self, student: Student, dim: int) -> int:
+        return self.teacher.example_floats(student, dim)
+
     def workspace(self, student: Student) -> int:
         return self.teacher.workspace(student)
 

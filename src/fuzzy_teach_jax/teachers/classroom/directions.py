@@ -11,9 +11,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from ...core import checks, hardware
+from ...core import checks
 from ...core.checks import Number
 from ...core.gradients import differentiated_as
+from ...core.spectra import eigh
 from ...core.vectors import Vector, epsilon, nonzero, polar, products
 from ...solvers.labels import label_of, labels_for, truthful
 from ...students import Example, Student
@@ -38,6 +39,7 @@ class _AlongADirection(WithIntervals):
         return self.covering.rho
 
     def labels_for(self, student: Student) -> str:
+        student.require_one_score(type(self).__name__, "NumericalClassroom with a Pool")
         if student.intercept:
             raise ValueError(
                 f"{type(self).__name__} chooses no step for an intercept; use NumericalClassroom"
@@ -101,7 +103,7 @@ def main_direction(rows: Float[Array, "n d"]) -> Vector:
 
 def _top_eigenvector(rows: Float[Array, "n k"]) -> Float[Array, "k"]:
     gram = jnp.einsum("ni,nj->ij", rows, rows, precision=jax.lax.Precision.HIGHEST)
-    values, vectors = _eigh(jax.lax.stop_gradient(gram))
+    values, vectors = eigh(gram)
     # JAX's own derivative is NaN if any two eigenvalues tie. This needs only the top one apart.
     gaps = values[-1] - values
     reach = jnp.where(gaps > 8 * epsilon(gaps) * values[-1], 1 / nonzero(gaps), 0)
@@ -109,13 +111,3 @@ def _top_eigenvector(rows: Float[Array, "n k"]) -> Float[Array, "k"]:
     return differentiated_as(
         top, products(vectors, reach * products(vectors.T, products(gram, top)))
     )
-
-
-def _eigh(matrix: Float[Array, "k k"]) -> tuple[Float[Array, "k"], Float[Array, "k k"]]:
-    """`jnp.linalg.eigh`, which on a CPU takes the runs' matrices one after another.
-
-    Given a batch, JAX makes one of its threads wait for the others. Once several tiles have put
-    every thread in that wait, the process hangs.
-    """
-    one_by_one = jax.custom_batching.sequential_vmap(lambda one: jnp.linalg.eigh(one))
-    return (one_by_one if hardware.current().is_cpu else jnp.linalg.eigh)(matrix)

@@ -63,6 +63,8 @@ class NumericalClassroom(WithIntervals):
         return self.examples.workspace(student) + 12 * len(_MULTIPLES)
 
     def labels_for(self, student: Student) -> str:
+        if not self.examples.has_rows:
+            student.require_one_score("NumericalClassroom in a Ball", "a Pool")
         return self.examples.labels_for(student)
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
@@ -79,7 +81,7 @@ class NumericalClassroom(WithIntervals):
             return total(lambda forecast: forecast.change(forecast.candidate(x, y)))
 
         if isinstance(pool := self.examples, Pool):
-            row = pool.best_row(state, not student.follows_gradient, total)
+            row = pool.best_row(state, student, not student.follows_gradient, total)
             example = Example(take(pool.x, row), take(pool.y, row), row=row)
         else:
             improve = partial(descend, pool, student, target, cost, steps=self.descent_steps)

@@ -1,0 +1,113 @@
+"""The gradients gᵢ of many rows, known only through the inner products that a teacher needs."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ..core.checks import Scalar
+from ..core.gradients import has_forward_mode
+from ..core.vectors import Vector, products
+
+Column = Float[Array, "rows"]
+Slope = Callable[[Array, Array], Array]
+"""One example's outputs and label ↦ c, the gradient of its loss in those outputs."""
+Layer = tuple[Float[Array, "outputs inputs"], Float[Array, "outputs"] | None]
+"""The weights of a dense layer, and its bias if it has one."""
+
+
+class Gradients(eqx.Module):
+    @abc.abstractmethod
+    def squares(self) -> Column:
+        """‖gᵢ‖², which is T₁."""
+
+    @abc.abstractmethod
+    def along(self, v: Vector) -> Column:
+        """⟨gᵢ, v⟩, which for v = δ is T₂."""
+
+    @abc.abstractmethod
+    def against(self, one: Any) -> Column:
+        """⟨gᵢ, g⟩, where `one` holds the gradient g of a single row, at the same weights."""
+
+
+def affine(layer: Layer, a: Float[Array, "inputs"]) -> Float[Array, "outputs"]:
+    weights, bias = layer
+    return products(weights, a) if bias is None else products(weights, a) + bias
+
+
+affine_rows = jax.vmap(affine, (None, 0))
+
+
+class ByLayers(Gradients):
+    """A dense layer with input a and output gradient c has the gradient c·aᵀ, and c for its bias.
+
+    So ⟨gᵢ, gⱼ⟩ is the sum of (⟨aᵢ, aⱼ⟩ + 1)·⟨cᵢ, cⱼ⟩ over the layers.
+    """
+
+    layers_of: Callable[[Vector], list[Layer]]
+    has_biases: bool
+    a: list[Float[Array, "rows inputs"]]
+    c: list[Float[Array, "rows outputs"]]
+
+    def squares(self) -> Column:
+        return _total(
+            (jnp.sum(a * a, axis=1) + int(self.has_biases)) * jnp.sum(c * c, axis=1)
+            for a, c in zip(self.a, self.c, strict=True)
+        )
+
+    def along(self, v: Vector) -> Column:
+        layers = zip(self.layers_of(v), self.a, self.c, strict=True)
+        return _total(jnp.sum(affine_rows(layer, a) * c, axis=1) for layer, a, c in layers)
+
+    def against(self, one: "ByLayers") -> Column:
+        return _total(
+            (products(a, its_a[0]) + int(self.has_biases)) * products(c, its_c[0])
+            for a, c, its_a, its_c in zip(self.a, self.c, one.a, one.c, strict=True)
+        )
+
+
+class ByAutodiff(Gradients):
+    """For any model. A product takes one forward-mode derivative of all the rows' outputs."""
+
+    model: Any
+    slope: Slope
+    w: Vector
+    x: Float[Array, "rows *features"]
+    y: Array
+
+    def squares(self) -> Column:
+        # The gradient of a flat w would be written out, but a sum over each of its arrays is fused.
+        arrays, apply = self.model.by_arrays(self.w)
+
+        def square(x: Array, y: Array) -> Scalar:
+            outputs, pullback = jax.vjp(lambda arrays: apply(arrays, x), arrays)
+            return _total(jnp.sum(part * part) for part in pullback(self.slope(outputs, y))[0])
+
+        return jax.vmap(square)(self.x, self.y)
+
+    def along(self, v: Vector) -> Column:
+        forward = has_forward_mode(lambda w: self.model.predict(w, self.x[0]), self.w)
+
+        def product(x: Array, y: Array) -> Scalar:
+            if not forward:
+                return jnp.sum(self._gradient(x, y) * v)
+            outputs, change = jax.jvp(lambda w: self.model.predict(w, x), (self.w,), (v,))
+            return jnp.sum(self.slope(outputs, y) * change)
+
+        return jax.vmap(product)(self.x, self.y)
+
+    def against(self, one: "ByAutodiff") -> Column:
+        return self.along(self._gradient(one.x[0], one.y[0]))
+
+    def _gradient(self, x: Array, y: Array) -> Vector:
+        outputs, pullback = jax.vjp(lambda w: self.model.predict(w, x), self.w)
+        return pullback(self.slope(outputs, y))[0]
+
+
+def _total(terms: Any) -> Any:
+    first, *rest = terms
+    return sum(rest, first)

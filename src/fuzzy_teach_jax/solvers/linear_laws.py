@@ -1,0 +1,65 @@
+"""The best examples for f(w, x) = W·x with the squared loss, where Δ = W − W*.
+
+An example x = s·v along a right singular vector v of Δ, with its truthful label, multiplies Δv by
+1 − ηs² and leaves the rest of Δ alone. A batch of k has a gradient of rank k at most, so none does
+better than xⱼ = √(k·q*)·vⱼ, which leaves ‖Δ‖² − (1 − ρ²)·Σσⱼ² over the k largest singular values.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from ..core.checks import Number
+from ..core.spectra import right_singular, solve_gram
+from ..core.vectors import epsilon, nonzero, products
+from .forecast import Forecast
+from .score import removed
+
+Inputs = Float[Array, "size features"]
+
+
+def hold_for(forecast: Forecast) -> bool:
+    student = forecast.student
+    is_linear = student.predictor.weight_matrix(forecast.w) is not None
+    is_squared = student.closed_form_name == "squared"
+    return is_linear and is_squared and student.only_descends and forecast.is_exact
+
+
+def best_inputs(forecast: Forecast, radius: Number, size: int) -> Inputs:
+    """Each x goes along the vⱼ that gains the most from it, given those before.
+
+    If the radius is below √(k·q*), several may share a vⱼ. Those that are not needed are 0.
+    """
+    error = (forecast.w - forecast.target) / forecast.unit
+    values, vectors = right_singular(forecast.student.predictor.weight_matrix(error))
+    score, weights = forecast.score, jnp.where(values > 8 * epsilon(values), values**2, 0)
+    best = jnp.asarray(score.best_gain, values.dtype)
+    most = jnp.minimum(radius, jnp.sqrt(2 * size * best)) ** 2 / size
+
+    def show(gains: Array, _: None) -> tuple[Array, tuple[Int[Array, ""], Array]]:
+        added = jnp.where(
+            gains < best * (1 - 8 * epsilon(best)), jnp.minimum(most, best - gains), 0
+        )
+        merits = weights * (removed(score.progress(gains + added)) - removed(score.progress(gains)))
+        j = jnp.argmax(merits)
+        gain = jnp.where(merits[j] > 0, added[j], 0)
+        return gains.at[j].add(gain), (j, gain)
+
+    _, (places, gains) = jax.lax.scan(show, jnp.zeros_like(values), length=size)
+    lengths = jnp.where(gains > 0, jnp.sqrt(size * nonzero(gains)), 0)
+    return lengths[:, None] * vectors[places]
+
+
+def best_labels(forecast: Forecast, x: Inputs) -> Float[Array, "size *outputs"]:
+    """The labels with which the gradient is q* times the part of Δ in the span of the rows x.
+
+    For one row, y = Wx − q*·Δx/‖x‖².
+    """
+    student, size = forecast.student, len(x)
+    errors = student.scores(forecast.w - forecast.target, x)
+    gram = jax.vmap(products, (None, 0))(x, x)
+    solved = (
+        errors / nonzero(gram[0, 0]) if size == 1 else solve_gram(gram, errors.reshape(size, -1))
+    )
+    residuals = size * forecast.score.best_gain * solved.reshape(errors.shape)
+    return student.scores(forecast.w, x) - residuals
