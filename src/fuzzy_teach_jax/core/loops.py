@@ -1,7 +1,7 @@
 """Loops that end under `vmap`, and that suit the device."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -19,7 +19,8 @@ def few_times(count: int, step: Callable[[Array, _State], _State], state: _State
         return (at[0] + 1, step(*at)), None
 
     unroll = not hardware.current().is_cpu
-    return jax.lax.scan(turn, (np.int32(0), state), length=count, unroll=unroll)[0][1]
+    start: Any = np.int32(0), state
+    return jax.lax.scan(turn, start, length=count, unroll=unroll)[0][1]
 
 
 def repeat_while(

@@ -57,9 +57,13 @@ class Function(Model):
         self.shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
         if not self.size:
             raise ValueError("like holds no parameter; give a pytree with arrays of floats")
-        self.assemble = as_pytree("like", lambda new: eqx.combine(structure.unflatten(new), rest))
+
+        def assemble(arrays: list[Array]) -> Any:
+            return eqx.combine(jax.tree.unflatten(structure, arrays), rest)
+
+        self.assemble = as_pytree("like", assemble)
         sizes = features if isinstance(features, Sequence | None) else [features]
-        self.features = sizes and tuple(checks.count("features", one, least=1) for one in sizes)
+        self.features = tuple(checks.count("features", n, least=1) for n in sizes or ()) or None
 
     @property
     def size(self) -> int:

@@ -28,13 +28,13 @@ class Runs(Summarised, eqx.Module):
     """The kind of labels shown."""
     distance: Float[Array, "*runs steps+1"] | None = None
     weights: Float[Array, "*runs steps+1 d"] | None = None
-    x: Float[Array, "*runs steps *features"] | None = None
-    """With a `Batch`, x, y and row have an axis for its examples, after the steps."""
-    y: Float[Array, "*runs steps *outputs"] | None = None
+    x: Float[Array, "*runs steps features"] | None = None
+    """x and y have the shapes that were shown. A `Batch` adds an axis to them and to `row`."""
+    y: Float[Array, "*runs steps"] | None = None
     rate: Float[Array, "*runs steps"] | None = None
     factor: Float[Array, "*runs steps"] | None = None
     """Each step's worst-case factor, for the rates that the teacher believes in."""
-    row: Int[Array, "*runs steps *size"] | None = None
+    row: Int[Array, "*runs steps"] | None = None
     """The row shown at each step, or −1 once the run has stopped. None unless there is a pool."""
     measures: dict[str, Float[Array, "*runs steps+1"]] | None = None
     final_measures: dict[str, Float[Array, "*runs"]] | None = None

@@ -6,7 +6,7 @@ Every run counts, however it ended. One that has stopped keeps its last finite d
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -123,7 +123,8 @@ def _tallied(
         histograms[f"relative_{name}"], logs = _of_distances(curve, has_moved, least, is_new)
         if name == "distance":
             moments["log_distance"], moments["log_relative_distance"] = logs
-    return runs, histograms, {name: m._replace(runs=m.runs[0]) for name, m in moments.items()}
+    counted = {name: m._replace(runs=cast(Any, m.runs)[0]) for name, m in moments.items()}
+    return runs, histograms, counted
 
 
 def _of_distances(
