@@ -98,7 +98,7 @@ def test_the_closed_forms_can_be_differentiated(kind):
         return run.weights[-1] @ along
 
     expected = (final(1e-6) - final(-1e-6)) / 2e-6
-    assert jax.grad(final)(0.0) == pytest.approx(expected, rel=1e-5)
+    assert jax.grad(final)(0.0) == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_the_descent_finds_the_closed_form_for_a_function_that_hides_it():
@@ -131,7 +131,7 @@ def test_scipy_cannot_improve_on_the_example_that_the_descent_finds(name, labels
 
     start = np.concatenate([x, np.log(y)])
     assert np.linalg.norm(x) <= 2 * (1 + 1e-12)
-    assert run.factor[0] == pytest.approx(factor(start), rel=1e-10)
+    assert run.factor[0] == pytest.approx(float(factor(start)), rel=1e-10)
     inside = {"type": "ineq", "fun": lambda point: 4 - point[:4] @ point[:4]}
     best = minimize(factor, start, jac=jax.jit(jax.grad(factor)), constraints=inside).fun
     assert 1 - run.factor[0] > 0.99 * (1 - best) > 0
@@ -144,7 +144,7 @@ def test_labels_by_descent_keep_to_their_bound_and_are_the_best_within_it():
 
     @jax.jit
     def left(y):
-        gradient = jax.grad(lambda w: explicit.squared(forward(w, x[run.row[0]]), y))(w0)
+        gradient = jax.grad(lambda w: explicit.squared(forward(w, run.x[0]), y))(w0)
         return jnp.array([jnp.linalg.norm(w0 - rate * gradient - target) for rate in ENDS]).max()
 
     best = minimize(left, np.zeros(3), method="Nelder-Mead", bounds=[(-2, 2)] * 3).fun
@@ -157,7 +157,7 @@ def test_a_batch_for_one_score_repeats_the_best_example(examples):
     _, _, w0, target = problem(4)
     run = taught(Batch(examples, 3), SGD(ft.losses.squared), w0, target, steps=2)
     assert run.x.shape == (2, 3, 4)
-    assert run.final_distance == pytest.approx(RHO**2 * run.initial_distance)
+    assert run.final_distance == pytest.approx(RHO**2 * float(run.initial_distance))
 
 
 def test_random_points_of_a_ball_get_the_targets_probabilities():

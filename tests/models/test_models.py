@@ -221,7 +221,7 @@ REFUSED = {
         lambda: ft.teach_classroom(ft.teachers.Classroom(0.1, 0.5), SOFTMAX, RATES, [W0], TARGET),
         "Classroom needs",
     ),
-    "a plan": (lambda: ft.plan(SOFTMAX, 0.1, W0, TARGET), "plan needs"),
+    "a plan": (lambda: ft.plan(SOFTMAX, 0.1, W0, TARGET, Ball(1), 0.1), "plan needs"),
     "teachability": (lambda: ft.teachability(SOFTMAX, 0.1, 0.5), "teachability needs"),
 }
 

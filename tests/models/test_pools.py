@@ -275,7 +275,7 @@ def test_the_derivative_through_a_pool_is_that_of_the_rows_shown():
 
     step = 1e-6 * np.random.default_rng(1).normal(size=model.size)
     expected = (final(w0 + step) - final(w0 - step)) / 2
-    assert jax.grad(final)(w0) @ step == pytest.approx(expected, rel=1e-6)
+    assert jax.grad(final)(w0) @ step == pytest.approx(float(expected), rel=1e-6)
 
 
 def test_a_classroom_of_softmax_students_gets_the_row_that_is_best_in_sum():

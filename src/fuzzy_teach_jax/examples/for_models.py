@@ -25,6 +25,7 @@ from ..students.outputs import truthful_label
 DIRECTIONS, DESCENTS = 8, 4
 LENGTHS = np.exp2(np.arange(-6.0, 9.0))
 _SHARES = np.append(0, np.exp2(np.arange(-14.0, 15.0)))  # of the way from f(w, x) to f(w*, x)
+_LOGIT_STRIDE = 4.0  # the best label is often a single class, whose logits lie far apart
 
 
 def require_labels(student: Student, labels: str, is_bounded: bool) -> None:
@@ -154,6 +155,8 @@ def _first_outputs(examples: Any, forecast: Forecast, x: Array) -> tuple[Array, 
 
     shares = jnp.asarray(_SHARES, own.dtype)
     best = at(shares[jnp.argmin(jnp.nan_to_num(jax.lax.map(cost, shares), nan=jnp.inf))])
+    if hasattr(student.loss, "label_for"):
+        return best, jnp.asarray(_LOGIT_STRIDE, best.dtype)
     return best, nonzero(norm((best - own).ravel())) / own.size**0.5
 
 
