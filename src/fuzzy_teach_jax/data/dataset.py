@@ -14,6 +14,8 @@ from .text import is_missing, is_number, listed, spell
 
 Rows = Float[np.ndarray, "rows features"]
 Labels = Float[np.ndarray, "rows"]
+Inputs = Float[np.ndarray, "rows *features"]
+Targets = Float[np.ndarray, "rows *outputs"]
 
 MIXED_MARKS = 'set decimal = "." or ",", and the other mark may then group thousands'
 

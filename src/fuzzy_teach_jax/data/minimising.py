@@ -63,19 +63,24 @@ class Objective(NamedTuple):
         return np.inf if np.isnan(value) else value, self.gradient(v, slopes)
 
 
-def approach(objective: Objective) -> Weights:
-    """The better of the descents from 0 and from least squares. At 0 a ReLU has no slope."""
+def approach(objective: Objective, start: Weights | None = None) -> Weights:
+    """The descent from `start`, or the better of those from 0 and from least squares.
+
+    Two starts are tried, since at 0 a ReLU has no slope.
+    """
     from scipy.optimize import minimize
 
     least_squares = objective.y @ objective.design / len(objective.y)
     options = {"maxiter": 200, "ftol": 1e-12, "gtol": 0}
+    starts = (np.zeros_like(least_squares), least_squares) if start is None else (start,)
     results = [
-        minimize(objective.value_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
-        for start in (np.zeros_like(least_squares), least_squares)
+        minimize(objective.value_and_gradient, one, jac=True, method="L-BFGS-B", options=options)
+        for one in starts
     ]
     values = [objective.value_and_gradient(result.x)[0] for result in results]
     if min(values) == np.inf:
-        raise ValueError("the loss is not finite on this data, at w = 0 or at least squares")
+        place = "at w = 0 or at least squares" if start is None else "at start"
+        raise ValueError(f"the loss is not finite on this data, {place}")
     return results[np.argmin(values)].x
 
 

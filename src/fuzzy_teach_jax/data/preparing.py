@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
-from .dataset import Labels, Rows
+from .dataset import Inputs, Rows, Targets
 
 
 def split(
-    x: Rows, y: Labels, test: float = 0.2, seed: int = 0
-) -> tuple[tuple[Rows, Labels], tuple[Rows, Labels]]:
+    x: Inputs, y: Targets, test: float = 0.2, seed: int = 0
+) -> tuple[tuple[Inputs, Targets], tuple[Inputs, Targets]]:
     """`(train, test)`, each an `(x, y)` whose rows keep their order. `test` is a share of the rows.
 
     Labels of ±1 have the same proportions in both, as nearly as whole rows allow.
@@ -24,7 +24,7 @@ def split(
     if wanted == len(y):
         raise ValueError(f"test = {share:g} leaves none of the {len(y)} rows for training")
     order = random.permutation(len(y))
-    if (np.abs(y) == 1).all():
+    if y.ndim == 1 and (np.abs(y) == 1).all():
         positives, negatives = order[y[order] > 0], order[y[order] < 0]
         count = round(wanted * len(positives) / len(y))
         order = np.concatenate([positives[:count], negatives[: wanted - count]])
@@ -75,6 +75,6 @@ def checked_rows(name: str, x: Any) -> Rows:
     return checks.finite_floats(name, x)
 
 
-def checked_pair(x: Any, y: Any) -> tuple[Rows, Labels]:
-    x, y = checks.labelled_rows(x, y)
+def checked_pair(x: Any, y: Any) -> tuple[Inputs, Targets]:
+    x, y = checks.examples(x, y)
     return np.asarray(x), np.asarray(y, float)

@@ -1,0 +1,108 @@
+"""A local minimum for any model, by L-BFGS. Call it with JAX's float64 switched on."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..core.checks import Scalar
+from ..core.identity import identify
+from ..core.programs import call_compiled
+from ..core.vectors import Vector
+from ..runtime import devices
+from ..students import Student
+from .dataset import Inputs, Targets, log
+from .minimising import Weights
+from .separation import not_converged
+
+ValueAndGradient = Callable[[Weights], tuple[float, Weights]]
+
+STEPS = 2000
+TOLERANCE = 1e-4
+"""The largest entry of a gradient that counts as converged, as a share of that at the start."""
+
+_MEMORY = 10  # the pairs of vectors that L-BFGS keeps
+_FLOATS_AT_ONCE = 2**23
+
+
+def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: Weights) -> Weights:
+    """The descent from `start`. The random weights `drawn` show how large a gradient is."""
+    devices.require_memory(8 * (2 * _MEMORY + 20) * len(start), "use a smaller model", host=True)
+    objective = _objective(student, x, y, start)
+    # A start that is nearly a minimum must not tighten the test.
+    steepness = max(steepness_at(objective, start), np.nan_to_num(abs(objective(drawn)[1]).max()))
+    w = descend(objective, start, steepness, STEPS)
+    report(student, objective, w, steepness)
+    return w
+
+
+def steepness_at(objective: ValueAndGradient, start: Weights) -> float:
+    """The largest entry of the gradient."""
+    value, gradient = objective(start)
+    if not (np.isfinite(value) and np.isfinite(gradient).all()):
+        raise ValueError("the loss or its gradient is not finite on this data, at the start")
+    return float(np.abs(gradient).max())
+
+
+def descend(
+    objective: ValueAndGradient, start: Weights, steepness: float, steps: int, goal: float = 1e-9
+) -> Weights:
+    """L-BFGS, until the gradient is `goal` times `steepness` or no step lowers the objective."""
+    from scipy.optimize import minimize
+
+    def guarded(w: Weights) -> tuple[float, Weights]:
+        value, gradient = objective(w)
+        if value < np.inf and np.isfinite(gradient).all():
+            return value, gradient
+        # SciPy's line search backs away from a high value, but gives up at an infinite one.
+        return at_start + abs(at_start) + steepness, np.zeros_like(w)
+
+    at_start = objective(start)[0]
+    options = {"maxiter": steps, "maxcor": _MEMORY, "ftol": 0, "gtol": goal * steepness}
+    return minimize(guarded, start, jac=True, method="L-BFGS-B", options=options | {"maxls": 50}).x
+
+
+def report(student: Student, objective: ValueAndGradient, w: Weights, steepness: float) -> None:
+    """Refuse weights that have run away, and warn of those that miss the `TOLERANCE`."""
+    value, gradient = objective(w)
+    left = np.abs(gradient).max()
+    if left <= TOLERANCE * steepness:
+        return
+    # Only a loss with no lower bound takes a descent to where the objective is this far below 0.
+    if not (np.isfinite(left) and value > -1e6 * steepness):
+        raise not_converged(student.weight_decay is not None)
+    log.warning(
+        "fit stopped at an objective of %.6g, where the gradient is %.1e of its size at the start "
+        "and %.0e counts as converged. That is usual at kinks, such as a ReLU's. Otherwise pass "
+        "the result as start to go on, raise weight_decay, or standardise the features",
+        *(value, left / steepness, TOLERANCE),
+    )
+
+
+def _objective(student: Student, x: Inputs, y: Targets, like: Weights) -> ValueAndGradient:
+    """The objective on all the rows, of which only so many are worked on at once as fit memory."""
+    count = -(-len(x) * student.predictor.floats_per_prediction // _FLOATS_AT_ONCE)
+    pieces = (np.array_split(array, min(max(count, 1), len(x))) for array in (x, y))
+    chunks = [(jnp.asarray(a, float), jnp.asarray(b)) for a, b in zip(*pieces, strict=True)]
+    identity = identify(_value_and_gradient, student, like, *chunks[0])
+
+    def objective(w: Weights) -> tuple[float, Weights]:
+        value, gradient = 0.0, np.zeros_like(w)
+        for rows, labels in chunks:
+            found = call_compiled(_value_and_gradient, student, w, rows, labels, identity=identity)
+            value += len(rows) / len(x) * float(found[0])
+            gradient += len(rows) / len(x) * np.asarray(found[1])
+        return value, gradient
+
+    return objective
+
+
+def _value_and_gradient(
+    student: Student, w: Vector, x: Float[Array, "rows *features"], y: Float[Array, "rows *outputs"]
+) -> tuple[Scalar, Vector]:
+    scores, pullback = jax.vjp(lambda w: student.scores(w, x), w)
+    penalty, pull = jax.value_and_grad(lambda w: 1.0 * student.penalty(w))(w)
+    (gradient,) = pullback(jax.vmap(student.slope)(scores, y) / len(x))
+    return jnp.mean(jax.vmap(student.loss_at)(scores, y)) + penalty, gradient + pull

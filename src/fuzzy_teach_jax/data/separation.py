@@ -1,0 +1,72 @@
+"""Data on which a loss keeps falling as the weights grow, so that no minimiser exists."""
+
+import numpy as np
+from jaxtyping import Float
+
+from .dataset import Labels
+from .minimising import RowLosses
+from .whitening import Matrix
+
+PerClass = Float[np.ndarray, "rows classes"]
+
+SEPARABLE = "w grows, since the data are separable, wholly or in part; set weight_decay"
+
+_LARGEST_PROGRAM = 10**6  # entries of a linear program that takes a few seconds
+
+
+def no_minimiser(cause: str) -> ValueError:
+    return ValueError(f"no minimiser exists: the loss keeps falling as {cause}")
+
+
+def not_converged(has_decay: bool) -> ValueError:
+    return ValueError(
+        "the fit did not converge, and the loss may have no minimum on this data; "
+        f"{'raise' if has_decay else 'set'} weight_decay, or standardise the features"
+    )
+
+
+def falling_sides(losses: RowLosses, y: Labels) -> Float[np.ndarray, "rows"]:
+    """±1 where a row's loss falls for ever as its score goes to ±∞, and otherwise 0."""
+    labels, rows = np.unique(y, return_inverse=True)
+    scores = np.concatenate([[0], 2.0 ** np.arange(-2, 6, 0.5), 2.0 ** np.arange(6, 200, 8)])
+    sides = np.zeros(len(labels))
+    for side in (-1, 1):
+        grid = np.broadcast_arrays(side * scores, labels[:, None])
+        slopes = losses.with_slopes(grid[0].ravel(), grid[1].ravel())[1]
+        falls = -side * np.nan_to_num(slopes).reshape(len(labels), -1)
+        # A slope that fades until it underflows is not one that ends, as the hinge's does.
+        fades = ((falls > 0) & (falls < 1e-9 * falls[:, :1])).any(axis=1) | (falls[:, -1] > 0)
+        sides[fades & (falls >= 0).all(axis=1)] = side
+    return sides[rows]
+
+
+def separable(design: Matrix, sides: Float[np.ndarray, "rows"]) -> bool:
+    """Whether some direction moves a score to its falling side, and none in any other way."""
+    from scipy.optimize import LinearConstraint, milp
+
+    if not design.size:
+        return False
+    margins = design * np.where(sides == 0, 1, sides)[:, None]
+    limits = LinearConstraint(margins, 0, np.abs(sides))
+    # The largest sum of margins within [0, 1] is 0, or else at least 1.
+    result = milp(-margins.sum(axis=0), constraints=limits, bounds=(-np.inf, np.inf))
+    return bool(result.success and result.fun < -0.5)
+
+
+def classes_separable(design: Matrix, shares: PerClass) -> bool:
+    """`separable` for a softmax with these class probabilities. Large data are not tried."""
+    classes = shares.shape[1]
+    if design.size * classes**2 > _LARGEST_PROGRAM:
+        return False
+    # A row's own class may gain on each class of probability 0, and must stay level with the rest.
+    own = shares.argmax(axis=1)
+    rows, others = np.nonzero(np.arange(classes) != own[:, None])
+    gains = np.eye(classes)[own[rows]] - np.eye(classes)[others]
+    pairs = (gains[:, 1:, None] * design[rows, None, :]).reshape(len(rows), -1)
+    return separable(pairs, 1.0 * (shares[rows, others] == 0))
+
+
+def separates(change: PerClass, shares: PerClass, slack: float = 0.0) -> bool:
+    """Whether this change of the logits favours each row's own classes, but for a share `slack`."""
+    behind = change.max(axis=1, keepdims=True) - change
+    return bool(behind.max() > 0 and behind[shares > 0].max(initial=0) <= slack * behind.max())
