@@ -35,6 +35,16 @@ def is_teaching(results: xr.Dataset) -> bool:
     return results.attrs["experiment"] == "teaching"
 
 
+def has_batches(results: xr.Dataset) -> bool:
+    """Whether a step of any of these cells shows several examples."""
+    return "batch_size" in results and bool((results["batch_size"] > 1).any())
+
+
+def lessons(results: xr.Dataset) -> str:
+    """What the steps of these cells count."""
+    return "mini-batches" if has_batches(results) else "examples"
+
+
 def run_count(results: xr.Dataset) -> int:
     """The runs that a cell's statistics cover in an experiment's report."""
     return results.sizes.get("run", int(results.attrs["runs"]))
@@ -131,8 +141,8 @@ def _of_teaching(results: xr.Dataset) -> dict[str, xr.DataArray]:
         found[f"{name}_runs"] = results["status_count"].sel(status_name=status, drop=True)
         pick(f"{name}_share", f"share of runs {name}", "status_share", status_name=status)
     for level in levels.of_steps(results):
-        meaning = f"examples needed by {level.percent}% of the runs"
-        meaning = "median examples needed" if level.is_median else meaning
+        meaning = f"{lessons(results)} needed by {level.percent}% of the runs"
+        meaning = f"median {lessons(results)} needed" if level.is_median else meaning
         pick(level.column("steps"), meaning, "steps_quantile", quantile=level.share)
     pick("measured_rate", "measured factor per step", "measured_rate")
     middle = levels.middle(results)

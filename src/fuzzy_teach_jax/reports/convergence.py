@@ -109,7 +109,7 @@ def _distance(axes: Axes, curves: list[Series], name: str, confidence: bool) -> 
     margin = min(3, (max(heights) / min(heights)) ** 0.1 + 0.05)
     axes.set(ylim=(min(heights) / margin, max(heights) * margin), yscale="log")
     label_narrow_log(axes.yaxis)
-    frame_examples(axes, last, f"{whose}distance / first distance")
+    frame_examples(axes, curves, last, f"{whose}distance / first distance")
     dashed = _reference("dashed: ρᵗ for the teacher's interval", "--", any(r > 0 for r in rhos))
     return _reference(f"solid: the {middle.noun}", "-", not middle.is_median) | dashed
 
@@ -125,7 +125,7 @@ def _measure(axes: Axes, curves: list[Series], name: str) -> Keys:
     if name != "accuracy" and all(curve.cell[name].min() > 0 for curve in curves):
         axes.set(yscale="log")
         label_narrow_log(axes.yaxis)
-    frame_examples(axes, max(curve.last_step for curve in curves), MEASURES[name])
+    frame_examples(axes, curves, max(curve.last_step for curve in curves), MEASURES[name])
     return _reference("dotted: the target's own value", ":", not np.isnan(goals).all())
 
 

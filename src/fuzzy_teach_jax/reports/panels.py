@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from .cells import described, grid_axes, is_teaching, is_valid, valid_places
+from .cells import described, grid_axes, has_batches, is_teaching, is_valid, lessons, valid_places
 from .text import literal
 
 MOST_PANELS, MOST_COLOURS = 12, 8
@@ -81,8 +81,9 @@ def keys_of(curves: Sequence[Series]) -> Keys:
     return {curve.name: Line2D([], [], color=curve.colour) for curve in curves if curve.name}
 
 
-def frame_examples(axes: Axes, last: float, label: str) -> None:
-    axes.set(xlim=(0, last), xlabel="examples shown", ylabel=label)
+def frame_examples(axes: Axes, curves: Sequence[Series], last: float, label: str) -> None:
+    shown = next((curve.cell for curve in curves if has_batches(curve.cell)), curves[0].cell)
+    axes.set(xlim=(0, last), xlabel=f"{lessons(shown)} shown", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     axes.grid(alpha=0.25)
 

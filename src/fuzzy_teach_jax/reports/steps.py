@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..engine import Status
-from .cells import of_a_sweep
+from .cells import lessons, of_a_sweep
 from .panels import Keys, add_own_legend, curves_figure, curves_of, frame_examples, keys_of
 
 _MOST_BARS = 200
@@ -29,7 +29,7 @@ def plot_steps(results: xr.Dataset, axes: Axes, cumulative: bool = False) -> Non
 def steps_figure(results: xr.Dataset) -> Figure:
     plots = [partial(_plot, cumulative=flag) for flag in (False, True)]
     title = (
-        f"The examples needed to converge, as shares of all {results.attrs['runs']:,} runs. "
+        f"The {lessons(results)} needed to converge, as shares of all {results.attrs['runs']:,} runs. "
         "Runs that never converged keep a curve below 100%."
     )
     return curves_figure(results, plots, title)
@@ -55,7 +55,7 @@ def _plot(results: xr.Dataset, axes: Axes, cumulative: bool) -> Keys:
             axes.stairs(*bars, fill=True, color=curve.colour, alpha=0.15)
             axes.stairs(*bars, **style)
     when = "by then" if cumulative else "at that step" if bar == 1 else f"in each {bar} steps"
-    frame_examples(axes, end, f"runs converged {when}")
+    frame_examples(axes, curves, end, f"runs converged {when}")
     axes.set(ylim=(-0.03, 1.03) if cumulative or not needed.size else (0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return keys_of(curves)

@@ -14,6 +14,7 @@ from ..sweeps.recording import MEASURES
 from . import levels, numbers
 from .cells import (
     digits_apart,
+    has_batches,
     is_teaching,
     key_columns,
     of_a_sweep,
@@ -25,6 +26,7 @@ from .cells import (
 from .sheets import Sheet
 
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
+_BATCH_NOTE = "A step is one mini-batch. Multiply steps by its size to count examples."
 _STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISION, Status.DIVERGED)
 
 Columns = dict[str, list[str]]
@@ -70,6 +72,7 @@ def notes(results: xr.Dataset) -> list[str]:
     if not is_teaching(results):
         return lines + _experiment_notes(results)
     lines += [_INTERVAL_NOTE] * any(name in results for name in MEASURES)
+    lines += [_BATCH_NOTE] * has_batches(results)
     if masked := int((results["valid"] == 0).sum()):
         total = results["valid"].size
         lines.append(f"{masked:,} of {total:,} cells have low > high and are masked.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core import checks
-from .catalogue import LIST_KEYS, plain
+from .catalogue import LIST_KEYS, MODEL_LIST_KEYS, plain
 from .config import Table
 from .ranges import MOST_CELLS
 
@@ -155,7 +155,8 @@ def _repeated(values: list[Any]) -> list[Any]:
 
 
 def _is_vector(keys: Keys, value: list[Any]) -> bool:
-    return len(keys) > 1 and keys[-1] in LIST_KEYS and not any(isinstance(v, list) for v in value)
+    lists = MODEL_LIST_KEYS if keys[:-1] == ("student", "model") else LIST_KEYS
+    return len(keys) > 1 and keys[-1] in lists and not any(isinstance(v, list) for v in value)
 
 
 def _spread(entry: Any, keys: Keys, ties: Ties) -> Iterator[Any]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..core import checks
 from ..teachers import Teacher
-from . import config, datasets
-from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
+from . import config, datasets, modelling
+from .catalogue import ARRAY_KEYS, OBJECT_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
 from .config import Table
 from .datasets import Prepared
 
@@ -35,13 +35,36 @@ class Builder:
             maker = self.catalogue.find(role, table["kind"])
             given = self._arguments(role, maker, table, fallbacks)
         for key, value in given.items():
-            if config.is_part(key, where):
+            if config.is_part(key, where) and key != "model":
                 given[key] = self.build(key, f"{where}.{key}", value)
+        if "model" in given and config.is_part("model", where):  # its outputs depend on the loss
+            given["model"] = self._model(f"{where}.model", given["model"], given.get("loss"))
         with blame(where):
             part = self._make(role, maker, table["kind"], self._spelt_out(given, where, maker))
         if self.catalogue.is_users(table["kind"]):
             self.catalogue.made.add_numbers(table["kind"], part)
         return part
+
+    def _model(self, where: str, table: Table, loss: Any) -> Any:
+        """Students who differ in other things get one and the same model, and so share a loop."""
+        with blame(where):
+            accepted = parameters("model", self.catalogue.find("model", table["kind"]))
+            required = [name for name, one in accepted.items() if one.default is one.empty]
+            sizes = modelling.sizes(table, required, self.rows, loss)
+            named = {key: table[key] for key in OBJECT_KEYS if key in table and key in accepted}
+            objects = {key: self._object(key, name) for key, name in named.items()}
+        model = self.catalogue.remembered(
+            (where, repr((table, sizes))),
+            lambda: self.build("model", where, table | objects, **sizes),
+        )
+        for name in named.values():
+            self.catalogue.made.add_numbers(name, model)
+        return model
+
+    def _object(self, key: str, name: Any) -> Any:
+        if not self.catalogue.is_users(name):
+            raise ValueError(f'{key} names an object in a file, as in "my_models.py:{key}"')
+        return self.catalogue.find("model", name)
 
     def centre_of(self, role: str, table: Table) -> Any:
         """The centre that `table` gives an interval, unless its part takes that key for itself."""
@@ -72,6 +95,9 @@ class Builder:
             hint = ': a [data] table, or { kind = "ball", radius = 1 }' * (missing == ["examples"])
             hint += ", or centre and ratio" * (
                 missing == ["low", "high"] and role in ("teacher", "rates")
+            )
+            hint += ' or kind = "function", with this as its apply' * (
+                role == "model" and "x" in missing
             )
             raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}{hint}")
         return given

@@ -14,7 +14,7 @@ from typing import Any
 
 import optax
 
-from .. import data, examples, geometry, losses, online, rates, solvers, students, teachers
+from .. import data, examples, geometry, losses, models, online, rates, solvers, students, teachers
 from ..core import checks
 from . import datasets, points, user_code
 from .digests import Digests
@@ -33,7 +33,12 @@ class Role:
     """Values for required keys that a config leaves out."""
 
 
-_POINTS = {"normal": points.Normal, "values": points.Values, "simplex": points.OnSimplex}
+_POINTS = {
+    "normal": points.Normal,
+    "values": points.Values,
+    "simplex": points.OnSimplex,
+    "init": points.Init,
+}
 _RATES = Role(
     {
         "constant": rates.Constant,
@@ -73,6 +78,7 @@ ROLES = {
             "rescaled_pool": examples.RescaledPool,
             "span": examples.Span,
             "label_synthesis": examples.LabelSynthesis,
+            "batch": examples.Batch,
         },
         "ray",
     ),
@@ -80,6 +86,10 @@ ROLES = {
     "optimiser": Role({name: getattr(optax, name) for name in _OPTIMISERS}, "adam"),
     "student": Role(
         {"sgd": students.SGD, "optax": students.Optax, "mirror": students.Mirror}, "sgd"
+    ),
+    "model": Role(
+        {"linear": models.Linear, "mlp": models.MLP, "function": models.Function, "none": None},
+        "linear",
     ),
     "transform": Role(
         {name: getattr(optax, name) for name in _TRANSFORMS}
@@ -95,13 +105,14 @@ ROLES = {
             "huber": losses.Huber,
             "hinge": losses.hinge,
             "logistic": losses.logistic,
+            "cross_entropy": losses.cross_entropy,
         },
         "squared",
         inputs=2,
     ),
     "activation": Role({"none": None, **students.ACTIVATIONS}, "none", inputs=1),
     "rates": _RATES,
-    "start": Role(_POINTS, "normal"),
+    "start": Role(_POINTS | {"near_target": points.NearTarget}, "normal"),
     "target": Role(_POINTS | {"fitted": datasets.Fitted}, "normal"),
     "data": Role(
         {"file": data.load, "clouds": data.clouds}
@@ -135,6 +146,11 @@ ARRAY_KEYS = ("values", "rates")
 """Parameters that take a vector, or the rows of a `file`."""
 LIST_KEYS = (*ARRAY_KEYS, "features", "ignore", "classes", "each")
 """Parameters whose one value is a list, so that only a list of lists is an axis."""
+MODEL_LIST_KEYS = ("widths", "hidden")
+"""The same within [student.model], where `features` is one number."""
+OBJECT_KEYS = ("apply", "like")
+"""Parameters of a model that name an object of the user's, and not a part."""
+_FOR_MODELS = ("cross_entropy", "linear", "mlp", "function")
 
 
 def plain(word: str) -> str:
@@ -155,13 +171,15 @@ class Catalogue:
     sources: dict[str, str] = field(default_factory=dict)
     """The text of each Python file that was run."""
     has_data: bool = False
+    has_model: bool = False
     _objects: dict[str, Any] = field(default_factory=dict)
     _loaded: dict[Any, Any] = field(default_factory=dict)
 
     def default(self, role: str) -> str:
         """The kind that a table means if it names none."""
+        with_model = {"start": "init", "target": "init"} if self.has_model else {}
         with_data = {"examples": "pool", "target": "fitted"} if self.has_data else {}
-        return with_data.get(role, ROLES[role].default)
+        return (with_model | with_data).get(role, ROLES[role].default)
 
     def find(self, role: str, kind: Any) -> Any:
         """The class, function or instance that `kind` names."""
@@ -182,6 +200,8 @@ class Catalogue:
     def named(self, name: str, value: Any) -> str:
         """A name under which a config finds `value`: `name`, with a number if that is taken."""
         is_built_in = any(plain(name) in role.kinds for role in ROLES.values())
+        # Stored results know a user's `cross_entropy` by that name, which only a model needs.
+        is_built_in &= self.has_model or plain(name) not in _FOR_MODELS
         numbered = (f"{name}#{n}" for n in itertools.count(2))
         names = itertools.chain([] if is_built_in else [name], numbered)
         return next(one for one in names if self._objects.setdefault(one, value) is value)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import checks
 from ..data import BUNDLED
+from ..students import Student
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
 from .objects import as_toml
 from .ranges import spelt_out
@@ -39,6 +40,8 @@ DEFAULTS: dict[str, Any] = {
     "record": None,
 }
 DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
+WIDTH_KEYS = ("hidden", "features", "outputs")
+"""Together they stand in for a model's `widths`."""
 
 _SEEDED = {"runs": 100, "seed": 0, "precision": "float32", "keep": "runs"}
 _CONVEX = _SEEDED | {"dim": 16, "geometry": {"radius": 1}}
@@ -53,6 +56,14 @@ KEYS: dict[str, dict[str, Any]] = {
 }
 """Each experiment's keys, with their defaults."""
 
+_OF_EXAMPLES = ("radius", "labels", "label_bound")
+_IMPLIED_KINDS = {
+    "student": {"transform": "optax", "geometry": "mirror"},
+    "model": {"hidden": "mlp", "widths": "mlp", "apply": "function"},
+    "examples": {"size": "batch"},
+}
+"""For a table with no `kind`, the keys that tell it."""
+
 Table = dict[str, Any]
 Source = str | PathLike[str] | Mapping[str, Any]
 """A TOML file, or a dict with the same keys."""
@@ -63,9 +74,11 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     if isinstance(source, Mapping):
         if _is_too_deep(source):
             raise ValueError(f"the config {_TOO_DEEP}, or contains itself")
-        written = as_toml(source, catalogue := Catalogue(Path()))
+        catalogue = Catalogue(Path(), has_model=_has_model(source))
+        written = as_toml(source, catalogue)
     elif isinstance(source, str | PathLike):
-        written, catalogue = _parsed(Path(source)), Catalogue(Path(source).parent)
+        written = _parsed(Path(source))
+        catalogue = Catalogue(Path(source).parent, has_model=_has_model(written))
     else:
         raise ValueError(f"a config is a dict or the path of a TOML file, not {source!r}")
     written = spelt_out(written)
@@ -84,6 +97,22 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     if "quantiles" in table:
         table["quantiles"] = _quantiles(table["quantiles"])
     return table, catalogue
+
+
+def _has_model(written: Mapping[str, Any]) -> bool:
+    """Whether any student has one, as a key of its table or as a field of a Python object."""
+
+    def entry(table: Mapping[str, Any], name: str) -> Any:
+        return next((value for key, value in table.items() if plain(str(key)) == name), None)
+
+    def has_one(student: Any) -> bool:
+        if isinstance(student, list | tuple):
+            return any(map(has_one, student))
+        if isinstance(student, Mapping):
+            return entry(student, "model") is not None or has_one(entry(student, "kind"))
+        return isinstance(student, Student) and student.model is not None
+
+    return has_one(entry(written, "student"))
 
 
 def _quantiles(written: Any) -> list[float]:
@@ -116,6 +145,8 @@ def part_keys(role: str, arguments: list[str]) -> list[str]:
         keys += ["file", "decimal"]
     if role in ("teacher", "rates") and {"low", "high"} <= set(arguments):
         keys += ["ratio", "centre"]
+    if role == "model" and "widths" in arguments:
+        keys += WIDTH_KEYS
     return list(dict.fromkeys(keys))
 
 
@@ -169,6 +200,8 @@ def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
 
 def is_part(key: str, where: str) -> bool:
     """Whether `key` takes a part. Inside [rates], `rates` is the array of a given process."""
+    if key == "model":  # a user's loss or teacher may mean something else by that word
+        return where == "student"
     return key in ROLES and not (where and key in DEFAULTS)
 
 
@@ -193,14 +226,10 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         table = by_plain_key
     elif role == "data" and "kind" not in by_plain_key and by_plain_key.get("name") in BUNDLED:
         raise ValueError("[data] has both a file and the name of a bundled data set; give one")
-    if role == "student" and "kind" not in by_plain_key:
-        kind = (
-            "optax"
-            if "transform" in by_plain_key
-            else "mirror"
-            if "geometry" in by_plain_key
-            else kind
-        )
+    if "kind" not in by_plain_key:
+        implied = _IMPLIED_KINDS.get(role, {})
+        kind = next((implied[key] for key in implied if key in by_plain_key), kind)
+        kind = "normal" if kind == "init" and "mean" in by_plain_key else kind
     if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
         if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
             kind = "values" if role in ("start", "target") else "given"
@@ -221,6 +250,8 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         examples = table.get("examples", {})
         table["examples"] = {"kind": "ball"} | examples if isinstance(examples, dict) else examples
     if role == "teacher" and catalogue.has_data and "examples" in known:
+        table.setdefault("examples", {})
+    if role == "examples" and "batch" in (plain(str(one)) for one in kinds) and "examples" in known:
         table.setdefault("examples", {})
     if "name" in table:
         table["name"] = str(table["name"])
@@ -243,7 +274,10 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
             if "centre" in part and "centre" not in taken and not takes_any_key(role, maker):
                 taken = {name: one for name, one in taken.items() if name not in ("low", "high")}
             for name, parameter in taken.items():
-                if is_part(name, role):
+                if role == "model" and is_part(name, role):
+                    if isinstance(parameter.default, str):  # an MLP names its activation
+                        defaults[name] = {"kind": parameter.default}
+                elif is_part(name, role):
                     # None leaves a part out, unless None is what the default kind stands for.
                     usual, kinds = ROLES[name].default, ROLES[name].kinds
                     usual = next((k for k in kinds if kinds[k] is type(parameter.default)), usual)
@@ -279,18 +313,25 @@ def _respell(table: Table, known: list[str], where: str, kind: Any = None) -> Ta
 def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
     homes = {
         **dict.fromkeys((*DEFAULTS, "tie"), "at the top, above the first [table]"),
-        **dict.fromkeys(("radius", "labels", "label_bound"), "in [teacher.examples]"),
+        **dict.fromkeys(_OF_EXAMPLES, "in [teacher.examples]"),
         **dict.fromkeys(("loss", "activation", "weight_decay", "intercept"), "in [student]"),
         **dict.fromkeys(
             ("standardise", "test", "classes", "label", "features", "ignore"), "in [data]"
         ),
         **dict.fromkeys(("objective", "accuracy", "test_loss"), "in [record]"),
+        "model": "in [student]",
+        **dict.fromkeys(("hidden", "widths", "outputs"), "in [student.model]"),
+        "size": 'in [teacher.examples], with kind = "batch"',
         "noise": "in [teacher] or in [student]",
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
         "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }
     if not where and (takers := [name for name, keys in KEYS.items() if plain(key) in keys]):
         return f'it is for experiment = "{takers[0]}", and this one takes {", ".join(known)}'
+    if where == "student.model" and plain(key) in ("activation", "intercept", "features"):
+        homes[plain(key)] = "in [student.model]"
+    if where.endswith("examples") and kind == "batch" and plain(key) in _OF_EXAMPLES:
+        return 'it belongs to what the batch holds, as in examples = { kind = "ball", radius = 1 }'
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
         if f"[{where}]" in homes[plain(key)]:
             return f"the kind here is {kind!r}, and that key is for another kind"

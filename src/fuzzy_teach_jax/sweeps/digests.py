@@ -13,7 +13,7 @@ from ..core.identity import Identity
 from ..core.jaxprs import content_of
 from ..core.printing import described
 from .datasets import Fitted, Prepared
-from .points import Points
+from .points import Normal, Values
 
 METHOD = "traced-1:"
 """Begins each digest made here. Raise its number when a change to the library alters the digests of
@@ -74,7 +74,7 @@ class Digests:
                 yield self._arrays[id(leaf)][1]
             elif isinstance(leaf, int | str):
                 yield repr(leaf)
-            elif isinstance(leaf, Points | Fitted):
+            elif isinstance(leaf, Normal | Values | Fitted):
                 yield from self._contents(tuple(vars(leaf).values()))
 
 

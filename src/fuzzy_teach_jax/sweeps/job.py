@@ -65,6 +65,8 @@ class Job:
         def store(cell: Any, found: dict[str, Any], first_run: int = 0) -> None:
             for name, value in found.items():
                 dims = dataset.variables[name].dims[len(cell.index) :]
+                if 0 < np.ndim(value) < len(dims):  # single rows, beside cells with mini-batches
+                    value = value[..., None]
                 # A cell with fewer steps than the longest fills only the start of its curves.
                 spans = [
                     slice(first := first_run * (dim == "run"), first + length)
@@ -123,4 +125,5 @@ class Job:
             found = experiment_statistics.variables(EXPERIMENTS[self.plan.experiment], tally)
             return {name: columns[0] for name, columns in found.items()} | cell.task.facts
         shares = self.plan.config["quantiles"]
-        return tally and statistics.variables(tally, self._kept(cell), shares) | cell.facts()
+        facts = tally and cell.facts(in_batches="batch_size" in self.plan.schema.variables)
+        return tally and statistics.variables(tally, self._kept(cell), shares) | facts

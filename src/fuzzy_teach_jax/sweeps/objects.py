@@ -9,13 +9,17 @@ import numpy as np
 
 from ..core import checks
 from ..core.printing import described
-from .catalogue import ARRAY_KEYS, ROLES, Catalogue, plain
+from .catalogue import ARRAY_KEYS, OBJECT_KEYS, ROLES, Catalogue, plain
 from .ranges import MOST_CELLS
 
 
 def as_toml(value: Any, catalogue: Catalogue, key: str = "", where: str = "") -> Any:
     """`value`, which stands at `key` of the table `where`, as tables, lists, numbers and text."""
     role = where if key == "kind" else key
+    if where == "model" and key in OBJECT_KEYS and not isinstance(value, str):
+        if key == "apply" and isinstance(value, list | tuple):  # for `like`, a list is a pytree
+            return [as_toml(one, catalogue, key, where) for one in value]
+        return catalogue.named(described(value) if key == "apply" else key, value)
     if isinstance(value, Mapping):
         table = {}
         for name, one in value.items():
@@ -65,7 +69,8 @@ def _is_pair(value: Any) -> bool:
         return False
     x, y = value
     is_column = isinstance(y, list | tuple) and all(map(np.isscalar, y))
-    return _is_table(x) or (isinstance(x, list | tuple) and (is_column or hasattr(y, "ndim")))
+    is_listed = isinstance(x, list | tuple) and (is_column or hasattr(y, "ndim"))
+    return is_listed or getattr(x, "ndim", 0) >= 2
 
 
 def _count(values: Any) -> int:

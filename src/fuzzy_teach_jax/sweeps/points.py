@@ -1,19 +1,22 @@
 """Where students start and where they should end: a law, or given values."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 
 from ..core import checks
-from ..core.identity import Identity
+from ..core.forms import user_code
+from ..core.identity import Identity, identify
 from ..core.programs import call_compiled
 from ..engine import draws
 from ..engine.draws import Stream
+from ..models import Model
 from ..runtime.compiling import compiler_options
 
 Shape = tuple[int, ...]
@@ -87,6 +90,32 @@ def _draw(
         normal = draws.normal(draws.one_key(words), stream, run, shape[-1], seat).astype(law.dtype)
         return law[0] + law[1] * normal
 
+    return _each(draw, runs, shape)
+
+
+def _initialise(
+    model: Model,
+    words: UInt32[Array, "2"],
+    runs: UInt32[Array, "runs"],
+    scale: Float[Array, ""],
+    stream: UInt32[Array, ""],
+    shape: Shape,
+) -> Float[Array, "runs *students d"]:
+    def draw(run: Array, seat: Array) -> Array:
+        key = draws.subkey(draws.one_key(words), cast(Stream, stream), run, 0, seat)
+        return scale * _init(model, key).astype(scale.dtype)
+
+    return _each(draw, runs, shape)
+
+
+def _init(model: Model, key: PRNGKeyArray) -> Float[Array, "d"]:
+    return model.init(key)
+
+
+def _each(
+    draw: Callable[[Array, Array], Array], runs: UInt32[Array, "runs"], shape: Shape
+) -> Float[Array, "runs *students d"]:
+    """`draw(run, seat)` for each run, and for each student of a classroom."""
     if len(shape) == 1:
         return jax.vmap(draw, (0, None))(runs, jnp.uint32(0))
     seats = jnp.arange(shape[0], dtype=jnp.uint32)
@@ -116,4 +145,78 @@ class Values:
         return rows.astype(dtype)
 
 
-Points = Normal | Values
+@dataclass(frozen=True)
+class Init:
+    """The model's own `init`, times `scale`. For a student with no model it is `Normal`."""
+
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        Normal(self.scale)
+
+    def of(self, model: Model | None) -> "Normal | FromModel":
+        if model is None:
+            return Normal(self.scale)
+        return FromModel(model, 1.0 if self.scale is None else self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class FromModel:
+    """`Init`, once the model is known. Each run and seat has its own key."""
+
+    model: Model
+    scale: float
+
+    @property
+    def largest(self) -> float:
+        return Normal(self.scale).largest
+
+    def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "1 d"]:
+        return Normal(self.scale * dim**-0.25).typical(stream, dim)
+
+    def identify(self) -> Identity:
+        if not user_code(self.model):
+            return Identity()
+        return identify(_init, self.model, jax.eval_shape(jax.random.key, 0))
+
+    def rows(
+        self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[Array, "runs *students d"]:
+        indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
+        arguments = key_words(seed), indices, np.array(self.scale, dtype), np.uint32(stream), shape
+        return call_compiled(_initialise, self.model, *arguments, identity=self.identify())
+
+
+@dataclass(frozen=True)
+class NearTarget:
+    """The run's own target, plus independent N(0, scale²) entries."""
+
+    scale: float
+
+    def __post_init__(self) -> None:
+        Normal(self.scale)
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """`NearTarget`, once the target is known."""
+
+    offset: Normal
+    target: "Points"
+
+    @property
+    def largest(self) -> float:
+        return self.offset.largest + self.target.largest
+
+    def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "1 d"]:
+        return self.offset.typical(stream, dim) + self.target.typical(Stream.TARGETS, dim)[:1]
+
+    def rows(
+        self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
+    ) -> Float[Array, "runs *students d"]:
+        targets = self.target.rows(seed, Stream.TARGETS, runs, shape[-1:], dtype)
+        offsets = self.offset.rows(seed, stream, runs, shape, dtype)
+        return offsets + (targets[:, None] if len(shape) == 2 else targets)
+
+
+Points = Normal | Values | FromModel | Shifted

@@ -47,6 +47,7 @@ class Schema(NamedTuple):
                 "quantile": config["quantiles"],
                 "step": steps,
                 "lesson": range(steps[-1]),
+                "member": range(_largest_batch(cells)),
                 "examples": range(steps[-1] + 1),
                 "status_name": [status.name for status in Status],
                 "end": ["low", "high"],
@@ -79,6 +80,11 @@ def _of_experiment(experiment: Experiment, keeps_runs: bool) -> dict[str, Variab
     return variables
 
 
+def _largest_batch(cells: Sequence[Cell]) -> int:
+    """0 if no cell shows mini-batches."""
+    return max((size for cell in cells for size in cell.teacher.batch_shape), default=0)
+
+
 def _runs(cells: Sequence[Cell]) -> dict[str, Variable]:
     real, run = np.result_type(*{cell.dtype for cell in cells}), ("run",)
     variables = {
@@ -93,7 +99,8 @@ def _runs(cells: Sequence[Cell]) -> dict[str, Variable]:
     for name in cells[0].measures:
         variables[f"final_{name}"] = Variable(f"last {MEASURES[name]}", run, real)
     if cells[0].keeps_rows:
-        variables["row"] = Variable("training row shown, or -1", (*run, "lesson"), np.int32)
+        dims = (*run, "lesson", *["member"] * bool(_largest_batch(cells)))
+        variables["row"] = Variable("training row shown, or -1", dims, np.int32)
     return variables
 
 
@@ -127,6 +134,8 @@ def _statistics(cells: Sequence[Cell]) -> dict[str, Variable]:
         estimates[name] = Variable(f"mean {MEASURES[name]}", step)
         estimates[f"final_{name}_mean"] = Variable(f"mean last {MEASURES[name]}")
         exact[f"target_{name}"] = Variable(f"{MEASURES[name]} of the target")
+    if _largest_batch(cells):
+        exact["batch_size"] = Variable("examples in each step", dtype=np.int32)
     if cells[0].data:
         exact["rows_used"] = Variable("the data's size, classes and omissions", dtype=object)
     intervals = {

@@ -70,7 +70,7 @@ class Tallier:
         if self._keeps_runs:
             found = jax.device_get(runs)
             if "row" in fields:
-                found["row"] = np.asarray(fields["row"])[:, rows.start : rows.stop].T
+                found["row"] = np.asarray(fields["row"])[:, rows.start : rows.stop].swapaxes(0, 1)
             self._summaries.append({name: values[seen:] for name, values in found.items()})
 
     def summaries(self) -> Arrays:

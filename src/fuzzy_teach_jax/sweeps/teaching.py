@@ -1,18 +1,22 @@
 """The parts of one cell of a teaching sweep."""
 
 import logging
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
+import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import Array, Float
 
 from ..core import checks
-from ..core.forms import user_code
+from ..core.forms import Flattened, user_code
 from ..core.identity import Identity
 from ..core.printing import described
+from ..core.vectors import Vector
 from ..engine.draws import MOST_SEATS, Stream
 from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
@@ -21,7 +25,7 @@ from ..runtime import inputs, rounding
 from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
 from ..runtime.identities import of_parts
 from ..runtime.sizes import Sizes
-from ..students import Mirror, Student
+from ..students import Mirror, Student, contracts
 from ..students.identities import loss_identity
 from ..teachers import Omniscient, Teacher
 from ..teachers.base import Instructor
@@ -33,7 +37,8 @@ from .config import Table
 from .datasets import Fitted
 from .demands import Demands
 from .digests import Traces, traces_of
-from .points import Points, Values, key_words
+from .modelling import takes_classes
+from .points import FromModel, Init, NearTarget, Normal, Points, Shifted, Values, key_words
 from .recording import Record
 
 _OVERFLOW = (
@@ -118,11 +123,15 @@ class Cell:
         if not user_code(parts):
             return {}
         with jax.enable_x64(self.dtype == np.float64):
-            return of_parts(*inputs.in_precision(parts, self.dtype), self.sizes, self.dtype)
+            found = of_parts(*inputs.in_precision(parts, self.dtype), self.sizes, self.dtype)
+            laws = {"start": self.start, "target": self.target}.items()
+            return found | {
+                role: one.identify() for role, one in laws if isinstance(one, FromModel)
+            }
 
-    def facts(self) -> dict[str, Any]:
-        """The variables of its results that need no run."""
-        has_rows = hasattr(getattr(self.teacher, "examples", None), "x")
+    def facts(self, in_batches: bool) -> dict[str, Any]:
+        """The variables of its results that need no run. `in_batches`: whether any cell has one."""
+        has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
         can_reach_rho = self.student.is_plain and not self.students and not has_rows
         at_target = dict.fromkeys(self.measures, np.nan)
         if self.measures and isinstance(self.target, Values) and len(self.target.values) == 1:
@@ -135,6 +144,7 @@ class Cell:
             "lowest_rate": float(self.rates.span[0]),
             "highest_rate": float(self.rates.span[1]),
             "labels": self.teacher.labels_for(self.student) or "",
+            **({"batch_size": math.prod(self.teacher.batch_shape)} if in_batches else {}),
             **{f"target_{name}": value for name, value in at_target.items()},
             **({"rows_used": self.data} if self.data else {}),
         }
@@ -148,18 +158,17 @@ def make_cell(
     if (students := settings["students"]) is not None:
         students = checks.count("students", students, least=1, most=MOST_SEATS)
     builder, catalogue = replace(builder, students=students), builder.catalogue
-    teacher, student, rates = _make_parts(settings, builder, dtype)
-    start, target = (
-        _make_points(role, settings, builder, student, dtype) for role in ("start", "target")
-    )
+    student = _make_student(settings, builder, dtype)
+    if builder.rows and student.model is not None and takes_classes(student.loss):
+        builder = replace(builder, rows=builder.rows.as_indices)
+    teacher, rates = _make_parts(settings, builder, student, dtype)
+    start, target = (builder.build(role, role, settings[role]) for role in ("start", "target"))
     runs, dim = _agree_on_sizes(settings, builder, student, start, target, rates.batch_shape(steps))
-    if dtype == np.float32:
-        w0, goal = start.typical(Stream.STARTS, dim), target.typical(Stream.TARGETS, dim)
-        # The rows of a classroom's start are its students, and those of its target are the runs.
-        if change := rounding.why_changed(w0, goal[:, None] if students else goal):
-            catalogue.remembered(
-                rounding.warn, lambda: rounding.warn(change, 'set precision = "float64"')
-            )
+    if teacher.batch_shape or not student.has_one_score:
+        pair, shape = (teacher, student), (students, dim) if students else (dim,)
+        with blame("teacher"):
+            form = Flattened.of(inputs.in_precision(pair, dtype)).abstract().exact_form
+            catalogue.remembered((form, shape), lambda: _try_a_choice(*pair, shape, dtype))
     record = (
         builder.build("record", "record", settings["record"]) if settings["record"] else Record()
     )
@@ -173,6 +182,19 @@ def make_cell(
         )
         if record.rows and settings["keep"] != "runs":
             raise ValueError('rows are stored for each run, so they need keep = "runs"')
+    # These come after the checks above, since a fit may take long.
+    target = _make_points("target", target, settings, builder, student, dtype)
+    if isinstance(start, NearTarget):
+        start = Shifted(Normal(start.scale), target)
+    start = _make_points("start", start, settings, builder, student, dtype)
+    if dtype == np.float32:
+        w0, goal = start.typical(Stream.STARTS, dim), target.typical(Stream.TARGETS, dim)
+        goal = goal[:1] if isinstance(start, Shifted) else goal
+        # The rows of a classroom's start are its students, and those of its target are the runs.
+        if change := rounding.why_changed(w0, goal[:, None] if students else goal):
+            catalogue.remembered(
+                rounding.warn, lambda: rounding.warn(change, 'set precision = "float64"')
+            )
     if isinstance(student, Mirror):
         for role, points in (("start", start), ("target", target)):
             with blame(role):
@@ -183,12 +205,10 @@ def make_cell(
     )  # fmt: skip
 
 
-def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Parts:
-    def build(role: str, **fallbacks: Any) -> Any:
-        return builder.build(role, role, settings[role], **fallbacks)
-
+def _make_student(settings: Table, builder: Builder, dtype: np.dtype) -> Student:
     def probed_student() -> Student:
-        student = build("student", loss={"kind": ROLES["loss"].default})
+        usual = {"kind": ROLES["loss"].default}
+        student = builder.build("student", "student", settings["student"], loss=usual)
         with blame("student"):
             checks.part("student", student, Student)
             loss_identity(inputs.in_precision(student, dtype), dtype)
@@ -201,7 +221,18 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
             )
         return student
 
-    student = builder.catalogue.remembered((repr(settings["student"]), dtype), probed_student)
+    rows = builder.rows if "model" in settings["student"] else None  # which may give it its sizes
+    return builder.catalogue.remembered((repr(settings["student"]), rows, dtype), probed_student)
+
+
+def _make_parts(
+    settings: Table, builder: Builder, student: Student, dtype: np.dtype
+) -> tuple[Any, Rates]:
+    """The teacher and the rates."""
+
+    def build(role: str, **fallbacks: Any) -> Any:
+        return builder.build(role, role, settings[role], **fallbacks)
+
     teacher = build("teacher")
     with blame("teacher"):
         if not isinstance(teacher, Instructor):
@@ -229,13 +260,32 @@ def _make_parts(settings: Table, builder: Builder, dtype: np.dtype) -> inputs.Pa
     inputs.require_parts(
         teacher, student, rates, dtype, Instructor if builder.students else Teacher
     )
-    return seated, student, rates
+    return seated, rates
+
+
+def _try_a_choice(teacher: Any, student: Student, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Trace one choice. Some parts refuse a model or a mini-batch only when they are asked."""
+
+    def choice(
+        teacher: Any, student: Student, w: Float[Array, "*students d"], target: Vector
+    ) -> None:
+        def first_state(w: Vector) -> Any:
+            return contracts.first_state(student.init(w), dtype)
+
+        known = student.in_state((jax.vmap(first_state) if w.ndim == 2 else first_state)(w))
+        state = contracts.first_state(teacher.init(student, w, target), dtype)
+        teacher.choose(state, known, w, target, jax.random.key(0))
+
+    points = (jax.ShapeDtypeStruct(one, dtype) for one in (shape, shape[-1:]))
+    eqx.filter_eval_shape(choice, *inputs.in_precision((teacher, student), dtype), *points)
 
 
 def _make_points(
-    role: str, settings: Table, builder: Builder, student: Student, dtype: np.dtype
+    role: str, points: Any, settings: Table, builder: Builder, student: Student, dtype: np.dtype
 ) -> Points:
-    points = builder.build(role, role, settings[role])
+    """What `[role]` stands for, given the student and the data."""
+    if isinstance(law := points, Init):  # one object, so that cells in a batch draw it once
+        points = builder.catalogue.remembered((law, id(student)), lambda: law.of(student.model))
     if isinstance(fitted := points, Fitted):
         with blame(role):
             if (rows := builder.rows) is None:
@@ -253,15 +303,17 @@ def _agree_on_sizes(
     settings: Table,
     builder: Builder,
     student: Student,
-    start: Points,
-    target: Points,
+    start: Any,
+    target: Any,
     rates_shape: tuple[int, ...],
 ) -> tuple[int, int]:
     """The number of runs and the dimension, from the config's keys and its given values."""
     rows, dims = {"rates": rates_shape[0] if rates_shape else 1}, {}
     if len(rates_shape) > 1:
         raise ValueError("[rates] takes one row of rates for each run or student")
-    if builder.rows:
+    if student.model is not None:
+        dims["the model"] = student.model.size
+    elif builder.rows:
         name = "data with the intercept" if student.intercept else "data"
         dims[name] = builder.rows.train[0].shape[1] + student.intercept
     for role, points in (("start", start), ("target", target)):
@@ -276,7 +328,8 @@ def _agree_on_sizes(
         dims["dim"] = checks.count("dim", settings["dim"], least=1 + student.intercept)
     if len(set(dims.values())) > 1:
         listed = ", ".join(f"{name} has {dim}" for name, dim in dims.items())
-        raise ValueError(f"the dimensions do not match: {listed}")
+        hint = "; dim counts a model's weights, so leave it out" * ({"dim", "the model"} <= {*dims})
+        raise ValueError(f"the dimensions do not match: {listed}{hint}")
     return runs or config.DEFAULT_RUNS, next(iter(dims.values()), config.DEFAULT_DIM)
 
 
