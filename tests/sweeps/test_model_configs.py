@@ -261,26 +261,26 @@ def teaching(**teacher):
     return BASE | {"teacher": INTERVAL | teacher}
 
 
-NO_DATA = {"teacher": INTERVAL, "student": {"model": {"features": 2, "outputs": 2}}}
+SIGNS = {"data": "clouds", "student": {"loss": "logistic"}}
 REFUSED = [
     (BASE | {"student": {"loss": "cross_entropy"}}, r"\[student\] cross_entropy needs .* model"),
-    (NO_DATA, r"\[teacher\] Ray needs a student with one score"),
+    (teaching(examples="ray"), r"\[teacher\] a Ray cannot teach this student"),
     (teaching(kind="imitation"), r"\[teacher\] Imitation needs a student with one score"),
     (teaching(kind="classroom") | {"students": 2}, r"\[teacher\] Classroom needs a student"),
     (teaching(examples="span"), r"\[teacher\] Span needs a student with one score"),
     (teaching(examples={"size": 46}), r"\[teacher.examples\] .*46"),
     (teaching(examples={"size": 2, "examples": {"size": 2}}), "cannot hold a Batch"),
     (teaching(examples={"size": 2, "radius": 1}), "belongs to what the batch holds"),
-    (teaching(examples={"kind": "pool", "size": 2}), 'with kind = "batch"'),
-    ({"teacher": INTERVAL | {"examples": {"size": 2}}}, "cannot choose a Batch from a Ray"),
-    (NO_DATA | {"student": {"model": "linear"}}, r"linear needs features, or a \[data\] table"),
+    (teaching(examples={"kind": "pool", "size": 2}), "'size' in .* for another kind"),
+    (teaching(examples={"size": 2, "examples": "rescaled_pool"}) | SIGNS, "cannot choose a Batch"),
+    ({"student": {"model": "linear"}}, r"linear needs features, or a \[data\] table"),
     (with_model("mlp"), r"\[student.model\] mlp needs hidden"),
     (with_model({"hidden": 0}), "each of hidden"),
     (with_model({"hidden": 2, "widths": [4, 2, 3]}), "either widths or hidden"),
     (with_model({"features": 5}), r"shape \(4,\), but the model .* takes \(5,\)"),
     (with_model({"outputs": 2}), "out of range: a model with 2 outputs"),
     (with_model("linear", intercept=True), "they belong to the model"),
-    (with_model("linear", kind="mirror", geometry="entropy"), "'model' in .* another kind"),
+    (BASE | {"student": {"geometry": "entropy", "model": "linear"}}, "'model' in .* another kind"),
     (with_model("linear", loss="squared"), "may be classes or numbers; set outputs = 3"),
     (with_model({"apply": "tanh", "like": "x"}), "apply names an object in a file"),
     (with_model(lambda params, x: x), 'kind = "function", with this as its apply'),

@@ -29,8 +29,8 @@ def plot_steps(results: xr.Dataset, axes: Axes, cumulative: bool = False) -> Non
 def steps_figure(results: xr.Dataset) -> Figure:
     plots = [partial(_plot, cumulative=flag) for flag in (False, True)]
     title = (
-        f"The {lessons(results)} needed to converge, as shares of all {results.attrs['runs']:,} runs. "
-        "Runs that never converged keep a curve below 100%."
+        f"The {lessons(results)} needed to converge, as shares of all "
+        f"{results.attrs['runs']:,} runs. Runs that never converged keep a curve below 100%."
     )
     return curves_figure(results, plots, title)
 

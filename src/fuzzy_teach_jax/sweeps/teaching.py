@@ -124,12 +124,12 @@ class Cell:
             return {}
         with jax.enable_x64(self.dtype == np.float64):
             found = of_parts(*inputs.in_precision(parts, self.dtype), self.sizes, self.dtype)
-            laws = {"start": self.start, "target": self.target}.items()
-            return found | {
-                role: one.identify() for role, one in laws if isinstance(one, FromModel)
-            }
+            for role, points in (("start", self.start), ("target", self.target)):
+                if isinstance(points, FromModel):
+                    found[role] = points.identify()
+            return found
 
-    def facts(self, in_batches: bool) -> dict[str, Any]:
+    def facts(self, in_batches: bool = False) -> dict[str, Any]:
         """The variables of its results that need no run. `in_batches`: whether any cell has one."""
         has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
         can_reach_rho = self.student.is_plain and not self.students and not has_rows
@@ -212,9 +212,9 @@ def _make_student(settings: Table, builder: Builder, dtype: np.dtype) -> Student
         with blame("student"):
             checks.part("student", student, Student)
             loss_identity(inputs.in_precision(student, dtype), dtype)
-        if is_never_finite(student, dtype):
-            log.warning("For %s: %s", described(student), NOT_FINITE)
-        if score := first_overflow(student, dtype):
+            if is_never_finite(student, dtype):
+                log.warning("For %s: %s", described(student), NOT_FINITE)
+        if student.has_one_score and (score := first_overflow(student, dtype)):
             loss = settings["student"].get("loss", settings["student"])["kind"]
             builder.catalogue.remembered(
                 (log, loss), lambda: log.warning(_OVERFLOW, loss, score, dtype)
