@@ -184,7 +184,9 @@ class FromModel:
     ) -> Float[Array, "runs *students d"]:
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
         arguments = key_words(seed), indices, np.array(self.scale, dtype), np.uint32(stream), shape
-        return call_compiled(_initialise, self.model, *arguments, identity=self.identify())
+        # Optimising `jax.random` takes seconds, and a model's steps cost far more than its start.
+        how: Any = {"identity": self.identify(), "options": compiler_options(1, 1, steps=1)}
+        return call_compiled(_initialise, self.model, *arguments, **how)
 
 
 @dataclass(frozen=True)
