@@ -41,6 +41,37 @@ def test_a_split_loses_no_row_and_keeps_the_classes_in_proportion(positive, nega
     assert abs((test[1] > 0).sum() - len(test[1]) * positive / len(y)) <= 0.5 + 1e-9
 
 
+@given(st.lists(st.integers(1, 30), min_size=3, max_size=9), st.floats(0, 0.8), st.integers(0, 9))
+def test_a_stratified_split_keeps_every_class_in_proportion(sizes, share, seed):
+    y = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    train, test = split(np.arange(len(y))[:, None], y, share, seed, stratify=True)
+    rows = np.r_[train[0], test[0]][:, 0].astype(int)
+    assert_array_equal(np.sort(rows), np.arange(len(y)))
+    assert_array_equal(np.r_[train[1], test[1]], y[rows])
+    assert len(test[1]) == len(split(y[:, None], y, share)[1][1])
+    counts = np.bincount(test[1].astype(int), minlength=len(sizes))
+    assert np.abs(counts - len(test[1]) * np.array(sizes) / len(y)).max() <= 1
+
+
+def test_a_seed_holds_out_the_same_rows_in_every_version():
+    rows, order = np.arange(40)[:, None], np.random.default_rng(3).permutation(40)
+    signs, indices = np.where(np.arange(40) < 10, 1, -1), np.arange(40) % 4
+
+    def held_out(y, **options):
+        return split(rows, y, 0.25, 3, **options)[1][0][:, 0].tolist()
+
+    assert held_out(indices) == held_out(signs, stratify=False) == sorted(order[:10])
+    assert held_out(signs) == sorted([*order[order < 10][:2], *order[order >= 10][:8]])
+
+
+def test_images_and_label_vectors_are_split_and_standardised_like_flat_rows():
+    x, y = bundled("digits")
+    flat, _ = split(x, y)
+    (images, vectors), _ = split(x.reshape(-1, 8, 8), np.eye(10)[y.astype(int)])
+    assert_array_equal(vectors.argmax(axis=1), flat[1])
+    assert_array_equal(standardise(images), standardise(flat[0]).reshape(-1, 8, 8))
+
+
 def test_a_split_follows_its_seed_and_may_hold_nothing_out():
     x, y = bundled("diabetes")
     first, again, other = (split(x, y, seed=seed)[1][1] for seed in (0, 0, 1))
@@ -75,6 +106,9 @@ def test_constant_columns_become_zero_and_small_spreads_do_not():
         (lambda: clouds(10**9, 10**6), "GB of memory"),
         (lambda: split(*clouds(), test=20), "below 1"),
         (lambda: split(*clouds(2), test=0.9), "none of the 2 rows"),
+        (lambda: split(np.eye(2), [0.5, 1], stratify=True), "needs a class for each row"),
+        (lambda: split(np.eye(2), np.eye(2), stratify=True), "needs a class for each row"),
+        (lambda: split(*clouds(), stratify="no"), "stratify must be true or false"),
         (lambda: split(np.eye(3), [1, -1]), "y must have shape"),
         (lambda: standardise([[1, np.nan]]), r"train_x\[0, 1\] is NaN"),
         (lambda: standardise(np.eye(3), np.eye(2)), "3 columns"),

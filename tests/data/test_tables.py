@@ -124,8 +124,8 @@ def test_row_numbers_are_left_out_and_reported(read, text, caplog):
         ),
         (CLEAN + "2,3,\n", r"line 5, column 3 \('kind'\) holds nothing", {"missing": "drop"}),
         (
-            CLEAN + "2,3,eel\n",
-            "3 classes: 'cat', 'dog', 'eel'.*classes",
+            CLEAN + "2,3,eel\n4,5,fox\n",
+            "4 different values in 5 rows: 'cat', 'dog', 'eel', 'fox'.*classes",
             {"classes": ["cat", "DOG"]},
         ),
         ("1,1.5,-2\n0,0.1,3e-5\n1,4.25,7\n", "which column is the label", {"label": 0}),

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +86,14 @@ def _mat_arrays(path: Path) -> dict[str, np.ndarray]:
     arrays = {key: value for key, value in found.items() if not key.startswith("__")}
     size = sum(8 * math.prod(np.shape(value)) for value in arrays.values())
     devices.require_memory(size, "save fewer rows or features", host=True)
-    return {k: v.toarray() if hasattr(v, "toarray") else np.asarray(v) for k, v in arrays.items()}
+    return {key: _plain(value) for key, value in arrays.items()}
+
+
+def _plain(value: Any) -> np.ndarray:
+    """A sparse array is made dense, and a cell array of names becomes an array of strings."""
+    array = value.toarray() if hasattr(value, "toarray") else np.asarray(value)
+    is_names = array.dtype == object and all(isinstance(cell, str) for cell in array.flat)
+    return array.astype(str) if is_names else array
 
 
 def _pick(option: str, asked: str | None, keys: list[str], usual: tuple, fitting: list[str]) -> str:

@@ -3,13 +3,24 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ..core.printing import counted
-from .labels import Classes, Name, choose_pair, in_order, key, name_of, unreadable
+from .labels import (
+    Classes,
+    Name,
+    choose_codes,
+    in_order,
+    key,
+    name_of,
+    picked,
+    single_classes,
+    spell_codes,
+    unreadable,
+)
 from .text import is_missing, is_number, listed, spell
 
 Rows = Float[np.ndarray, "rows features"]
@@ -27,8 +38,8 @@ class Dataset(tuple[Rows, Labels]):
 
     features: list[str]
     """The names of the columns of x."""
-    classes: tuple[Name, Name] | None
-    """What became −1 and +1, or None if the labels were kept as numbers."""
+    classes: tuple[Name, ...] | None
+    """What became −1 and +1, or 0, 1, 2, …. It is None if the labels were kept as numbers."""
     notes: list[str]
     """The class mapping, and whatever was chosen or left out."""
 
@@ -37,7 +48,7 @@ class Dataset(tuple[Rows, Labels]):
         x: Rows,
         y: Labels,
         features: Sequence[str] = (),
-        classes: tuple[Name, Name] | None = None,
+        classes: tuple[Name, ...] | None = None,
         notes: Sequence[str] = (),
     ) -> Self:
         self = super().__new__(cls, (x, y))
@@ -49,7 +60,9 @@ class Dataset(tuple[Rows, Labels]):
 
     def __repr__(self) -> str:
         x, y = self
-        if self.classes:
+        if self.classes and y.min() >= 0:
+            labels = f"{len(self.classes):,} classes labelled 0 to {len(self.classes) - 1}"
+        elif self.classes:
             labels = f"{(y < 0).sum():,} labelled -1 and {(y > 0).sum():,} labelled +1"
         else:
             labels = f"labels from {y.min():g} to {y.max():g}"
@@ -93,37 +106,47 @@ def assemble(source: str, found: Found, classes: Classes, drop: bool = False) ->
         return Dataset(x, found.labels.copy(), found.features, None, found.notes)
     names = [name_of(label) for label in distinct.tolist()]
     by_row = [names[code] for code in codes.tolist()]
-    faulty, asked = unreadable(Counter(by_row), classes), list(map(key, classes or ()))
+    faulty, asked = unreadable(Counter(by_row), classes), list(map(key, picked(classes)))
     wanted = np.array([not asked or name in faulty or key(name) in asked for name in names])[codes]
     faults = {row: str(name) for row, name in enumerate(by_row) if name in faulty}
     incomplete = _incomplete_rows(found, faults, wanted, drop)
     present = in_order([name for name in names if name not in faulty])
+    singles = []
     try:
-        signs = dict(zip(choose_pair(present, classes), (-1.0, 1.0), strict=False))
+        coded = choose_codes(present, classes)
+        if classes == "indices" or (classes is None and len(coded) > 2):
+            singles = single_classes(present, Counter(map(key, by_row)), classes)
+        if found.may_hold_header and by_row[0] in singles:  # a header must not become a class
+            raise ValueError(
+                f"has {by_row[0]!r} only once; if that is a class, set header to false"
+            )
     except ValueError as error:
         alone = found.may_hold_header and by_row.count(by_row[0]) == 1
         hint = f"; if {found.place(0)} is the header, set header to its line" * alone
         raise ValueError(f"{found.label_place} {error}{hint}") from None
     kept = wanted & ~incomplete
-    y = np.array([signs.get(key(name), name) for name in names], object)[codes[kept]].astype(float)
-    if len(np.unique(y)) < (len(signs) or 1):
+    y = np.array([coded.get(key(name), name) for name in names], object)[codes[kept]].astype(float)
+    if len(np.unique(y)) < (len(coded) or 1):
         lost = "every row of one class" if len(y) else "every row"
         raise ValueError(f"{lost} lacks a value; leave the empty columns out of features")
 
-    notes, pair = list(found.notes), cast(Any, tuple(present[k] for k in signs) or None)
-    if pair and pair != (-1, 1):
-        notes.append(f"{found.label_place}: {pair[0]!r} is -1 and {pair[1]!r} is +1")
+    notes, kept_classes = list(found.notes), tuple(present[k] for k in coded)
+    if any(present[k] != code for k, code in coded.items()):
+        notes.append(f"{found.label_place}: {spell_codes(present, coded)}")
         if classes is None:
             log.warning("%s: %s; set classes to choose", source, notes[-1])
+    if singles:
+        notes.append(f"classes with a single row, which may be misspelled: {listed(singles)}")
+        log.warning("%s: %s", source, notes[-1])
     if not wanted.all():
-        others = listed([name for k, name in present.items() if k not in signs])
+        others = listed([name for k, name in present.items() if k not in coded])
         notes.append(f"left out {counted((~wanted).sum(), 'row')} of other classes: {others}")
     if len(dropped := np.flatnonzero(incomplete)):
         unit, places = ("row", dropped) if found.lines is None else ("line", found.lines[dropped])
         rows = counted(len(dropped), "row")
         notes.append(f"dropped {rows} with missing values: {unit} {listed(places.tolist(), 20)}")
         log.warning("%s: %s", source, notes[-1])
-    return Dataset(x if kept.all() else x[kept], y, found.features, pair, notes)
+    return Dataset(x if kept.all() else x[kept], y, found.features, kept_classes or None, notes)
 
 
 def _incomplete_rows(

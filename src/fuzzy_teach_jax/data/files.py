@@ -37,7 +37,10 @@ def load(
     width: int | None = None,
     ignore: Columns | None = None,
 ) -> Dataset:
-    """Dense `(x, y)` from a CSV, TSV, ARFF, LIBSVM, `.npz` or `.mat` file. Two classes become ±1.
+    """Dense `(x, y)` from a CSV, TSV, ARFF, LIBSVM, `.npz` or `.mat` file.
+
+    Two classes become −1 and +1. Three or more named classes become 0, 1, 2, … in the order of the
+    alphabet, and the result's `.classes` has their names. Other numbers stay as they are.
 
     Args:
         label: its column, by name or by position from 0. Or the name of its array.
@@ -45,7 +48,9 @@ def load(
         format: `"csv"`, `"tsv"`, `"arff"`, `"libsvm"`, `"npz"` or `"mat"`. It follows from the
             content unless given, and so do the separator `sep`, the mark `decimal` and `header`.
         header: its line, counted from 1, or False for none.
-        classes: `[negative, positive]` picks two, and False keeps numeric labels as they are.
+        classes: `[negative, positive]` picks two. A longer list picks those classes and numbers
+            them from 0 in its order. `"indices"` numbers all the classes from 0, even two or
+            numeric ones. False keeps numeric labels as they are.
         missing: `"drop"` leaves out the rows with a gap. By default they are refused.
         index_base: LIBSVM's first index. By default 1, unless the index 0 occurs.
         width: LIBSVM's number of features. By default the largest index sets it.

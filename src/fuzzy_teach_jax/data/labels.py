@@ -1,4 +1,4 @@
-"""Labels: two classes become ±1, and other numbers stay as they are."""
+"""Labels: two classes become ±1, more names become indices, and other numbers stay."""
 
 import math
 from collections import Counter
@@ -8,22 +8,33 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .text import folded, is_missing, listed, spell, to_number
+from .text import folded, is_missing, is_number, listed, spell, to_number
 
 Name = str | int | float
-Classes = Sequence[Name] | Literal[False] | None
+Classes = Sequence[Name] | Literal[False, "indices"] | None
+
+_FEW = 20  # so many classes may have a single row each, if indices are asked for
 
 
 def checked_classes(classes: Any) -> Classes:
     if classes is None or classes is False:
         return classes
-    pair = classes.tolist() if isinstance(classes, np.ndarray) else classes
-    is_list = isinstance(pair, list | tuple) and all(isinstance(one, str | Real) for one in pair)
-    if is_list and len(pair) == len({key(name_of(one)) for one in pair}) == 2:
-        return [name_of(one) for one in pair]
+    if isinstance(classes, str) and classes.lower() == "indices":
+        return "indices"
+    names = list(classes) if isinstance(classes, range) else classes
+    names = names.tolist() if isinstance(names, np.ndarray) else names
+    is_list = isinstance(names, list | tuple) and all(isinstance(one, str | Real) for one in names)
+    if is_list and len(names) == len({key(name_of(one)) for one in names}) >= 2:
+        return [name_of(one) for one in names]
     raise ValueError(
-        f"classes must be two different classes, [negative, positive], or false, not {classes!r}"
+        "classes must be two different classes, [negative, positive], or more in the order of "
+        f'their indices, or "indices", or false, not {classes!r}'
     )
+
+
+def picked(classes: Classes) -> list[Name]:
+    """The classes that the option lists by name."""
+    return [] if isinstance(classes, str) else list(classes or ())
 
 
 def name_of(label: str | float) -> Name:
@@ -48,7 +59,7 @@ def unreadable(counts: Counter[Name], classes: Classes) -> set[Name]:
         faulty = gaps if classes else texts
     else:  # among words, "none" is one too
         faulty = {gap for gap in gaps if key(gap) != "none"}
-    return {name for name in faulty if key(name) not in map(key, classes or ())}
+    return {name for name in faulty if key(name) not in map(key, picked(classes))}
 
 
 def in_order(names: list[Name]) -> dict[Name, Name]:
@@ -57,18 +68,42 @@ def in_order(names: list[Name]) -> dict[Name, Name]:
     return {k: first[k] for k in sorted(first, key=lambda k: (isinstance(k, str), k != "-", k))}
 
 
-def choose_pair(present: dict[Name, Name], classes: Classes) -> list[Name]:
-    """The keys of the classes that become −1 and +1, or none if the labels stay numbers."""
-    names = list(present.values())
-    if absent := [name for name in classes or () if key(name) not in present]:
+def choose_codes(present: dict[Name, Name], classes: Classes) -> dict[Name, float]:
+    """The label that each kept class gets, by its key. It is empty if the labels stay numbers."""
+    names, asked = list(present.values()), picked(classes)
+    if absent := [name for name in asked if key(name) not in present]:
         raise ValueError(f"has no {absent[0]!r}, which classes names; it has {listed(names)}")
-    if classes or (classes is None and len(names) == 2):
-        return list(map(key, classes or names))
-    if not any(isinstance(name, str) for name in names):
-        return []
+    if len(asked) == 2 or (classes is None and len(names) == 2):
+        return dict(zip(map(key, asked or names), (-1.0, 1.0), strict=True))
+    if not (classes or any(isinstance(name, str) for name in names)):
+        return {}
     if len(names) == 1:
         raise ValueError(f"has only the class {names[0]!r}; two are needed")
-    raise ValueError(
-        f"has {len(names):,} classes: {listed(names)}; choose two with "
-        f"classes = {names[:2]!r}, or set label to another column"
-    )
+    return {key(name): float(index) for index, name in enumerate(asked or names)}
+
+
+def spell_codes(present: dict[Name, Name], codes: dict[Name, float], most: int = 20) -> str:
+    """Such as "'cat' is -1 and 'dog' is +1"."""
+    sign = "+" if -1 in codes.values() else ""
+    *others, last = (f"{present[k]!r} is {code:{sign}.0f}" for k, code in codes.items())
+    return ", ".join(others[:most] + ["…"] * (len(others) > most)) + f" and {last}"
+
+
+def single_classes(present: dict[Name, Name], rows: Counter[Name], classes: Classes) -> list[Name]:
+    """The classes with one row, by the count `rows` of each key. Non-classes are refused."""
+    names = list(present.values())
+    singles = [name for k, name in present.items() if rows[k] == 1]
+    total = sum(rows[k] for k in present)
+    if 2 * len(singles) > total and (classes is None or len(names) > _FEW):
+        raise ValueError(
+            f"has {len(names):,} different values in {total:,} rows: {listed(names)}, so it seems "
+            "to hold identifiers, free text or measurements, not classes; set label to another "
+            f"column, or list the classes to keep, as in classes = {names[:2]!r}"
+        )
+    spelled = [name for name in names if isinstance(name, str) and is_number(name)]
+    if spelled and classes is None:
+        raise ValueError(
+            f"holds {spelled[0]!r}, which may be a number or a class; set decimal to read "
+            'numbers, or classes = "indices" to read classes'
+        )
+    return singles

@@ -3,17 +3,22 @@
 from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 
 from ..core import checks
-from .dataset import Inputs, Rows, Targets
+from .dataset import Inputs, Targets
 
 
 def split(
-    x: Inputs, y: Targets, test: float = 0.2, seed: int = 0
+    x: Inputs, y: Targets, test: float = 0.2, seed: int = 0, *, stratify: bool | None = None
 ) -> tuple[tuple[Inputs, Targets], tuple[Inputs, Targets]]:
     """`(train, test)`, each an `(x, y)` whose rows keep their order. `test` is a share of the rows.
 
-    Labels of ±1 have the same proportions in both, as nearly as whole rows allow.
+    Each x and each label may be an array of any shape.
+
+    Args:
+        stratify: whether each class has the same share of both parts, to within one row. By
+            default only labels of ±1 do, since other whole numbers may be measurements.
     """
     x, y = checked_pair(x, y)
     share = float(checks.number("test", test, zero=True))
@@ -24,20 +29,36 @@ def split(
     if wanted == len(y):
         raise ValueError(f"test = {share:g} leaves none of the {len(y)} rows for training")
     order = random.permutation(len(y))
-    if y.ndim == 1 and (np.abs(y) == 1).all():
-        positives, negatives = order[y[order] > 0], order[y[order] < 0]
-        count = round(wanted * len(positives) / len(y))
-        order = np.concatenate([positives[:count], negatives[: wanted - count]])
+    if stratify is None:
+        stratify = y.ndim == 1 and (np.abs(y) == 1).all()
+    if checks.flag("stratify", stratify):
+        order = _stratified(order, y, wanted)
     held_out = np.zeros(len(y), bool)
     held_out[order[:wanted]] = True
     return (x[~held_out], y[~held_out]), (x[held_out], y[held_out])
 
 
-def standardise(train_x: Rows, *other_x: Rows) -> Any:
+def _stratified(
+    order: Int[np.ndarray, "rows"], y: Targets, wanted: int
+) -> Int[np.ndarray, "wanted"]:
+    """The first rows of each class in `order`, in proportion to the size of the class."""
+    if y.ndim != 1 or (y % 1).any():
+        raise ValueError(
+            "stratify needs a class for each row: ±1, an index or another whole number"
+        )
+    order = order[np.argsort(-y[order], kind="stable")]
+    _, starts, sizes = np.unique(-y[order], return_index=True, return_counts=True)
+    # Rounding the running total, and not each class's share, makes the counts add up.
+    counts = np.diff(np.round(wanted * np.cumsum(sizes) / len(y)), prepend=0)
+    return order[np.arange(len(y)) < np.repeat(starts + counts, sizes)]
+
+
+def standardise(train_x: Inputs, *other_x: Inputs) -> Any:
     """Each array, less the mean of `train_x` and over its standard deviation, column by column.
 
     A column that is constant in `train_x`, up to rounding, becomes 0 in every array.
-    One array in gives one array out, and several give a tuple.
+    One array in gives one array out, and several give a tuple. If a row is an image, each of its
+    entries is a column.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -50,8 +71,9 @@ def standardise(train_x: Rows, *other_x: Rows) -> Any:
     if not len(train):
         raise ValueError("train_x has no rows")
     for x in others:
-        if x.shape[1] != train.shape[1]:
-            raise ValueError(f"train_x has {train.shape[1]} columns, but other_x has {x.shape[1]}")
+        if x.shape[1:] != train.shape[1:]:
+            wanted, found = (" × ".join(map(str, one.shape[1:])) for one in (train, x))
+            raise ValueError(f"train_x has {wanted} columns, but other_x has {found}")
     low, high = train.min(axis=0).astype(float), train.max(axis=0).astype(float)
     rounding = 8 * np.finfo(train.dtype).eps * np.maximum(-low, high)
     # Over an infinite range a constant column is 0. Any other is within [0, 1], so no square
@@ -67,10 +89,10 @@ def standardise(train_x: Rows, *other_x: Rows) -> Any:
     return scaled if others else scaled[0]
 
 
-def checked_rows(name: str, x: Any) -> Rows:
-    """A finite NumPy matrix, in float64 unless it is float32."""
+def checked_rows(name: str, x: Any) -> Inputs:
+    """Finite rows in a NumPy array, in float64 unless it is float32."""
     x = np.asarray(checks.real_array(name, x))
-    if x.ndim != 2:
+    if x.ndim < 2:
         raise ValueError(f"{name} must have the shape (rows, features), not {x.shape}")
     return checks.finite_floats(name, x)
 
