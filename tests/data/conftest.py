@@ -1,4 +1,5 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
 from fuzzy_teach_jax.data import load
 
@@ -13,3 +14,10 @@ def read(tmp_path):
         return load(path, *arguments, **options)
 
     return read
+
+
+@pytest.fixture(scope="module")
+def one_blas_thread():
+    """On busy cores, threads make small products many times slower."""
+    with threadpool_limits(1):
+        yield

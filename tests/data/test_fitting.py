@@ -7,7 +7,6 @@ from scipy.optimize import least_squares, linprog, lsq_linear
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 from fuzzy_teach_jax import losses
 from fuzzy_teach_jax.data import bundled, clouds, fit, standardise
@@ -16,11 +15,7 @@ from fuzzy_teach_jax.students import SGD
 CANCER, DIABETES, CLOUDS = bundled("breast_cancer"), bundled("diabetes"), clouds(200, 4)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_blas_thread():
-    """On busy cores, threads make these small products many times slower."""
-    with threadpool_limits(1):
-        yield
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
 
 def weights(model):

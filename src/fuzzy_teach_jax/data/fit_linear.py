@@ -23,8 +23,6 @@ from .whitening import Matrix, coordinates, design_of, whitening
 
 Scores = Float[np.ndarray, "rows outputs"]
 
-_NEWTON_STEPS = 12
-
 
 def is_linear(student: Student) -> bool:
     """Whether the model is one dense layer, and the penalty treats all its outputs alike."""
@@ -87,16 +85,18 @@ def _fit_together(
     steepness = max(steepness, steepness_at(objective, v))
     v = descend(objective, v, steepness, STEPS, goal=1e-6)
 
-    may_separate = shares is not None and not decay.any()
-    if may_separate and (
-        separation.separates(objective.scores(v), shares)
-        or separation.classes_separable(objective.design, shares)
+    if (
+        shares is not None
+        and not decay.any()
+        and (
+            separation.separates(objective.scores(v), shares)
+            or separation.classes_separable(objective.design, shares)
+        )
     ):
         raise separation.no_minimiser(separation.SEPARABLE)
-    v, step, is_settled = _newton(objective, v)
+    # With no penalty, more steps would let a slope underflow and pass for a minimum.
+    v, step, is_settled = _newton(objective, v, 50 if decay.any() else 12)
     if not is_settled:
-        if may_separate and separation.separates(objective.scores(step), shares, slack=1e-3):
-            raise separation.no_minimiser(separation.SEPARABLE)
         # Steps that stay long while the gradient fades lead to infinity.
         if is_softmax or (step.any() and not decay.any()):
             raise separation.not_converged(bool(decay.any()))
@@ -158,12 +158,12 @@ class _Objective:
         return (v.reshape(self._shape) @ self._penalty).ravel()
 
 
-def _newton(objective: _Objective, v: Weights) -> tuple[Weights, Weights, bool]:
+def _newton(objective: _Objective, v: Weights, steps: int) -> tuple[Weights, Weights, bool]:
     """v after Newton's steps, the last step taken, and whether the steps became negligible."""
     from scipy.sparse.linalg import cg
 
     (value, gradient), taken = objective(v), np.zeros_like(v)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(steps):
         # Rounding along a direction that the loss ignores would leave no solution to find.
         pull = -objective.centred(gradient).ravel()
         step = cg(objective.hessian(v), pull, rtol=1e-4, maxiter=1000)[0]

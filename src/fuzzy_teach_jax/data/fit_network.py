@@ -15,7 +15,7 @@ from ..runtime import devices
 from ..students import Student
 from .dataset import Inputs, Targets, log
 from .minimising import Weights
-from .separation import not_converged
+from .separation import SEPARABLE, no_minimiser, not_converged
 
 ValueAndGradient = Callable[[Weights], tuple[float, Weights]]
 
@@ -34,6 +34,9 @@ def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: 
     # A start that is nearly a minimum must not tighten the test.
     steepness = max(steepness_at(objective, start), np.nan_to_num(abs(objective(drawn)[1]).max()))
     w = descend(objective, start, steepness, STEPS)
+    # Such a loss comes this near to 0 only as the weights run to infinity.
+    if _never_reaches_zero(student) and not student.penalty(w) and objective(w)[0] < 1e-6:
+        raise no_minimiser(SEPARABLE)
     report(student, objective, w, steepness)
     return w
 
@@ -79,6 +82,13 @@ def report(student: Student, objective: ValueAndGradient, w: Weights, steepness:
         "the result as start to go on, raise weight_decay, or standardise the features",
         *(value, left / steepness, TOLERANCE),
     )
+
+
+def _never_reaches_zero(student: Student) -> bool:
+    """Whether the loss only fades as the margin grows, as the logistic does and the hinge not."""
+    if student.needs_signs:
+        return bool(student.loss(jnp.array(30.0), jnp.array(1.0)) > 0)
+    return getattr(student.loss, "takes_classes", False)
 
 
 def _objective(student: Student, x: Inputs, y: Targets, like: Weights) -> ValueAndGradient:

@@ -34,10 +34,12 @@ def fit(
     converged if no entry of the gradient exceeds 10⁻⁴ times the largest at a random start. If one
     does, as is usual at the kinks of a ReLU network, the weights are returned with a warning on
     the logger `fuzzy_teach_jax.data`. Curvature is not tested, so a saddle point would pass.
+    A network that separates the classes with no weight decay has no minimiser, and is refused.
 
     Args:
         y: a number, a class index or a vector for each row.
-        start: the weights to descend from. A network's default is `model.init(key)`.
+        start: the weights to descend from. A network's default is `model.init(key)`. Softmax
+            regression has one answer, and does not use it.
         key: draws a network's start. The default is `jax.random.key(0)`.
 
     Example:

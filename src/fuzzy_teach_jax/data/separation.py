@@ -19,9 +19,10 @@ def no_minimiser(cause: str) -> ValueError:
 
 
 def not_converged(has_decay: bool) -> ValueError:
+    remedy = "raise" if has_decay else "set"
     return ValueError(
-        "the fit did not converge, and the loss may have no minimum on this data; "
-        f"{'raise' if has_decay else 'set'} weight_decay, or standardise the features"
+        "the fit did not converge, and the loss may have no minimum on this data, as when classes "
+        f"are separable; {remedy} weight_decay, or standardise the features"
     )
 
 
@@ -54,10 +55,13 @@ def separable(design: Matrix, sides: Float[np.ndarray, "rows"]) -> bool:
 
 
 def classes_separable(design: Matrix, shares: PerClass) -> bool:
-    """`separable` for a softmax with these class probabilities. Large data are not tried."""
+    """`separable` for a softmax with these class probabilities. Large data may get a false no."""
     classes = shares.shape[1]
     if design.size * classes**2 > _LARGEST_PROGRAM:
-        return False
+        # One class against the rest is a far smaller program, and is the usual case.
+        sides = np.where(shares > 0, shares == shares.sum(axis=1, keepdims=True), -1.0)
+        is_small = design.size * classes <= 2 * _LARGEST_PROGRAM
+        return is_small and any(separable(design, one) for one in sides.T)
     # A row's own class may gain on each class of probability 0, and must stay level with the rest.
     own = shares.argmax(axis=1)
     rows, others = np.nonzero(np.arange(classes) != own[:, None])
@@ -66,7 +70,7 @@ def classes_separable(design: Matrix, shares: PerClass) -> bool:
     return separable(pairs, 1.0 * (shares[rows, others] == 0))
 
 
-def separates(change: PerClass, shares: PerClass, slack: float = 0.0) -> bool:
-    """Whether this change of the logits favours each row's own classes, but for a share `slack`."""
-    behind = change.max(axis=1, keepdims=True) - change
-    return bool(behind.max() > 0 and behind[shares > 0].max(initial=0) <= slack * behind.max())
+def separates(logits: PerClass, shares: PerClass) -> bool:
+    """Whether each row's own classes have its largest logit, so that scaling lowers the loss."""
+    behind = logits.max(axis=1, keepdims=True) - logits
+    return bool(behind.any() and not behind[shares > 0].any())
