@@ -1,6 +1,8 @@
 """Configs with models and mini-batches give what the same calls in Python give."""
 
 import json
+import runpy
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 from typer.testing import CliRunner
 
 import fuzzy_teach_jax as ft
@@ -16,6 +18,7 @@ from fuzzy_teach_jax.cli import app
 from fuzzy_teach_jax.engine.draws import Stream
 from fuzzy_teach_jax.sweeps.plan import make_plan
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 Y = np.arange(45.0) % 3
 X = np.random.default_rng(0).standard_normal((45, 4)) + np.eye(4)[Y.astype(int)]
 INTERVAL = {"low": 0.2, "high": 0.8}
@@ -297,3 +300,17 @@ def test_what_makes_no_sense_is_refused_by_name_before_the_fit(config, message, 
     monkeypatch.setattr(ft.data, "fit", lambda *_, **__: pytest.fail("the target was fitted"))
     with pytest.raises(ValueError, match=message):
         make_plan(config)
+
+
+def test_the_example_s_best_single_rows_are_those_that_leave_the_least_alone():
+    kind = runpy.run_path(EXAMPLES / "my_batches.py")["BestSingleRows"]
+    w0, target = np.random.default_rng(1).standard_normal((2, 3, 4))
+    config = teaching(examples={"size": 5, "examples": kind}) | {"steps": 1, "runs": 1}
+    ends = {"start": w0.ravel(), "target": target.ravel()}
+    student = {"loss": "cross_entropy", "model": "linear"}
+    results = ft.sweep(config | ends | {"student": student, "record": {"rows": True}})
+
+    errors = special.softmax(X @ w0.T, axis=1) - np.eye(3)[Y.astype(int)]
+    gradients = errors[:, :, None] * X[:, None, :]
+    left = [np.linalg.norm(w0 - rate * gradients - target, axis=(1, 2)) for rate in (0.2, 0.8)]
+    assert_array_equal(results["row"][0, 0], np.argsort(np.maximum(*left))[:5])

@@ -124,6 +124,9 @@ def _measure(axes: Axes, curves: list[Series], name: str) -> Keys:
         axes.axhline(goal, color="black" if goals.count(goal) > 1 else curve.colour, linestyle=":")
     if name != "accuracy" and all(curve.cell[name].min() > 0 for curve in curves):
         axes.set(yscale="log")
+        # One wild run can take a mean's interval to nearly 0, and the whole scale with it.
+        least = np.nanmin([*goals, *(curve.cell[name].min() for curve in curves)])
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], least / 2))
         label_narrow_log(axes.yaxis)
     frame_examples(axes, curves, max(curve.last_step for curve in curves), MEASURES[name])
     return _reference("dotted: the target's own value", ":", not np.isnan(goals).all())
