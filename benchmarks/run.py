@@ -12,6 +12,7 @@ from typing import NamedTuple
 import jax
 import limit
 import losses
+import networks
 import numpy as np
 import online
 import peers
@@ -104,6 +105,8 @@ PARTS = {
     "study": lambda _: sweeps.price_a_search(),
     "sweeps": lambda _: sweeps.measure(),
     "pool": lambda _: pools.measure_a_large_pool(),
+    "E": lambda _: networks.compare_with_peers(),
+    "softmax": lambda _: networks.measure_a_large_pool(),
     "classroom": lambda _: pools.vary_the_class(),
     "perceptron": lambda _: online.compare_with_peers(),
     "solvers": lambda runs: searches.compare_solvers(runs // 128),

@@ -33,12 +33,13 @@ MEMBERS = {
     "Student": "init draw update predict slope gradient after penalty reducible "
     "follows_gradient is_mirror has_usual_slope is_deterministic",
     "Rates": "init draw moments span",
-    "ExampleSet": "init best",
+    "ExampleSet": "init best best_batch",
+    "Model": "size init predict flatten unflatten",
     "Searching": "score",
     "Solver": "solve",
     "Curve": "gain progress at best_gain",
     "Score": "best_gain progress telling_rates combine scaled",
-    "Forecast": "candidate change example",
+    "Forecast": "candidate change example changes shown",
     "Geometry": "potential conjugate to_dual from_dual divergence project step argmin norm "
     "dual_norm sigma b_squared centre tangent require_inside domain",
     "Domain": "nearest extreme reach support why_outside",

@@ -34,7 +34,8 @@ def test_reproduce_passes_and_then_fails_with_a_broken_teacher(tmp_path, monkeyp
     table = pd.read_csv(tmp_path / "claims-2.csv")
     assert broken.exit_code == 1
     assert "FAILS" in broken.stdout
-    assert {"Lemma 2", "Lemma 3", "Theorem 5"} <= set(table["source"][table["verdict"] == "FAILS"])
+    failed = set(table["source"][table["verdict"] == "FAILS"])
+    assert {"Lemma 2", "Lemma 3", "Theorem 5", "several outputs"} <= failed
     assert "FAILS" not in set(table["verdict"][table["source"] == "Theorem 4"])  # another teacher
 
 

@@ -31,6 +31,7 @@ ARGUMENTS = {
     "loss": ft.losses.squared,
     "transform": optax.sgd(1.0),
     "x": gaussian(60, 3, seed=1)[0] / 3,
+    "size": 2,
 }
 
 
@@ -46,6 +47,8 @@ def built_in(module, base):
 
 def make(kind, **given):
     needed = inspect.signature(kind).parameters
+    if kind is examples.Batch:
+        given = {"examples": make(examples.Pool, **given)}
     return kind(**{k: v for k, v in (ARGUMENTS | given).items() if k in needed})
 
 
@@ -127,11 +130,15 @@ def test_only_the_pairs_that_cannot_work_are_refused():
     "Imitation-Label",
     "Surrogate-Rescaled",
     "Surrogate-Label",
+    "Omniscient-Batch",
+    "MeanSquare-Batch",
 )
 def test_the_contract(teacher_kind, example_set, variant):
     is_linear = variant != "noisy perceptron"
     predict = (lambda z: z) if is_linear else np.tanh
-    labelled = {"y": predict(ARGUMENTS["y"])} if example_set is examples.Pool else {}
+    labelled = (
+        {"y": predict(ARGUMENTS["y"])} if example_set in (examples.Pool, examples.Batch) else {}
+    )
     shown = {"examples": make(example_set, **labelled)} if example_set else {}
     teacher, student = make(teacher_kind, loss=None, **shown), (STUDENTS | MIRROR)[variant]()
     w0, target = gaussian(16, 3)[0], np.tile(TARGET, (16, 1))
@@ -152,7 +159,7 @@ def test_the_contract(teacher_kind, example_set, variant):
     assert np.all((runs.rate[taught] >= LOW) & (runs.rate[taught] <= HIGH))
     assert not runs.x[~taught].any()
     if example_set:
-        assert np.linalg.norm(runs.x, axis=2).max() <= RADIUS * (1 + 1e-12)
+        assert np.linalg.norm(runs.x, axis=-1).max() <= RADIUS * (1 + 1e-12)
 
     if teacher.shows_rows:
         rows, x = ARGUMENTS["x"][runs.row[taught]], runs.x[taught]
@@ -160,11 +167,12 @@ def test_the_contract(teacher_kind, example_set, variant):
 
     # The record replays by hand: truthful labels, the student's step, and the promised factor.
     before = runs.weights[:, :-1]
-    output = predict(np.sum(before * runs.x, axis=2))
+    x, y = runs.x.reshape(16, STEPS, -1, 3), runs.y.reshape(16, STEPS, -1)  # as mini-batches
+    output = predict(np.einsum("rtd,rtkd->rtk", before, x))
     if runs.labels != "free":
-        assert_allclose(runs.y, predict(np.sum(target[:, None] * runs.x, axis=2)), atol=1e-12)
-    slope = (output - runs.y) * (1 if is_linear else 1 - output**2)
-    gradient = slope[..., None] * runs.x
+        assert_allclose(y, predict(x @ TARGET), atol=1e-12)
+    slope = (output - y) * (1 if is_linear else 1 - output**2)
+    gradient = np.mean(slope[..., None] * x, axis=2)
     slack = 1e-12 if is_linear else 5 * NOISE
     assert_allclose(runs.weights[:, 1:], before - runs.rate[..., None] * gradient, atol=slack)
     if hasattr(teacher, "score"):
@@ -209,6 +217,13 @@ def public_parts():
         yield loss, lambda part: simulate(student=students.SGD(part))
     for loss in (ft.losses.hinge, ft.losses.logistic):
         yield loss, lambda part: simulate(student=students.SGD(part))
+    for model in (
+        ft.models.Linear(3, 1),
+        ft.models.MLP([2, 1]),
+        ft.models.Function(jnp.dot, np.zeros(3)),
+    ):
+        rows = by(examples=examples.Pool(pool.x[:, : model.input_shape[0]], pool.y))
+        yield model, lambda part, rows=rows: simulate(rows, make(students.SGD, model=part))
     for name in ft.measures.__all__:
         measure = getattr(ft.measures, name)(ARGUMENTS["x"], np.sign(ARGUMENTS["y"]))
         yield measure, lambda part: simulate(measures={"it": part})

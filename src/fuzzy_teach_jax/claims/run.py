@@ -6,7 +6,7 @@ import jax
 
 from ..runtime import devices
 from ..runtime.stopping import threads
-from . import convex, corrections, extensions, lookahead, mistakes, paper, pools
+from . import convex, corrections, extensions, lookahead, mistakes, outputs, paper, pools
 from .claim import Claim
 
 Experiment = Callable[[], Iterable[Claim]]
@@ -16,6 +16,7 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     *corrections.EXPERIMENTS,
     *extensions.EXPERIMENTS,
     *pools.EXPERIMENTS,
+    *outputs.EXPERIMENTS,
     *lookahead.EXPERIMENTS,
     *convex.EXPERIMENTS,
     *mistakes.EXPERIMENTS,

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from ..core.checks import Scalar
 from ..core.gradients import has_forward_mode
+from ..core.outer_products import sum_of_squares
 from ..core.vectors import Vector, products
 
 Column = Float[Array, "rows"]
@@ -80,12 +81,13 @@ class ByAutodiff(Gradients):
     y: Array
 
     def squares(self) -> Column:
-        # The gradient of a flat w would be written out, but a sum over each of its arrays is fused.
+        # In the gradient of a flat w, the outer product of a dense layer could not be found.
         arrays, apply = self.model.by_arrays(self.w)
 
         def square(x: Array, y: Array) -> Scalar:
             outputs, pullback = jax.vjp(lambda arrays: apply(arrays, x), arrays)
-            return _total(jnp.sum(part * part) for part in pullback(self.slope(outputs, y))[0])
+            slope = self.slope(outputs, y)
+            return sum_of_squares(lambda: pullback(slope)[0])
 
         return jax.vmap(square)(self.x, self.y)
 
