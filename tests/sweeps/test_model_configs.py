@@ -61,6 +61,7 @@ def test_the_command_teaches_many_classes_as_the_same_calls_in_python_do(config_
     text = """
         runs = 5
         steps = 6
+        tie = ["student.model", "teacher.examples"]
         data = { file = "trees.csv", label = "tree", test = 0.2 }
         start = { kind = "near_target", scale = 0.3 }
         record = { test_loss = true, accuracy = true, rows = true }
@@ -74,24 +75,24 @@ def test_the_command_teaches_many_classes_as_the_same_calls_in_python_do(config_
     command = ["run", str(config), "--out", str(tmp_path), "--chunk-runs", "3"]
     printed = CliRunner().invoke(app, command, catch_exceptions=False).stdout
     assert "A step is one mini-batch" in printed
-    assert pd.read_csv(tmp_path / "summary.csv")["batch_size"].tolist() == [1, 1, 3, 3]
+    assert pd.read_csv(tmp_path / "summary.csv")["batch_size"].tolist() == [1, 3]
 
-    results, cells = ft.sweeps.load(tmp_path), {one.index: one for one in make_plan(config).cells}
+    results, cells = ft.sweeps.load(tmp_path), make_plan(config).cells
     (x, y), test = ft.data.split(X, Y, test=0.2)
     pool = ft.examples.Pool(x, y)
     measures = {"test_loss": ft.measures.MeanLoss(*test), "accuracy": ft.measures.Accuracy(*test)}
-    for j, model in enumerate([ft.models.Linear(4, 3, intercept=True), ft.models.MLP([4, 3, 3])]):
+    for i, model in enumerate([ft.models.Linear(4, 3, intercept=True), ft.models.MLP([4, 3, 3])]):
         student = ft.students.SGD(ft.losses.cross_entropy, weight_decay=0.05, model=model)
         target = ft.data.fit(student, x, y)
-        for i, examples in enumerate([pool, ft.examples.Batch(pool, 3)]):
-            parts = ft.teachers.Minimax(0.2, 0.8, examples), student, ft.rates.Uniform(0.2, 0.8)
-            runs = ft.simulate(*parts, points(cells[i, j])[0], target, steps=6, measures=measures)
-            cell, size = results.isel(teacher_examples=i, student_model=j), (1, 3)[i]
-            assert_array_equal(cell["row"][..., :size], runs.row.reshape(5, 6, size))
-            assert (cell["row"][..., size:] == -1).all()
-            assert_allclose(cell["final_distance"], runs.final_distance, rtol=1e-4)
-            for name, curves in runs.measures.items():
-                assert_allclose(cell[name], curves.mean(axis=0), rtol=1e-4)
+        examples, size = [(pool, 1), (ft.examples.Batch(pool, 3), 3)][i]
+        parts = ft.teachers.Minimax(0.2, 0.8, examples), student, ft.rates.Uniform(0.2, 0.8)
+        runs = ft.simulate(*parts, points(cells[i])[0], target, steps=6, measures=measures)
+        cell = results.isel(student_model=i)
+        assert_array_equal(cell["row"][..., :size], runs.row.reshape(5, 6, size))
+        assert (cell["row"][..., size:] == -1).all()
+        assert_allclose(cell["final_distance"], runs.final_distance, rtol=1e-4)
+        for name, curves in runs.measures.items():
+            assert_allclose(cell[name], curves.mean(axis=0), rtol=1e-4)
     assert "already holds" in CliRunner().invoke(app, command).stdout
 
 
@@ -127,6 +128,7 @@ def test_a_batch_of_rows_has_no_rho():
     assert np.isnan(make_plan(config).cells[0].facts()["rho"])
 
 
+@pytest.mark.slow
 def test_an_own_function_teaches_as_in_python_and_an_edit_is_noticed(tmp_path):
     like, gain = {"W": jnp.ones((3, 4))}, [2.0]
 
