@@ -45,7 +45,6 @@ def scikit_learn_s(x, y, decay, intercept):
     return np.append(weights, oracle.intercept_ - oracle.intercept_.mean() if intercept else [])
 
 
-@pytest.mark.filterwarnings("ignore:.*line search", "ignore:Line Search", "ignore:Rounding errors")
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize(
     ("data", "decay"),

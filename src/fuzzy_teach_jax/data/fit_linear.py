@@ -7,6 +7,7 @@ steps are found by conjugate gradients, which need only products with the Hessia
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -31,7 +32,8 @@ def is_linear(student: Student) -> bool:
         return False
     decay, probe = decay_of(student, model.size), np.cos(np.arange(model.size))
     by_output = _as_matrix(student, decay)
-    is_quadratic = np.isclose(student.penalty(probe), decay @ probe**2 / 2, rtol=1e-9, atol=0)
+    penalty = student.penalty(jnp.asarray(probe))
+    is_quadratic = np.isclose(penalty, decay @ probe**2 / 2, rtol=1e-9, atol=0)
     return bool(is_quadratic and (by_output == by_output[0]).all())
 
 

@@ -34,8 +34,9 @@ def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: 
     # A start that is nearly a minimum must not tighten the test.
     steepness = max(steepness_at(objective, start), np.nan_to_num(abs(objective(drawn)[1]).max()))
     w = descend(objective, start, steepness, STEPS)
+    is_free = not student.penalty(jnp.asarray(w))
     # Such a loss comes this near to 0 only as the weights run to infinity.
-    if _never_reaches_zero(student) and not student.penalty(w) and objective(w)[0] < 1e-6:
+    if is_free and _never_reaches_zero(student) and objective(w)[0] < 1e-6:
         raise no_minimiser(SEPARABLE)
     report(student, objective, w, steepness)
     return w
