@@ -16,7 +16,7 @@ from ..core import checks
 from ..core.parts import declaration
 from ..core.vectors import Vector
 from .base import Activation, Model, Shape, activation_from, packed, unpacked
-from .gradients import ByLayers, Gradients, Layer, Slope, affine, affine_rows
+from .gradients import ByLayers, Gradients, Layer, Slope, affine, affine_columns
 
 
 class _Dense(Model):
@@ -83,14 +83,14 @@ class _Dense(Model):
     ) -> Gradients:
         if not self.is_dense:
             return super().gradients(slope, w, x, y)
-        layers, inputs, pullbacks = self.layers(w), [x], []
+        layers, inputs, pullbacks = self.layers(w), [x.T], []
         for layer in layers[:-1]:
-            a, pullback = jax.vjp(self.between, affine_rows(layer, inputs[-1]))
+            a, pullback = jax.vjp(self.between, affine_columns(layer, inputs[-1]))
             inputs.append(a)
             pullbacks.append(pullback)
-        errors = [jax.vmap(slope)(affine_rows(layers[-1], inputs[-1]), y)]
+        errors = [jax.vmap(slope, (1, 0), 1)(affine_columns(layers[-1], inputs[-1]), y)]
         for (weights, _), pullback in zip(layers[:0:-1], pullbacks[::-1], strict=True):
-            errors.insert(0, pullback(affine_rows((weights.T, None), errors[0]))[0])
+            errors.insert(0, pullback(affine_columns((weights.T, None), errors[0]))[0])
         return ByLayers(self.layers, self.layout[1], inputs, errors)
 
     @property

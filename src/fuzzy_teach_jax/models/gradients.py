@@ -40,7 +40,11 @@ def affine(layer: Layer, a: Float[Array, "inputs"]) -> Float[Array, "outputs"]:
     return products(weights, a) if bias is None else products(weights, a) + bias
 
 
-affine_rows = jax.vmap(affine, (None, 0))
+def affine_columns(layer: Layer, a: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
+    """With the rows last, a batch of runs needs no transposition, and sums vectorise over rows."""
+    weights, bias = layer
+    outputs = jnp.matmul(weights, a, precision=jax.lax.Precision.HIGHEST)
+    return outputs if bias is None else outputs + bias[:, None]
 
 
 class ByLayers(Gradients):
@@ -51,22 +55,22 @@ class ByLayers(Gradients):
 
     layers_of: Callable[[Vector], list[Layer]]
     has_biases: bool
-    a: list[Float[Array, "rows inputs"]]
-    c: list[Float[Array, "rows outputs"]]
+    a: list[Float[Array, "inputs rows"]]
+    c: list[Float[Array, "outputs rows"]]
 
     def squares(self) -> Column:
         return _total(
-            (jnp.sum(a * a, axis=1) + int(self.has_biases)) * jnp.sum(c * c, axis=1)
+            (jnp.sum(a * a, axis=0) + int(self.has_biases)) * jnp.sum(c * c, axis=0)
             for a, c in zip(self.a, self.c, strict=True)
         )
 
     def along(self, v: Vector) -> Column:
         layers = zip(self.layers_of(v), self.a, self.c, strict=True)
-        return _total(jnp.sum(affine_rows(layer, a) * c, axis=1) for layer, a, c in layers)
+        return _total(jnp.sum(affine_columns(layer, a) * c, axis=0) for layer, a, c in layers)
 
     def against(self, one: "ByLayers") -> Column:
         return _total(
-            (products(a, its_a[0]) + int(self.has_biases)) * products(c, its_c[0])
+            (products(a.T, its_a[:, 0]) + int(self.has_biases)) * products(c.T, its_c[:, 0])
             for a, c, its_a, its_c in zip(self.a, self.c, one.a, one.c, strict=True)
         )
 
