@@ -81,6 +81,20 @@ def test_the_labels_of_a_batch_teach_all_that_lies_in_its_span(student, dim, siz
     assert run.final_distance**2 == pytest.approx(np.sum(error**2) - (1 - RHO**2) * within)
 
 
+def test_the_labels_of_a_batch_reach_rho_in_float32_on_columns_of_very_different_sizes():
+    x, _, w0, target = problem(12)
+    examples = Batch(LabelSynthesis(x * [1, 30, 1000, 5000]), 4)
+    run = taught(examples, LINEAR, *np.float32([w0, target]))
+    assert run.factor[0] == pytest.approx(RHO, rel=0.01)
+
+
+def test_a_descent_that_finds_no_progress_does_not_end_the_run():
+    # The outputs do not depend on the one weight that is wrong.
+    model = ft.models.Function(lambda w, x: w[:1] * x[:1], np.zeros(2), features=1)
+    run = taught(Ball(1), SGD(ft.losses.squared, model=model), [0.0, 1.0], [0.0, 0.0], steps=2)
+    assert (run.status, run.steps_taken, run.final_distance) == (ft.Status.RUNNING, 2, 1)
+
+
 @pytest.mark.slow("labels", "tie")
 @pytest.mark.parametrize("kind", ["ball", "tie", "labels"])
 def test_the_closed_forms_can_be_differentiated(kind):
@@ -88,9 +102,10 @@ def test_the_closed_forms_can_be_differentiated(kind):
     along = np.random.default_rng(1).normal(size=12)
     if kind == "tie":  # two singular values are 0
         w0 = target + np.outer([1, 2, 3], [1, 0, 1, 0]).ravel()
-    examples = {"ball": Batch(Ball(3), 2), "tie": Ball(), "labels": Batch(LabelSynthesis(x), 2)}
 
     def final(shift):
+        rows = LabelSynthesis(x + shift * x[::-1])
+        examples = {"ball": Batch(Ball(3), 2), "tie": Ball(), "labels": Batch(rows, 2)}
         teacher, rates = Minimax(LOW, HIGH + shift, examples[kind]), ft.rates.Constant(0.2)
         run = ft.simulate(
             teacher, LINEAR, rates, w0 + shift * along, target, steps=2, record="full"

@@ -73,9 +73,11 @@ ONE_HOT = np.eye(3)[Y]
         (SQUARED, Y, lambda z: np.sum((z - ONE_HOT) ** 2, 1) / 2),
         (lambda z, y: (z - y) ** 4, X[:, :3], lambda z: np.sum((z - X[:, :3]) ** 4, 1)),
         (ft.losses.hinge, Y, lambda z: np.maximum(0, 1 - (2 * ONE_HOT - 1) * z).sum(1)),
+        (optax.l2_loss, Y, lambda z: np.sum((z - ONE_HOT) ** 2, 1) / 2),
+        (optax.softmax_cross_entropy, ONE_HOT, lambda z: -log_softmax(z, 1)[ONE_HOT > 0]),
+        (lambda z, y: jnp.sum(z - y), X[:, 0], lambda z: z.sum(1) - 3 * X[:, 0]),
         (lambda z, y: z[1] * (z[0] - y), X[:, 0], lambda z: z[:, 1] * (z[:, 0] - X[:, 0])),
     ],
-    ids=["index", "vector", "optax", "indexing", "one_hot", "squared", "each", "hinge", "number"],
 )
 def test_each_kind_of_loss_gets_the_label_that_it_needs(loss, y, expected):
     value = MeanLoss(X, y)(SGD(loss, model=Linear(4, 3)), jnp.asarray(W0))
@@ -138,9 +140,34 @@ def test_ones_own_teacher_and_student_may_use_any_shapes():
         assert run.final_distance == pytest.approx(left**2, rel=1e-5)
 
 
-def test_rows_that_ones_own_teacher_shows_are_a_mini_batch():
-    run = ft.simulate(ShowsMatrices(), SGD(SQUARED), RATES, [2.0, 1.0], [1.0, 1.0], steps=1)
+@pytest.mark.parametrize("model", [None, Function(jnp.dot, np.zeros(2), features=2)])
+def test_rows_that_ones_own_teacher_shows_are_a_mini_batch(model):
+    student = SGD(SQUARED, model=model)
+    run = ft.simulate(ShowsMatrices(), student, RATES, [2.0, 1.0], [1.0, 1.0], steps=1)
     assert run.final_distance == pytest.approx(1 - 0.3 / 2)
+
+
+def test_a_function_may_compute_in_another_precision(x64):
+    def apply(w, x):
+        return jax.lax.dot(w, x).astype(jnp.float32)  # `dot` refuses two different types
+
+    model, teacher = Function(apply, np.zeros((3, 4))), Minimax(0.1, 0.5, Pool(X, Y))
+    assert model.predict(W0, np.uint8([1, 0, 0, 0])) == pytest.approx(W0[::4])
+    ours, theirs = (
+        ft.simulate(teacher, student, RATES, W0, TARGET, steps=2).final_distance
+        for student in (SGD(ENTROPY, model=model), SOFTMAX)
+    )
+    assert ours == pytest.approx(float(theirs), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "loss", [lambda z, y: jnp.linalg.norm(z - y, 1), lambda z, y: -y @ jnp.log(z)]
+)
+def test_a_loss_that_is_least_at_the_targets_outputs_gets_them_as_its_label(loss):
+    model = Function(lambda w, x: jax.nn.softmax(w @ x), np.zeros((3, 4)), features=4)
+    parts = ft.teachers.Random(Ball(1)), SGD(loss, model=model), RATES
+    run = ft.simulate(*parts, W0, TARGET, steps=1, record="full")
+    assert np.log(run.y[0]) == pytest.approx(log_softmax(TARGET.reshape(3, 4) @ run.x[0]), rel=1e-5)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -180,6 +207,26 @@ REFUSED = {
     "a fractional label": (teach(Pool(X, Y / 2), with_loss(SQUARED)), "0.5 is out of range"),
     "a label that would index": (teach(Pool(X, Y + 1), with_loss(lambda z, y: z[y])), "range"),
     "a measure's label": (teach(POOL, measures={"a": Accuracy(X, Y + 1)}), "'a'.*out of range"),
+    "a label that a wrapper would drop": (
+        teach(Pool(X, Y + 1), with_loss(lambda z, y: ENTROPY(z, y))),
+        "3 is out of range",
+    ),
+    "an index that would broadcast": (
+        teach(POOL, with_loss(optax.softmax_cross_entropy)),
+        r"look like class indices.*np.eye\(3\)",
+    ),
+    "vectors that would index": (
+        teach(Pool(X, ONE_HOT), with_loss(lambda z, y: z[y])),
+        "the loss failed",
+    ),
+    "logits as a made-to-order label": (
+        teach(Ball(1), with_loss(optax.softmax_cross_entropy)),
+        "not least at the target.*label_for",
+    ),
+    "a pytree of weights": (
+        lambda: ft.simulate(Minimax(0.1, 0.5, POOL), SOFTMAX, RATES, {"w": W0}, TARGET),
+        r"w0 must.*flatten\(params\)",
+    ),
     "a negative probability": (teach(Pool(X, X[:, :3])), "probabilities.*negative"),
     "a short label": (teach(Pool(X, X[:, :2]), with_loss(SQUARED)), r"shapes \(3,\) and \(2,\)"),
     "a column of classes": (teach(Pool(X, Y[:, None]), with_loss(SQUARED)), r"has shape \(1,\)"),
@@ -196,7 +243,7 @@ REFUSED = {
     "one width": (lambda: MLP([3]), "widths must list"),
     "no parameter": (lambda: Function(jnp.dot, [1, 2]), "no parameter"),
     "an activation too": (lambda: SGD(SQUARED, "tanh", model=Linear(1, 1)), "belong to the model"),
-    "no model": (lambda: SGD(SQUARED, model=jnp.dot), "ft.models.Model"),
+    "no model": (lambda: SGD(SQUARED, model=jnp.dot), "ft.models.Model.*ft.models.Function"),
     "cross-entropy alone": (teach(POOL, SGD(ENTROPY), W0[:4]), "give the student a model"),
     "vectors alone": (teach(Pool(X, X), SGD(SQUARED), W0[:4]), "needs a student with a model"),
     "classes alone": (

@@ -143,7 +143,9 @@ def real_array(name: str, value: Any) -> Any:
         except ValueError:
             raise ValueError(f"{name} has rows of different lengths") from None
     if value.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold real numbers, but its dtype is {value.dtype}")
+        is_one_object = value.dtype == object and not value.ndim
+        advice = "; a model's flatten(params) makes one vector of a pytree" * is_one_object
+        raise ValueError(f"{name} must hold real numbers, but its dtype is {value.dtype}{advice}")
     return value
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from . import hardware
-from .vectors import epsilon, nonzero
+from .vectors import epsilon
 
 _times = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
@@ -48,15 +48,14 @@ def _(at: tuple[Array], change: tuple[Array]) -> tuple[Any, Any]:
     return (values, vectors), (jnp.zeros_like(values), turn + outside)
 
 
-def solve_gram(gram: Float[Array, "k k"], b: Float[Array, "k n"]) -> Float[Array, "k n"]:
-    """G⁺·b, for a Gram matrix G that may be singular."""
-    values, vectors = eigh(gram)
-    kept = values > 4 * len(gram) * epsilon(gram) * values[-1]
-    inverse = _times(vectors * jnp.where(kept, 1 / nonzero(values), 0)[None], vectors.T)
-    solution = jnp.zeros_like(b)
-    for _ in range(3):  # refining mends the rounding, and gives the first two derivatives in G
-        solution += _times(inverse, b - _times(gram, solution))
-    return solution
+def least_squares(matrix: Float[Array, "m n"], b: Float[Array, "m k"]) -> Float[Array, "n k"]:
+    """M⁺·b, by the singular values of M, since MᵀM would square its condition number."""
+    cut = 2 * max(matrix.shape) * float(jnp.finfo(matrix.dtype).eps)
+    inverse = _one_by_one(partial(jnp.linalg.pinv, rtol=cut), matrix)
+    solution = _times(inverse, b)
+    # One step on the normal equations gives the first derivative in M, and does not move the value.
+    slope = _times(matrix.T, b - _times(matrix, solution))
+    return solution + _times(inverse, _times(inverse.T, slope - jax.lax.stop_gradient(slope)))
 
 
 def _one_by_one(decompose: Callable[[Array], Any], matrix: Array) -> Any:

@@ -57,9 +57,8 @@ def in_ball(ball: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray, si
     """The best batch with ‖x‖ ≤ `ball.radius`."""
     if has_closed_form(ball, forecast) and solver.takes_shortcuts:
         return by_closed_form(ball, forecast, size)
-    x, y = _descended(ball, forecast, key, size)
-    stalled = ~(forecast.change_of(MiniBatch(x, y)) < 0) & forecast.student.only_descends
-    return forecast.shown(MiniBatch(x, y, stalled=stalled))
+    # A local search that finds no progress proves nothing, so the run goes on, with new starts.
+    return forecast.shown(MiniBatch(*_descended(ball, forecast, key, size)))
 
 
 def has_closed_form(ball: Any, forecast: Forecast) -> bool:

@@ -70,7 +70,7 @@ class Ray(Synthetic):
         if not for_models.has_closed_form(self, forecast):
             raise ValueError(
                 f"a Ray cannot teach this student with the model {forecast.student.model!r}: it "
-                "serves only plain SGD on a Linear model with the squared loss and no intercept. "
-                "Give the teacher a Pool or a Ball as its examples"
+                "serves only plain SGD on a Linear model with the squared loss and no intercept, "
+                'with "value" or unbounded "free" labels. Give the teacher a Pool or a Ball'
             )
         return for_models.by_closed_form(self, forecast, size)

@@ -21,6 +21,7 @@ from ..solvers.line import Choice, Line
 from ..students import Example, Student
 from ..students.example import copies_of
 from ..students.labels import require_usable
+from ..students.labels import require_truthful
 from . import for_models
 from .base import ExampleSet
 
@@ -83,6 +84,11 @@ class Synthetic(ExampleSet):
         if not student.has_one_score:
             for_models.require_labels(student, labels, self.bounds_labels)
         return labels
+
+    def require_labels(self, student: Student) -> None:
+        """Refuse a model's loss that would misread the truthful labels."""
+        if student.model is not None and self.labels_for(student) == "value":
+            require_truthful(student, student.model)
 
     def workspace(self, student: Student) -> int:
         return 0 if student.model is None else for_models.workspace(student.model)

@@ -38,7 +38,7 @@ def activation_from(given: Activation | str) -> Activation:
 class Predictor(Part):
     """What a student asks of its model."""
 
-    input_rank: ClassVar[int | None] = None
+    input_rank: ClassVar[Any] = None
     """The axes of one x, if that is known."""
 
     @abc.abstractmethod

@@ -70,6 +70,10 @@ class Function(Model):
         return sum(map(math.prod, self.shapes))
 
     @property
+    def input_rank(self) -> int | None:
+        return None if self.features is None else len(self.features)
+
+    @property
     def input_shape(self) -> Shape:
         if self.features is not None:
             return self.features
@@ -111,29 +115,34 @@ class Function(Model):
         return self.assemble(unpacked(w, list(self.shapes)))
 
     def predict(self, w: Vector, x: Float[Array, "*features"]) -> Float[Array, "*outputs"]:
-        return self.apply(self.unflatten(w), x)
+        w = jnp.asarray(w, jnp.result_type(jnp.asarray(w), 1.0))
+        return self._applied(self.unflatten(w), x, w.dtype)
 
     def by_arrays(self, w: Vector) -> tuple[list[Array], Callable[[list[Array], Array], Array]]:
         if not self.only_applies:
             return super().by_arrays(w)
-        return unpacked(w, list(self.shapes)), lambda arrays, x: self.apply(
-            self.assemble(arrays), x
-        )
+        arrays = unpacked(w, list(self.shapes))
+        return arrays, lambda arrays, x: self._applied(self.assemble(arrays), x, w.dtype)
+
+    def _applied(self, params: Any, x: Any, dtype: Any) -> Array:
+        """x and the outputs have the precision of w, whatever `apply` computes in."""
+        outputs = self.apply(params, jnp.asarray(x, dtype))
+        if not (hasattr(outputs, "dtype") and jnp.issubdtype(outputs.dtype, jnp.floating)):
+            raise ValueError(f"apply must return one array of floats, not {outputs}")
+        return outputs.astype(dtype)
 
     def require_rows(self, name: str, shape: Shape, w: Any) -> None:
         if self.features is not None:
             super().require_rows(name, shape, w)
         x = jax.ShapeDtypeStruct(shape, w.dtype)
         try:
-            found = jax.eval_shape(lambda w, x: self.predict(w, x), w, x)
+            jax.eval_shape(lambda w, x: self.predict(w, x), w, x)
         except Exception as error:  # the user's own code, which may raise anything
             cause = str(error).partition("\n")[0]
             raise ValueError(
                 f"apply failed when called as apply(params, x) on an x of {name}, which has shape "
                 f"{shape}. {type(error).__name__}: {cause}"
             ) from error
-        if not (hasattr(found, "dtype") and jnp.issubdtype(found.dtype, jnp.floating)):
-            raise ValueError(f"apply must return one array of floats, not {found}")
 
 
 def _is_parameter(tree: Any) -> Any:

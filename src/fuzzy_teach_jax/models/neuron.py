@@ -56,7 +56,7 @@ class Neuron(Predictor):
             return [(self.split(v)[0][None], v[-1:] if self.intercept else None)]
 
         slopes = jax.vmap(slope)(self.scores(w, x), y)
-        return ByLayers(layers_of, self.intercept, [x], [slopes[:, None]])
+        return ByLayers(layers_of, self.intercept, [x.T], [slopes[None]])
 
     def require_rows(self, name: str, shape: Shape, w: Vector) -> None:
         if len(shape) != 1:

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Number
-from ..core.spectra import right_singular, solve_gram
-from ..core.vectors import epsilon, nonzero, products
+from ..core.spectra import least_squares, right_singular
+from ..core.vectors import epsilon, nonzero
 from .forecast import Forecast
 from .score import removed
 
@@ -56,10 +56,9 @@ def best_labels(forecast: Forecast, x: Inputs) -> Float[Array, "size *outputs"]:
     For one row, y = Wx − q*·Δx/‖x‖².
     """
     student, size = forecast.student, len(x)
-    errors = student.scores(forecast.w - forecast.target, x)
-    gram = jax.vmap(products, (None, 0))(x, x)
-    solved = (
-        errors / nonzero(gram[0, 0]) if size == 1 else solve_gram(gram, errors.reshape(size, -1))
-    )
-    residuals = size * forecast.score.best_gain * solved.reshape(errors.shape)
-    return student.scores(forecast.w, x) - residuals
+    error, own = forecast.w - forecast.target, student.scores(forecast.w, x)
+    if size == 1:
+        solved = student.scores(error, x) / nonzero(jnp.sum(x * x))
+    else:
+        solved = least_squares(x.T, student.predictor.weight_matrix(error).T).reshape(own.shape)
+    return own - size * forecast.score.best_gain * solved

@@ -74,7 +74,12 @@ class Student(Reducible):
                 "a student with a model takes no activation or intercept; they belong to the "
                 "model, as in Linear(features, outputs, intercept=True) or MLP(widths, activation)"
             )
-        self.model = None if model is None else checks.part("model", model, Model)
+        if not isinstance(model, Model | None):
+            raise ValueError(
+                f"model must be an instance of ft.models.Model, not a {type(model).__name__}; "
+                "wrap a function or a network of your own in ft.models.Function(apply, like)"
+            )
+        self.model = model
         self.loss = as_pytree("loss", loss)
         self.activation = None if activation is None else activation_from(activation)
         if weight_decay is not None:

@@ -6,6 +6,7 @@ evaluated on a grid, and a label is refused if it has such a fault while another
 A fault that all labels share is a property of the loss, and is no reason to refuse the data.
 """
 
+import math
 from typing import Any, cast
 
 import jax
@@ -16,6 +17,7 @@ from ..core import checks
 from ..core.forms import Flattened
 from ..core.jaxprs import contents
 from ..core.programs import MostRecent
+from ..losses import formula_of
 from ..models import Model
 from . import outputs
 from .base import Student
@@ -51,6 +53,25 @@ def require_data(name: str, student: Student, x: Any, y: Any) -> None:
         )
     else:
         require_usable(student, y)
+
+
+def require_truthful(student: Student, model: Model) -> None:
+    """Refuse a loss for which the label made from w*'s outputs does not make w* a minimum."""
+    if formula_of(student.loss) or hasattr(student.loss, "label_for") or checks.is_traced(student):
+        return
+    dtype, rng = jax.dtypes.canonicalize_dtype(float), np.random.default_rng(0)
+    x = rng.standard_normal(model.input_shape).astype(dtype)
+    w, direction = rng.standard_normal((2, model.size)).astype(dtype) / math.sqrt(x.size)
+    steps = np.array([0, 1e-1, -1e-1, 1e-2, -1e-2, 1e-3, -1e-3], dtype)
+    with jax.ensure_compile_time_eval():
+        nearby = jax.vmap(model.predict, (0, None))(w + steps[:, None] * direction, x)
+        values = np.asarray(jax.vmap(student.loss_at, (0, None))(nearby, nearby[0]))
+    if np.any(values < values[0] - 1e-4 * (1 + abs(values[0]))):
+        raise ValueError(
+            "a made-to-order label is the target's outputs, but with that label this loss is not "
+            "least at the target, so it would teach the wrong thing. Use ft.losses.cross_entropy, "
+            "or a Pool, or give your loss a method label_for(outputs) that returns the right label"
+        )
 
 
 def outputs_of(name: str, model: Model, shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:

@@ -1,10 +1,12 @@
 """How a loss meets a model's outputs and a label.
 
 A loss that returns a value for each output, as `squared` does, is summed, and a class index is
-made one-hot for it. Any other loss gets the label as it is: a float, or an integer if the loss
-cannot take a float.
+made one-hot for it. Any other loss gets the label as it is. If it fails on that, it gets an index
+as an integer, or else one-hot.
 """
 
+import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -22,8 +24,9 @@ Outputs = Float[Array, "*outputs"]
 
 
 class _Use(NamedTuple):
-    is_summed: bool
-    takes_integer: bool
+    takes_vector: bool
+    """Whether its label must have the shape of the outputs."""
+    takes_integer: bool = False
 
 
 def loss_on(loss: Loss, outputs: Outputs, label: Array) -> Scalar:
@@ -31,10 +34,10 @@ def loss_on(loss: Loss, outputs: Outputs, label: Array) -> Scalar:
     use = _use(loss, outputs, label)
     if use.takes_integer:
         label = jax.lax.stop_gradient(label).astype(jnp.int32)
-    elif use.is_summed and _is_index(outputs, label):
+    elif use.takes_vector and _is_index(outputs, label):
         is_own = jnp.arange(outputs.size, dtype=label.dtype) == label
         label = jnp.where(is_own, 1, -int(takes_signs(loss))).astype(label.dtype)
-    elif use.is_summed:
+    elif use.takes_vector:
         label = label.reshape(outputs.shape)
     return jnp.sum(loss(outputs, label)).astype(outputs.dtype)
 
@@ -54,8 +57,33 @@ def require_labels(loss: Loss, outputs: Any, y: Any) -> None:
         getattr(loss, "require_vectors", lambda y: None)(np.asarray(y))
         if takes_signs(loss):
             checks.signs(np.ravel(y))
-    elif use.is_summed or use.takes_integer or getattr(loss, "takes_classes", False):
+    elif use.takes_vector or use.takes_integer or getattr(loss, "takes_classes", False):
         require_classes(y, outputs.size)
+    elif not checks.is_traced(loss):
+        _require_numbers(loss, outputs, y)
+
+
+def _require_numbers(loss: Loss, outputs: Any, y: Any) -> None:
+    """A user's loss may read a float as a class or as a quantity. Its values tell which."""
+    z = np.linspace(0.1, 0.9, outputs.size, dtype=outputs.dtype).reshape(outputs.shape)
+
+    def at(label: float, shape: tuple[int, ...] = ()) -> float:
+        with suppress(Exception), jax.ensure_compile_time_eval():  # the user's own code
+            return float(loss(*map(jax.device_put, (z, np.full(shape, label, z.dtype)))))
+        return math.nan
+
+    low, high = at(0.2), at(0.3)
+    if low == high:
+        if at(0) != at(1):
+            require_classes(y, outputs.size)
+    elif np.isin(y, range(outputs.size)).all() and math.isclose(
+        at(0.2, z.shape), low, rel_tol=1e-5
+    ):
+        raise ValueError(
+            "the labels look like class indices, but this loss would compare every output with "
+            f"the index itself. Give it one-hot labels, np.eye({outputs.size})[y]. If a label is "
+            "really a number that all the outputs share, repeat it for each of them"
+        )
 
 
 def require_classes(y: Any, classes: int) -> None:
@@ -79,29 +107,36 @@ def _use(loss: Loss, outputs: Any, label: Any) -> _Use:
 
 
 def _find_use(loss: Loss, outputs: Any, label: Any) -> _Use:
-    def shape_with(dtype: Any) -> Any:
+    def value_for(use: _Use) -> Any:
         like = jax.ShapeDtypeStruct
-        arguments = like(outputs.shape, outputs.dtype), like(label.shape, dtype)
-        return jax.eval_shape(lambda *arguments: loss(*arguments), *arguments)  # never cached
+        shape = outputs.shape if use.takes_vector else label.shape
+        given = like(shape, jnp.int32 if use.takes_integer else outputs.dtype)
+        # A new lambda is never cached.
+        return jax.eval_shape(lambda *both: loss(*both), like(outputs.shape, outputs.dtype), given)
 
-    takes_integer = False
-    try:
-        value = shape_with(outputs.dtype)
-    except Exception as error:  # the user's own code, which may raise anything
+    is_vector_like = label.size == outputs.size or (not label.shape and outputs.ndim == 1)
+    uses = [_Use(False)]
+    if label.shape != outputs.shape:
+        uses += [_Use(False, takes_integer=True)] + [_Use(True)] * is_vector_like
+    errors = []
+    for use in uses:
         try:
-            value, takes_integer = shape_with(jnp.int32), True
-        except Exception:
-            cause = str(error).partition("\n")[0]
-            raise ValueError(
-                f"the loss failed when called as f(outputs, label) on the shapes {outputs.shape} "
-                f"and {label.shape}. {type(error).__name__}: {cause}"
-            ) from error
+            value = value_for(use)
+            break
+        except Exception as error:  # the user's own code, which may raise anything
+            errors.append(error)
+    else:
+        cause = str(errors[0]).partition("\n")[0]
+        raise ValueError(
+            f"the loss failed when called as f(outputs, label) on the shapes {outputs.shape} "
+            f"and {label.shape}. {type(errors[0]).__name__}: {cause}"
+        ) from errors[0]
     if (shape := getattr(value, "shape", None)) == ():
-        return _Use(False, takes_integer)
-    if label.size != outputs.size and (label.shape or outputs.ndim != 1):
+        return use
+    if not is_vector_like:
         raise ValueError(
             f"a label has shape {label.shape}, but the model's outputs have shape {outputs.shape}"
         )
     if shape not in (outputs.shape, label.shape):
         raise ValueError(f"the loss must return one number, or one for each output, not {value}")
-    return _Use(True, takes_integer)
+    return use._replace(takes_vector=True)
