@@ -35,11 +35,12 @@ MEMBERS = {
     "Rates": "init draw moments span",
     "ExampleSet": "init best best_batch",
     "Model": "size init predict flatten unflatten",
+    "Pool": "x y",
     "Searching": "score",
     "Solver": "solve",
     "Curve": "gain progress at best_gain",
     "Score": "best_gain progress telling_rates combine scaled",
-    "Forecast": "candidate change example changes shown",
+    "Forecast": "candidate change example shown",
     "Geometry": "potential conjugate to_dual from_dual divergence project step argmin norm "
     "dual_norm sigma b_squared centre tangent require_inside domain",
     "Domain": "nearest extreme reach support why_outside",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import jax
@@ -24,8 +25,8 @@ def sum_of_squares(function: Callable[[], list[Array]]) -> Scalar:
     made_by = {result: equation for equation in traced.jaxpr.eqns for result in equation.outvars}
     factors = [_factors(result, made_by) for result in traced.jaxpr.outvars]
     of_factors = traced.jaxpr.replace(outvars=[one for some in factors for one in some])
-    squares = (jnp.sum(one * one) for one in jax.core.eval_jaxpr(of_factors, traced.consts))
-    return sum(math.prod(next(squares) for _ in some) for some in factors)  # type: ignore[return-value]
+    squares: Any = (jnp.sum(one * one) for one in jax.core.eval_jaxpr(of_factors, traced.consts))
+    return jnp.asarray(sum(math.prod(islice(squares, len(some))) for some in factors))
 
 
 def _factors(result: Any, made_by: dict[Any, JaxprEqn]) -> list[Any]:

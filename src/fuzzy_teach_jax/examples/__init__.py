@@ -1,6 +1,6 @@
 """Example sets: what a teacher may show."""
 
-from ..solvers.forecast import Forecast, Rows
+from ..solvers.forecast import Forecast
 from ..students import Example, MiniBatch
 from .ball import Ball
 from .base import ExampleSet
@@ -22,6 +22,5 @@ __all__ = [
     "Pool",
     "Ray",
     "RescaledPool",
-    "Rows",
     "Span",
 ]

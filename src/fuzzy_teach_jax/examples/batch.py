@@ -18,7 +18,7 @@ MOST = 2**16
 class Batch(ExampleSet):
     """`size` of the `examples` at each step, whose gradients the student averages.
 
-    They are chosen together, so that they do not overshoot together. From a `Pool`, each is the
+    They are chosen together, so that they do not repeat one another. From a `Pool`, each is the
     unused row that leaves the least ‖δ − (η/size)·Σg‖ with the rows so far. With the `Random`
     teacher this is ordinary mini-batch SGD. The recorded x, y and row gain an axis after the steps.
 

@@ -22,7 +22,7 @@ from ..solvers.labels import sign_label, truthful
 from ..students import Example, MiniBatch, Student
 from ..students.outputs import truthful_label
 
-DIRECTIONS, DESCENTS = 8, 4
+DIRECTIONS, DESCENTS, STEPS = 8, 4, 250
 LENGTHS = np.exp2(np.arange(-6.0, 9.0))
 _SHARES = np.append(0, np.exp2(np.arange(-14.0, 15.0)))  # of the way from f(w, x) to f(w*, x)
 _LOGIT_STRIDE = 4.0  # the best label is often a single class, whose logits lie far apart
@@ -128,7 +128,7 @@ def _descended(ball: Any, forecast: Forecast, key: PRNGKeyArray, size: int) -> P
     def descend(start: Point, label_stride: Scalar) -> Point:
         strides = norm(start[0][0]) / start[0].shape[1] ** 0.5, label_stride
         bounds = ball.radius, ball.label_bound if is_free else None
-        return projected_adam(cost, with_label, start, with_label(start), strides, bounds)
+        return projected_adam(cost, with_label, start, with_label(start), strides, bounds, STEPS)
 
     draws = jax.random.normal(jax.random.fold_in(key, 2), (DIRECTIONS, *shape), jnp.float32)
     rows = draws.astype(dtype).reshape(DIRECTIONS, size, -1)

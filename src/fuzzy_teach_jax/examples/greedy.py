@@ -1,7 +1,7 @@
 """A mini-batch from a pool, built one row at a time.
 
 With k rows, each is the unused row that scores best with the rows so far, for the step
-(1/k)·Σg. The k best single rows are often copies of one direction, and overshoot together.
+(1/k)·Σg. The k best single rows, in contrast, can all be copies of one direction.
 """
 
 from collections.abc import Callable

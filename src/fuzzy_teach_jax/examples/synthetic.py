@@ -20,8 +20,7 @@ from ..solvers.labels import LABELS, label_of, labels_for, truthful
 from ..solvers.line import Choice, Line
 from ..students import Example, Student
 from ..students.example import copies_of
-from ..students.labels import require_usable
-from ..students.labels import require_truthful
+from ..students.labels import require_truthful, require_usable
 from . import for_models
 from .base import ExampleSet
 
@@ -70,9 +69,10 @@ class Synthetic(ExampleSet):
             raise ValueError('label_bound applies only with labels="free"')
 
     def require_labels(self, student: Student) -> None:
-        """Refuse to show −1 and +1 to a loss that cannot take them."""
-        if not student.has_one_score:
-            self.labels_for(student)
+        """Refuse a loss that cannot take −1 and +1, or a model's outputs, if those are shown."""
+        if student.model is not None:
+            if self.labels_for(student) == "value":
+                require_truthful(student, student.model)
         elif self.labels in ("sign", "either"):
             advice = f'labels="{self.labels}" shows −1 and +1, so choose another kind of labels.'
             require_usable(student, [-1.0, 1.0], advice)
@@ -84,11 +84,6 @@ class Synthetic(ExampleSet):
         if not student.has_one_score:
             for_models.require_labels(student, labels, self.bounds_labels)
         return labels
-
-    def require_labels(self, student: Student) -> None:
-        """Refuse a model's loss that would misread the truthful labels."""
-        if student.model is not None and self.labels_for(student) == "value":
-            require_truthful(student, student.model)
 
     def workspace(self, student: Student) -> int:
         return 0 if student.model is None else for_models.workspace(student.model)

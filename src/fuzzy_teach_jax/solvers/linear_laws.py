@@ -5,6 +5,8 @@ An example x = s·v along a right singular vector v of Δ, with its truthful lab
 better than xⱼ = √(k·q*)·vⱼ, which leaves ‖Δ‖² − (1 − ρ²)·Σσⱼ² over the k largest singular values.
 """
 
+from typing import cast
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -60,5 +62,6 @@ def best_labels(forecast: Forecast, x: Inputs) -> Float[Array, "size *outputs"]:
     if size == 1:
         solved = student.scores(error, x) / nonzero(jnp.sum(x * x))
     else:
-        solved = least_squares(x.T, student.predictor.weight_matrix(error).T).reshape(own.shape)
+        delta = cast(Array, student.predictor.weight_matrix(error))
+        solved = least_squares(x.T, delta.T).reshape(own.shape)
     return own - size * forecast.score.best_gain * solved

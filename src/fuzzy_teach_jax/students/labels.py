@@ -60,7 +60,7 @@ def require_truthful(student: Student, model: Model) -> None:
     if formula_of(student.loss) or hasattr(student.loss, "label_for") or checks.is_traced(student):
         return
     dtype, rng = jax.dtypes.canonicalize_dtype(float), np.random.default_rng(0)
-    x = rng.standard_normal(model.input_shape).astype(dtype)
+    x: Any = rng.standard_normal(model.input_shape).astype(dtype)
     w, direction = rng.standard_normal((2, model.size)).astype(dtype) / math.sqrt(x.size)
     steps = np.array([0, 1e-1, -1e-1, 1e-2, -1e-2, 1e-3, -1e-3], dtype)
     with jax.ensure_compile_time_eval():
