@@ -59,9 +59,6 @@ class Predictor(Part):
         """What `predict` holds for each row of a measure."""
         return self.floats_per_row
 
-    def require_weights(self, name: str, w: Any) -> None:
-        """Refuse a start or a target, or rows of them, that does not fit."""
-
     def decayed(self, w: Vector) -> Vector:
         """The entries of w that weight decay acts on."""
         return w
@@ -114,6 +111,7 @@ class Model(Predictor):
         """The inverse of `flatten`."""
 
     def require_weights(self, name: str, w: Any) -> None:
+        """Refuse a start or a target, or rows of them, that does not fit."""
         if jnp.shape(w)[-1:] != (self.size,):
             raise ValueError(
                 f"{name} has shape {jnp.shape(w)}, but the model {self!r} has {self.size:,} "

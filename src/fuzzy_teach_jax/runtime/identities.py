@@ -57,9 +57,8 @@ def _has_other_shapes(teacher: Any, student: Student) -> bool:
     """Whether the user's code in the student may meet more than a vector x and a scalar y."""
     if not student.has_one_score:
         return True
-    has_own_step = user_code(replaced(student, loss=None, activation=None))
     is_unusual = teacher.batch_shape or any(isinstance(one, type) for one in user_code(teacher))
-    return bool(has_own_step and is_unusual)
+    return bool(is_unusual and user_code(replaced(student, loss=None, activation=None)))
 
 
 def _whole_step(

@@ -172,7 +172,8 @@ class Student(Reducible):
 
     def require_weights(self, name: str, w: Any) -> None:
         """Refuse a start or a target, or rows of them, that this student cannot hold."""
-        self.predictor.require_weights(name, w)
+        if self.model is not None:
+            self.model.require_weights(name, w)
 
     def split(self, w: Vector) -> tuple[Vector, Number]:
         """The entries of w that multiply x, and the intercept or 0."""
