@@ -77,7 +77,7 @@ class Function(Model):
     def input_shape(self) -> Shape:
         if self.features is not None:
             return self.features
-        w, fitting = jax.ShapeDtypeStruct((self.size,), float), []
+        w, fitting = jax.ShapeDtypeStruct((self.size,), jnp.result_type(float)), []
         for length in sorted({length for shape in self.shapes for length in shape}):
             with suppress(ValueError):
                 self.require_rows("a trial", (length,), w)

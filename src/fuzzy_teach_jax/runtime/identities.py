@@ -43,7 +43,7 @@ def of_parts(
         found["teacher"] = Identity.of_all([found["teacher"], choice])
     if _has_other_shapes(teacher, student) and user_code((student, believed)):
         seen, key = floats(*sizes.seats, sizes.loop_dim), jax.eval_shape(jax.random.key, 0)
-        step = identify(_whole_step, teacher, student, seen, w, key)
+        step = identify(first_step, teacher, student, seen, w, key)
         found["student"] = Identity.of_all([found["student"], step])
     if rates is not None and user_code(rates):
         t, axes = jax.ShapeDtypeStruct((), np.int32), len(rates.batch_shape(sizes.steps))
@@ -61,13 +61,14 @@ def _has_other_shapes(teacher: Any, student: Student) -> bool:
     return bool(is_unusual and user_code(replaced(student, loss=None, activation=None)))
 
 
-def _whole_step(
+def first_step(
     teacher: Any,
     student: Student,
     w: Float[Array, "*students d"],
     target: Vector,
     key: PRNGKeyArray,
 ) -> Any:
+    """The first example, and all that the student computes from it."""
     state = contracts.first_state(teacher.init(student, w, target), w.dtype)
     chosen = teacher.choose(state, _known(student, w), w, target, key)
     example, _ = contracts.choice(teacher, chosen, state)

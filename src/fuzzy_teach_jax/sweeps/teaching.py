@@ -10,22 +10,20 @@ from typing import Any, cast
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, Float
 
 from ..core import checks
 from ..core.forms import Flattened, user_code
 from ..core.identity import Identity
 from ..core.printing import described
-from ..core.vectors import Vector
 from ..engine.draws import MOST_SEATS, Stream
 from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..runtime import inputs, rounding
 from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
-from ..runtime.identities import of_parts
+from ..runtime.identities import first_step, of_parts
 from ..runtime.sizes import Sizes
-from ..students import Mirror, Student, contracts
+from ..students import Mirror, Student
 from ..students.identities import loss_identity
 from ..teachers import Omniscient, Teacher
 from ..teachers.base import Instructor
@@ -265,19 +263,9 @@ def _make_parts(
 
 def _try_a_choice(teacher: Any, student: Student, shape: tuple[int, ...], dtype: np.dtype) -> None:
     """Trace one choice. Some parts refuse a model or a mini-batch only when they are asked."""
-
-    def choice(
-        teacher: Any, student: Student, w: Float[Array, "*students d"], target: Vector
-    ) -> None:
-        def first_state(w: Vector) -> Any:
-            return contracts.first_state(student.init(w), dtype)
-
-        known = student.in_state((jax.vmap(first_state) if w.ndim == 2 else first_state)(w))
-        state = contracts.first_state(teacher.init(student, w, target), dtype)
-        teacher.choose(state, known, w, target, jax.random.key(0))
-
     points = (jax.ShapeDtypeStruct(one, dtype) for one in (shape, shape[-1:]))
-    eqx.filter_eval_shape(choice, *inputs.in_precision((teacher, student), dtype), *points)
+    parts = inputs.in_precision((teacher, student), dtype)
+    eqx.filter_eval_shape(first_step, *parts, *points, jax.random.key(0))
 
 
 def _make_points(
