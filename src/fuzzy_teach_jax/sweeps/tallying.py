@@ -111,13 +111,14 @@ def _tallied(
     least = _least_distance(runs["final_distance"], of_cell(target))
     endings = runs["status"].astype(jnp.int64) * (steps + 1) + runs["steps_taken"]
     histograms = {"endings": Histogram.of(endings, len(Status) * (steps + 1), is_new)}
-    moments = {"progress": jax.vmap(partial(_moments, is_new))(_progress(runs, steps, least))[0]}
+    moments_of = _moments_over(is_new)
+    moments = {"progress": jax.vmap(moments_of)(_progress(runs, steps, least))[0]}
     # The curves are flat once all runs have stopped.
     has_moved = jnp.append(True, kept[:-1] < runs["steps_taken"].max())
 
     for name, curve in curves.items():
         if name in MEASURES:
-            (moments[name],) = _each(partial(_moments, is_new), curve, has_moved)
+            (moments[name],) = _each(moments_of, curve, has_moved)
             continue
         histograms[f"final_{name}"] = Histogram.of(*bins.of_distances(curve[-1]), is_new)
         histograms[f"relative_{name}"], logs = _of_distances(curve, has_moved, least, is_new)
@@ -142,11 +143,12 @@ def _of_distances(
         return computed_once(jnp.log(jnp.where(distance > 0, distance, least)))
 
     start, is_away = log(curve[0]), computed_once(is_new & (curve[0] > 0))
+    moments_of = _moments_over(is_away)
 
     def at_step(distance: Float[Array, "runs"]) -> tuple[Histogram, list[Moments]]:
         logs = log(distance)
         places = jnp.where(distance > 0, bins.of_ratios(logs - start), 0)
-        return Histogram.of(places, BINS, is_away), _moments(is_away, logs, logs - start)
+        return Histogram.of(places, BINS, is_away), moments_of(logs, logs - start)
 
     return _each(at_step, curve, has_moved)
 
@@ -195,12 +197,18 @@ def _progress(
     return jnp.stack([shrink, elapsed.astype(float), shrink + elapsed])
 
 
-def _moments(counts: Mask, *samples: Float[Array, "runs"]) -> list[Moments]:
-    """Those of each sample, over the runs that count, in one pass.
+def _moments_over(counts: Mask) -> Callable[..., list[Moments]]:
+    """`_moments` for these runs. XLA would count and search the mask again at every step."""
+    return partial(_moments, counts, counts.sum(), jnp.argmax(counts))
 
-    The values are summed as differences from one of them, so a large mean costs no digits.
+
+def _moments(
+    counts: Mask, runs: Int[Array, ""], one: Int[Array, ""], *samples: Float[Array, "runs"]
+) -> list[Moments]:
+    """Those of each sample, over the `runs` that count, in one pass.
+
+    The values are summed as differences from that of run `one`, so a large mean costs no digits.
     """
-    runs, one = counts.sum(), jnp.argmax(counts)
     origins = [jnp.nan_to_num(v[one].astype(float), posinf=0, neginf=0) for v in samples]
     origins, terms = computed_once(origins), []
     for values, origin in zip(samples, origins, strict=True):
