@@ -85,10 +85,18 @@ def run_request(
     run = inputs.run_indices(runs, first_run, jnp if traced else np)
     batch = batch._replace(own=batch.own._replace(run=run))
     with Stop() as stop, full_precision():
+        batch = surveyed(batch, dtype, total * steps)
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
     found = () if traced else cautions.of_runs(student, fields)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
     return {"labels": labels, "cautions": found, **(fields if traced else jax.device_put(fields))}
+
+
+def surveyed(batch: Batch, dtype: np.dtype, student_steps: int) -> Batch:
+    """The batch, whose teacher now holds the survey of its curves, if it needs one."""
+    whole = batch.whole
+    teacher = whole.teacher.prepared_for(whole.student, dtype, student_steps)
+    return batch if teacher is whole.teacher else batch.with_teacher(teacher)
 
 
 def run_batch(
@@ -100,12 +108,10 @@ def run_batch(
     stop: Stop,
     traced: bool = False,
 ) -> loop.Fields:
-    """The recorded fields of a batch whose parts are checked and in one precision."""
+    """The recorded fields of a batch whose parts are checked, `surveyed` and in one precision."""
     settings = loop.Loop(stepper, sizes.steps, sizes.record, traced, hardware.current())
     switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
-    teacher = whole.teacher.prepared_for(whole.student, whole.w0.dtype, batch.runs * sizes.steps)
-    batch = batch if teacher is whole.teacher else batch.with_teacher(teacher)
     tries = sizes.trials > 0
 
     def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:

@@ -16,7 +16,7 @@ from ..engine import loop
 from ..engine.draws import Stream
 from ..engine.setting import Batch
 from ..runtime import cautions, devices, inputs
-from ..runtime.batches import run_batch
+from ..runtime.batches import run_batch, surveyed
 from ..runtime.stopping import Stop
 from ..students import Mirror
 from .chunks import Chunk, Group
@@ -43,6 +43,7 @@ def teach(
     for places, cells in group.cells_of(chunk):
         talliers = [Tallier(kept, keeps_runs) for _ in places]
         parts = Batch.of(*group.side_by_side(template, cells))
+        parts = surveyed(parts, first.dtype, len(cells) * group.depth * first.steps)
         for runs, seen in group.runs_of(chunk):
             batch = _with_runs(parts, cells, runs)
             fields = run_batch(stepper, batch, identity, first.sizes, lambda _: None, stop)

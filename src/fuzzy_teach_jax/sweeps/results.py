@@ -43,11 +43,12 @@ def empty(plan: SweepPlan) -> xr.Dataset:
         **{one.name: (axis.name, one.labels) for axis in plan.axes for one in axis.members},
         **{dim: (dim, _array(values)) for dim, values in lengths.items()},
     }
-    dataset = xr.Dataset(coords=coordinates, attrs=identity(plan))
+    dataset, blanks = xr.Dataset(coords=coordinates, attrs=identity(plan)), {}
     for name, variable in variables.items():
         shape = [dataset.sizes[dim] for dim in grid + variable.dims]
         values = np.full(shape, variable.fill, variable.dtype)
-        dataset[name] = grid + variable.dims, values, {"long_name": variable.meaning}
+        blanks[name] = grid + variable.dims, values, {"long_name": variable.meaning}
+    dataset.update(blanks)  # at once, since each update aligns all the variables
     if "status" in dataset:
         dataset["status"].attrs |= {
             "flag_values": np.array([MASKED, *Status], np.int8),
