@@ -80,8 +80,9 @@ def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:
     @cache
     def rows(points: Points, seed: int, stream: Stream) -> Any:
         shape = (*seats, first.dim) if stream == Stream.STARTS else (first.dim,)
-        drawn = xp.asarray(points.rows(seed, stream, runs, shape, first.dtype))
-        return xp.broadcast_to(drawn, (len(runs), *shape))
+        drawn = points.rows(seed, stream, runs, shape, first.dtype)
+        # NumPy would wait for the draws, while the loop can be queued behind them.
+        return drawn if len(drawn) == len(runs) else xp.broadcast_to(drawn, (len(runs), *shape))
 
     starts = [rows(cell.start, cell.seed, Stream.STARTS) for cell in cells]
     targets = [rows(cell.target, cell.seed, Stream.TARGETS) for cell in cells]
