@@ -117,8 +117,12 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
 
     def advance(t: Index, one: Setting, state: Any) -> tuple[Any, Lesson]:
         parts, key = (one.teacher, one.student, one.rates), one_key(one.key)
-        noise = draws.uniform_under((one.rates_key[0], one.rates_key[1]), one.run, t)
-        return stepper.advance(*parts, state, t, noise, key, one.run)
+        if one.step_draws is None:
+            run = one.run
+            noise = draws.uniform_under((one.rates_key[0], one.rates_key[1]), run, t)
+        else:
+            noise, run = one.step_draws.noise[t], one.step_draws.run[t]
+        return stepper.advance(*parts, state, t, noise, key, run)
 
     def measure(one: Setting, w: Float[Array, "*students d"]) -> Fields:
         if w.ndim == 2:

@@ -15,6 +15,15 @@ from ..students import Student
 Measures = Mapping[str, Callable[[Student, Vector], Scalar]]
 
 
+class StepDraws(NamedTuple):
+    """All the randomness of one run, given step by step in place of what its index would draw."""
+
+    noise: Float[Array, "steps"]
+    """The number in (0, 1) behind each rate."""
+    run: UInt32[Array, "steps"]
+    """Step t takes the keys that step t of this run would have."""
+
+
 class Setting(NamedTuple):
     """All that one run depends on."""
 
@@ -29,6 +38,8 @@ class Setting(NamedTuple):
     target: Vector
     rates_key: Any = None
     """What the loop derives from `key` for the draws of the rates, once for all its steps."""
+    step_draws: StepDraws | None = None
+    """Set by a search over the randomness itself. It is never shared between runs."""
 
 
 class Batch(NamedTuple):
