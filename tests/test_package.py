@@ -16,7 +16,7 @@ LAYERS = [
     "cli __main__",
     "reports claims bench",
     "sweeps data",
-    "theory planning",
+    "theory planning extremes",
     "online",
     "runtime",
     "engine",

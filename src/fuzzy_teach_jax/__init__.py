@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         theory,
     )
     from .engine import Lesson, State, Status
+    from .extremes import TailProbability, WorstRates, tail_probability, worst_rates
     from .planning import Plan, plan
     from .runtime.own_loop import init, step
     from .runtime.result import ClassroomRuns, Runs
@@ -37,7 +38,9 @@ __all__ = [
     "Runs",
     "State",
     "Status",
+    "TailProbability",
     "Teachability",
+    "WorstRates",
     "data",
     "examples",
     "geometry",
@@ -55,10 +58,12 @@ __all__ = [
     "students",
     "sweep",
     "sweeps",
+    "tail_probability",
     "teach_classroom",
     "teachability",
     "teachers",
     "theory",
+    "worst_rates",
 ]
 
 _HOMES = {
@@ -67,6 +72,8 @@ _HOMES = {
     **dict.fromkeys(("ClassroomRuns", "Runs"), "runtime.result"),
     **dict.fromkeys(("simulate", "teach_classroom"), "runtime.simulation"),
     **dict.fromkeys(("Plan", "plan"), "planning"),
+    **dict.fromkeys(("TailProbability", "tail_probability"), "extremes"),
+    **dict.fromkeys(("WorstRates", "worst_rates"), "extremes"),
     "sweep": "sweeps",
     "Teachability": "theory.verdict",
     "teachability": "theory.diagnosis",
