@@ -61,24 +61,27 @@ def number(
     return value
 
 
-def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number]:
-    """0 < low ≤ high; `zero` admits low = 0."""
-    low, high = number("low", low, zero=zero), number("high", high)
+def interval(low: Any, high: Any) -> tuple[Number, Number]:
+    """The ends of an interval of rates: 0 ≤ low ≤ high, and high is positive."""
+    low, high = number("low", low, zero=True), number("high", high)
     if not is_traced((low, high)) and low > high:
         raise EmptyIntervalError(f"low ({low}) must not exceed high ({high})")
     return low, high
 
 
-def numbers(name: str, value: Any, *, zero: bool = False, most_axes: int = 2) -> Any:
+def numbers(
+    name: str, value: Any, *, zero: bool = False, negative: bool = False, most_axes: int = 2
+) -> Any:
     """`number`, or an array of them."""
     if not isinstance(value, list | tuple) and np.ndim(value) == 0:
-        return number(name, value, zero=zero)
+        return number(name, value, zero=zero, negative=negative)
     array = real_array(name, value)
     if array.ndim > most_axes or array.size == 0:
         raise ValueError(f"{name} must be one number or one per student, not shape {array.shape}")
     if not is_traced(array):
         for extreme in (np.min, np.max):
-            number(f"every entry of {name}", extreme(np.asarray(array)), zero=zero)
+            entry = extreme(np.asarray(array))
+            number(f"every entry of {name}", entry, zero=zero, negative=negative)
     return array if array.dtype.kind == "f" else array.astype(float)
 
 
@@ -94,15 +97,15 @@ def together(**named: Any) -> list[Any]:
     return [xp.broadcast_to(value, shape) if shape else value for value in named.values()]
 
 
-def intervals(low: Any, high: Any, *, zero: bool = False, most_axes: int = 2) -> list[Any]:
+def intervals(low: Any, high: Any, *, most_axes: int = 2) -> list[Any]:
     """`interval`, or an array of them."""
     low, high = together(
-        low=numbers("low", low, zero=zero, most_axes=most_axes),
+        low=numbers("low", low, zero=True, most_axes=most_axes),
         high=numbers("high", high, most_axes=most_axes),
     )
     if not is_traced((low, high)):
         worst = np.argmax(np.asarray(low) - np.asarray(high))
-        interval(np.asarray(low).flat[worst], np.asarray(high).flat[worst], zero=zero)
+        interval(np.asarray(low).flat[worst], np.asarray(high).flat[worst])
     return [low, high]
 
 

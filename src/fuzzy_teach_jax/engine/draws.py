@@ -43,6 +43,7 @@ class Stream(IntEnum):
     STARTS = 2
     TARGETS = 3
     STUDENT = 4
+    RATES_KEY = 5
 
 
 def uniform(

@@ -13,7 +13,7 @@ from ..core.identity import Identity, identify
 from ..core.parts import replaced
 from ..core.vectors import Vector
 from ..engine.setting import Measures
-from ..rates import Outcome, Rates, StepIndex
+from ..rates.base import Outcome, Rates, StepIndex
 from ..students import Student, contracts
 from ..students.identities import loss_identity, of_step, update_identity
 from .sizes import Sizes

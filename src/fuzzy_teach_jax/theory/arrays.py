@@ -21,8 +21,8 @@ def numbers(name: str, value: Any, *, zero: bool = False) -> Numbers:
 
 
 def intervals(low: Any, high: Any) -> tuple[Numbers, Numbers]:
-    """0 < low ≤ high."""
-    low, high = np.broadcast_arrays(numbers("low", low), numbers("high", high))
+    """0 ≤ low ≤ high."""
+    low, high = np.broadcast_arrays(numbers("low", low, zero=True), numbers("high", high))
     if low.size:
         checks.intervals(low, high, most_axes=low.ndim)
     return low, high
