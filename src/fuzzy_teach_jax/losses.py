@@ -21,6 +21,7 @@ from .core.vectors import nonzero
 __all__ = ["Huber", "Loss", "Power", "absolute", "cross_entropy", "hinge", "logistic", "squared"]
 
 Loss = Callable[[Scalar, Scalar], Scalar]
+"""The type of a loss: a function of a prediction and a label that returns a scalar."""
 
 
 class _BuiltIn(Part):
@@ -33,7 +34,7 @@ class _BuiltIn(Part):
 
 
 class Squared(_BuiltIn):
-    """r²/2, where r = prediction − label."""
+    """The squared loss r²/2, where r = prediction − label."""
 
     formula = "squared"
     is_stable = True
@@ -44,7 +45,7 @@ class Squared(_BuiltIn):
 
 
 class Absolute(_BuiltIn):
-    """|r|, with slope 0 at r = 0."""
+    """The absolute loss |r|, where r = prediction − label. Its slope at r = 0 is 0."""
 
     formula = "absolute"
     is_stable = True
@@ -56,7 +57,16 @@ class Absolute(_BuiltIn):
 
 
 class Power(_BuiltIn):
-    """|r|ᵖ/p for p > 0, with slope 0 at r = 0."""
+    """The power loss |r|ᵖ/p, where r = prediction − label. Its slope at r = 0 is 0.
+
+    Args:
+        p: the exponent, above 0.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> float(ft.losses.Power(4)(3.0, 1.0))
+        4.0
+    """
 
     p: Number
 
@@ -73,7 +83,10 @@ class Power(_BuiltIn):
 
 
 class Huber(_BuiltIn):
-    """r²/2 for |r| ≤ delta, and delta·(|r| − delta/2) beyond.
+    """The Huber loss: r²/2 for |r| ≤ delta, and delta·(|r| − delta/2) beyond.
+
+    Args:
+        delta: the size of the residual r = prediction − label at which the loss turns linear.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -96,7 +109,7 @@ class Huber(_BuiltIn):
 
 
 class Hinge(_BuiltIn):
-    """max(0, 1 − label·prediction), with slope −label at margin 1."""
+    """The hinge loss max(0, 1 − label·prediction). Its slope at margin 1 is −label."""
 
     formula = "hinge"
     is_stable = True
@@ -108,7 +121,7 @@ class Hinge(_BuiltIn):
 
 
 class Logistic(_BuiltIn):
-    """log(1 + exp(−label·prediction))."""
+    """The logistic loss log(1 + exp(−label·prediction))."""
 
     is_stable = True
     default_labels: ClassVar[str] = "sign"
@@ -118,7 +131,7 @@ class Logistic(_BuiltIn):
 
 
 class CrossEntropy(_BuiltIn):
-    """−log softmax(logits)[label] for a class index, or its mean under a vector of probabilities.
+    """The cross-entropy −log softmax(logits)[label], for a class index or probabilities.
 
     Example:
         >>> import jax.numpy as jnp
@@ -142,7 +155,7 @@ class CrossEntropy(_BuiltIn):
         return -jnp.sum(label * jax.nn.log_softmax(logits))
 
     def label_for(self, logits: Float[Array, "classes"]) -> Float[Array, "classes"]:
-        """The label for which these logits have the least loss."""
+        """Return the label for which these logits have the least loss."""
         return jax.nn.softmax(logits)
 
     def require_vectors(self, y: Float[np.ndarray, "rows classes"]) -> None:
@@ -155,7 +168,8 @@ class CrossEntropy(_BuiltIn):
 
 @jax.custom_jvp
 def _softplus(z: Scalar) -> Scalar:
-    """JAX's own takes three exponentials and a logarithm for its slope, and this takes one."""
+    """Softplus with a cheaper slope: one exponential, where JAX's own takes three and a logarithm.
+    """
     return jax.nn.softplus(z)
 
 
@@ -163,12 +177,12 @@ _softplus.defjvps(lambda change, _, z: change * jax.nn.sigmoid(z))
 
 
 def formula_of(loss: Loss) -> str | None:
-    """The closed form that a built-in loss, or a subclass of one, declares."""
+    """Return the name of the closed form that a built-in loss, or a subclass of one, declares."""
     return loss.formula if isinstance(loss, _BuiltIn) else None
 
 
 def takes_signs(loss: Loss) -> bool:
-    """Whether it is a loss of the margin, whose labels are −1 and +1."""
+    """Say whether the loss is one of the margin, whose labels are −1 and +1."""
     return getattr(loss, "default_labels", None) in ("sign", "either")
 
 
@@ -177,7 +191,15 @@ def is_stable(loss: Loss) -> bool:
 
 
 squared = Squared()
+"""The squared loss r²/2, where r = prediction − label. With a model, it sums over the outputs."""
 absolute = Absolute()
+"""The absolute loss |r|, where r = prediction − label. Its slope at r = 0 is 0."""
 hinge = Hinge()
+"""The hinge loss max(0, 1 − label·prediction), for labels ±1. Its slope at the kink is −label."""
 logistic = Logistic()
+"""The logistic loss log(1 + exp(−label·prediction)), for labels ±1."""
 cross_entropy = CrossEntropy()
+"""The cross-entropy of a model's logits: minus the log of the softmax at the label's class.
+
+The label is a class index, or a vector of probabilities over which the loss is averaged.
+"""

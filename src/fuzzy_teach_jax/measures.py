@@ -1,4 +1,7 @@
-"""Numbers to follow along a run. Any function `(student, w) -> scalar` is a measure too."""
+"""Numbers to follow along a run, for the `measures` argument of `ft.simulate`.
+
+Any function `(student, w) -> scalar` is a measure too.
+"""
 
 import abc
 import math
@@ -40,7 +43,7 @@ class _OnRows(Part):
 
     @abc.abstractmethod
     def value(self, student: Student, w: Vector) -> Scalar:
-        """The measure, for a student whose loss is known to take the labels."""
+        """Compute the measure, for a student whose loss is known to take the labels."""
 
     def _scores(self, student: Student, w: Vector) -> Float[Array, "rows *outputs"]:
         student.require_features(type(self).__name__, self.x, w)
@@ -48,7 +51,19 @@ class _OnRows(Part):
 
 
 class MeanLoss(_OnRows):
-    """The mean of the student's loss over the rows (x, y)."""
+    """The mean of the student's loss over a data set, such as held-out rows.
+
+    Args:
+        x: the inputs, with a row for each example.
+        y: their labels.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> measure = ft.measures.MeanLoss([[1.0], [3.0]], [0.0, 0.0])
+        >>> float(measure(ft.students.SGD(ft.losses.squared), jnp.ones(1)))  # (1/2 + 9/2)/2
+        2.5
+    """
 
     odd_label: str | None = eqx.field(static=True, repr=False)
 
@@ -63,7 +78,12 @@ class MeanLoss(_OnRows):
 
 
 class Objective(MeanLoss):
-    """`MeanLoss` plus the weight decay's λ‖w‖²/2: what SGD on these rows minimises."""
+    """The mean loss plus the student's weight decay λ‖w‖²/2, which SGD on these rows minimises.
+
+    Args:
+        x: the inputs, with a row for each example.
+        y: their labels.
+    """
 
     def __init__(self, x: Inputs, y: Labels) -> None:
         super().__init__(x, y)
@@ -73,13 +93,16 @@ class Objective(MeanLoss):
 
 
 class Accuracy(_OnRows):
-    """The share of rows whose label is predicted.
+    """The share of a data set's rows whose label the student predicts.
 
-    A model with several outputs predicts the class of the largest. A label is then a class index,
-    or a vector whose largest entry marks the class.
+    A model with several outputs predicts the class of the largest. With a single score and the
+    labels −1 and +1, a score above 0 predicts +1. With the labels 0 and 1, the prediction is the
+    label with the smaller loss: 1 above 0 for logits, and above ½ for the squared loss.
 
-    Of the labels −1 and +1, a single score > 0 predicts +1. Of the labels 0 and 1, it predicts
-    the one with the smaller loss: 1 above 0 for logits, and above ½ for the squared loss.
+    Args:
+        x: the inputs, with a row for each example.
+        y: their labels: −1 and +1, or 0 and 1, for a single score. For several outputs they are
+            class indices, or vectors whose largest entry marks the class.
     """
 
     has_zeros: bool = eqx.field(static=True, repr=False)
@@ -99,7 +122,7 @@ class Accuracy(_OnRows):
         if math.prod(shape) == 1:
             if self.odd_label:
                 raise ValueError(self.odd_label)
-            if self.has_zeros or self.y.ndim > 1:  # the sign of a score needs no loss
+            if self.has_zeros or self.y.ndim > 1:  # The sign of a score needs no loss.
                 super().require_labels(student)
         elif len(shape) > 1 or self.y.shape[1:] not in ((), shape):
             raise ValueError(

@@ -26,14 +26,25 @@ from .synthetic import Memory, Synthetic
 
 
 class Ball(Synthetic):
-    """Every x with ‖x‖ ≤ `radius`. The arguments are those of `Ray`.
+    """The set of every example with ‖x‖ ≤ `radius`, in any direction.
 
-    The best x lies in the plane of w and w*, since any other part adds to the step and not to
-    the scores. A root on the ray cannot be beaten, so the plane is searched only if there is none.
-    Neither holds for a student that is not plain, whose example is a descent from the ray's.
+    Each step is at least as good as on the `Ray`. For a plain student the best x lies in the plane
+    of w and the target, and that plane is searched if Eq. 14 has no root on the ray. Any other
+    student gets a local minimum, by descent from the ray's best example.
 
-    For a `Linear` model with the squared loss, x lies along the top singular vector of W − W*.
-    Any other model gets a descent in x, and in a free label, which finds a local minimum.
+    For a `Linear` model with the squared loss, x lies along the top singular vector of W − W*. Any
+    other model gets a local minimum, by descent in x and in a free label.
+
+    Args:
+        radius: the bound R on ‖x‖.
+        labels: the kind of labels: `"value"`, `"sign"`, `"either"` or `"free"`, as for `Ray`. None
+            is the loss's default.
+        label_bound: the bound on |y| for `"free"` labels.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.teachers.Minimax(0.1, 0.5, ft.examples.Ball(radius=2)).examples
+        Ball(radius=2)
     """
 
     reducible = searches_lines = serves_models = True

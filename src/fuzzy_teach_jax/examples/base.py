@@ -1,4 +1,4 @@
-"""What every example set provides."""
+"""The base class of example sets."""
 
 import abc
 from typing import Any, ClassVar
@@ -14,42 +14,61 @@ from ..students import Example, MiniBatch, Student
 
 
 class ExampleSet(Reducible):
-    """A set of examples that can be searched. A subclass supplies `best`."""
+    """The base class of the sets of examples that a teacher searches.
+
+    A subclass supplies `best`. With `best_batch` it can also go in a `Batch`, and with `draw` it
+    can serve the `Random` teacher.
+    """
 
     reduced_dim: ClassVar[int] = 1
-    """What `reducible` promises: 1 if x is along w − w*, 2 if it is in the plane of w and w*."""
+    """The dimension that a `reducible` run needs: 1 if x is along δ, 2 if in w's plane with w*."""
     has_rows: ClassVar[Any] = False
     """Whether each example is a row or a multiple of one, and carries that `row`."""
     batch_shape: ClassVar[Any] = ()
-    """(size,) if it shows a `MiniBatch` at each step."""
+    """The shape (size,) if it shows a `MiniBatch` at each step, and otherwise ()."""
     cannot_draw: ClassVar[bool] = declaration(True, "draw")
-    """A set that supplies `draw` can serve the `Random` teacher."""
+    """Whether it lacks `draw`, which the `Random` teacher needs."""
     permitted_x: ClassVar[str | None] = declaration(None, "best", otherwise=None)
-    """`"ray"` if it holds the multiples of w − w* within its radius, and `"all"` if every x."""
+    """`"ray"` if it holds every multiple of w − w* within its radius, `"all"` if every such x."""
     searches_one_line: ClassVar[bool] = declaration(False, "best", "best_along")
     """Whether a step is one call of the solver's `best_on`, whose `unresolved` its state keeps."""
 
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
-        """The state before the first search."""
+        """Return the set's state before the first search. By default it is None."""
         return None
 
     @abc.abstractmethod
     def best(
         self, state: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        """The example whose forecast is best, and the next state."""
+        """Find the example that the teacher prefers.
+
+        Args:
+            state: what `init` or the last call returned.
+            forecast: what any example would do to the student. The best example has the least
+                `forecast.change(forecast.candidate(x, y))`.
+            solver: the teacher's method for searching along a line.
+            key: a random key, new for each run and step.
+
+        Returns:
+            `forecast.example(x, y)` for the best x and y, and the next state.
+        """
 
     def best_batch(
         self, state: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
     ) -> tuple[Example, Any]:
-        """As `best`, for a `MiniBatch` of `size` examples. A `Batch` needs this."""
+        """Find the best mini-batch of `size` examples. The other arguments are those of `best`.
+
+        Returns:
+            `forecast.shown(MiniBatch(x, y))` for the best batch, and the next state.
+        """
         raise ValueError(
             f"a teacher cannot choose a Batch from a {type(self).__name__}; use a Pool, a Ball or "
             "LabelSynthesis, or the Random teacher"
         )
 
     def draw_batch(self, student: Student, target: Vector, key: PRNGKeyArray, size: int) -> Example:
-        """A `MiniBatch` of `size` draws."""
+        """Draw a `MiniBatch` of `size` random examples."""
         drawn = jax.vmap(lambda key: self.draw(student, target, key))(jax.random.split(key, size))
         return MiniBatch(drawn.x, drawn.y, row=drawn.row)
 
@@ -57,7 +76,7 @@ class ExampleSet(Reducible):
         """Refuse a size of batch that it cannot fill."""
 
     def draw(self, student: Student, target: Vector, key: PRNGKeyArray) -> Example:
-        """A uniformly drawn example with a truthful label."""
+        """Draw an example uniformly, with a truthful label."""
         raise NotImplementedError
 
     def require_drawable(self) -> None:
@@ -68,21 +87,21 @@ class ExampleSet(Reducible):
             )
 
     def labels_for(self, student: Student) -> str | None:
-        """The kind of labels that `student` will be shown."""
+        """Return the kind of labels that `student` will be shown."""
         return None
 
     def searches_gain_curves(self, student: Student) -> bool:
-        """Whether it searches lines along which a gain q describes this student's step."""
+        """Say whether it searches lines along which a gain q describes this student's step."""
         return False
 
     def workspace(self, student: Student) -> int:
-        """The floats that one run's search holds beyond a few vectors."""
+        """Return the number of floats that one run's search holds, beyond a few vectors."""
         return 0
 
     def batch_workspace(self, student: Student, size: int) -> int:
-        """`workspace` for a batch."""
+        """Return the `workspace` of a search for `size` examples."""
         return self.workspace(student) + size * student.predictor.floats_per_row
 
     def example_floats(self, student: Student, dim: int) -> int:
-        """The floats of one example's x, y and row, if w has `dim` entries."""
+        """Return the number of floats in one example's x, y and row, if w has `dim` entries."""
         return dim + 2

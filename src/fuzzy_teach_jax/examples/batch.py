@@ -16,11 +16,15 @@ MOST = 2**16
 
 
 class Batch(ExampleSet):
-    """`size` of the `examples` at each step, whose gradients the student averages.
+    """Mini-batch teaching: several examples at each step, whose gradients the student averages.
 
-    They are chosen together, so that they do not repeat one another. From a `Pool`, each is the
-    unused row that leaves the least ‖δ − (η/size)·Σg‖ with the rows so far. With the `Random`
+    The examples are chosen together, so that they do not repeat one another. From a `Pool`, each is
+    the unused row that leaves the least ‖δ − (η/size)·Σg‖ with the rows so far. With the `Random`
     teacher this is ordinary mini-batch SGD. The recorded x, y and row gain an axis after the steps.
+
+    Args:
+        examples: the set to choose from, such as a `Pool`, a `Ball` or `LabelSynthesis`.
+        size: the number of examples in a step, at most 65,536 and at most a pool's rows.
 
     Example:
         >>> import fuzzy_teach_jax as ft

@@ -1,4 +1,4 @@
-"""Made-to-order examples for a model, or a mini-batch of labels: by a closed form, or by descent.
+"""Synthetic examples for a model, and synthetic labels for a batch, by closed form or descent.
 
 A descent finds a local minimum. It starts from the best of some random examples.
 """
@@ -24,12 +24,13 @@ from ..students.outputs import truthful_label
 
 DIRECTIONS, DESCENTS, STEPS = 8, 4, 250
 LENGTHS = np.exp2(np.arange(-6.0, 9.0))
-_SHARES = np.append(0, np.exp2(np.arange(-14.0, 15.0)))  # of the way from f(w, x) to f(w*, x)
-_LOGIT_STRIDE = 4.0  # the best label is often a single class, whose logits lie far apart
+# These are shares of the way from f(w, x) to f(w*, x).
+_SHARES = np.append(0, np.exp2(np.arange(-14.0, 15.0)))
+_LOGIT_STRIDE = 4.0  # The best label is often a single class, whose logits lie far apart.
 
 
 def require_labels(student: Student, labels: str, is_bounded: bool) -> None:
-    """Refuse a kind of made-to-order label that makes no sense for a student with a model."""
+    """Refuse a kind of synthetic label that makes no sense for a student with a model."""
     if labels == "either":
         student.require_one_score('labels="either"', '"sign" or "free" labels')
     if hasattr(student.loss, "label_for") and (labels == "sign" or is_bounded):
@@ -41,12 +42,12 @@ def require_labels(student: Student, labels: str, is_bounded: bool) -> None:
 
 
 def workspace(model: Model) -> int:
-    """The floats of one run's search, which holds a gradient for each start."""
+    """Return the number of floats in one run's search, which holds a gradient for each start."""
     return 2 * DIRECTIONS * model.size
 
 
 def labelled(student: Student, labels: str, target: Vector, x: Array) -> Array:
-    """The truthful labels of the rows x."""
+    """Return the truthful labels of the rows x."""
     outputs = student.scores(target, x)
     if truthful(student, labels) == "sign":
         return sign_label(outputs)
@@ -54,7 +55,7 @@ def labelled(student: Student, labels: str, target: Vector, x: Array) -> Array:
 
 
 def in_ball(ball: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int) -> Example:
-    """The best batch with ‖x‖ ≤ `ball.radius`."""
+    """Find the best batch with ‖x‖ ≤ `ball.radius`."""
     if has_closed_form(ball, forecast) and solver.takes_shortcuts:
         return by_closed_form(ball, forecast, size)
     # A local search that finds no progress proves nothing, so the run goes on, with new starts.
@@ -81,7 +82,7 @@ def by_closed_form(ball: Any, forecast: Forecast, size: int) -> Example:
 
 
 def best_labels(examples: Any, forecast: Forecast, solver: Solver, x: Array) -> Array:
-    """The best free labels for the rows x."""
+    """Find the best free labels for the rows x."""
     if has_closed_form(examples, forecast) and solver.takes_shortcuts:
         return linear_laws.best_labels(forecast, x)
 
@@ -140,7 +141,10 @@ def _descended(ball: Any, forecast: Forecast, key: PRNGKeyArray, size: int) -> P
 
 
 def _first_outputs(examples: Any, forecast: Forecast, x: Array) -> tuple[Array, Scalar]:
-    """The outputs whose label is best on the line through f(w, x) and f(w*, x), and their scale."""
+    """Find the outputs on the line through f(w, x) and f(w*, x) that make the best label.
+
+    It returns them with the scale of a step from there.
+    """
     student, bound = forecast.student, examples.label_bound
     own, wanted = (
         jax.vmap(student.predict)(student.scores(w, x)) for w in (forecast.w, forecast.target)

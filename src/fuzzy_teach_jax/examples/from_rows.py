@@ -1,4 +1,4 @@
-"""Examples that are made to order from the rows of a table."""
+"""The base class of example sets that make their examples from the rows of a table."""
 
 import jax
 from jaxtyping import ArrayLike, Float, PRNGKeyArray
@@ -12,7 +12,7 @@ from .synthetic import Memory, Synthetic
 
 
 class FromRows(Synthetic):
-    """A subclass says what may be made of the rows `x`."""
+    """A set of synthetic examples made from the rows `x`. A subclass says how."""
 
     x: Table
 

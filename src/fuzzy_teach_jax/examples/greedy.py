@@ -1,7 +1,7 @@
-"""A mini-batch from a pool, built one row at a time.
+"""Building a mini-batch from a pool greedily, one row at a time.
 
-With k rows, each is the unused row that scores best with the rows so far, for the step
-(1/k)·Σg. The k best single rows, in contrast, can all be copies of one direction.
+Each of the k rows is the unused one that scores best with the rows so far, for the step (1/k)·Σg.
+The k best single rows, in contrast, can all be copies of one direction.
 """
 
 from collections.abc import Callable
@@ -23,9 +23,10 @@ Used = Bool[Array, "rows"]
 
 
 def by_terms(forecast: Forecast, rows: Rows, size: int, block: int, kept: int) -> Chosen:
-    """For a step along the gradient: ‖Σg‖² = ΣT₁ + 2Σ⟨gᵢ, gⱼ⟩ over the pairs, and T₂ adds up.
+    """Choose the rows for a gradient step, from inner products of their gradients alone.
 
-    The rows are scored `block` at a time, and their gradients are kept if they are at most `kept`.
+    ‖Σg‖² = ΣT₁ + 2Σ⟨gᵢ, gⱼ⟩ over the pairs, and T₂ adds up. The rows are scored `block` at a time,
+    and their gradients are stored if there are at most `kept` rows.
     """
     t1, t2 = over_blocks(forecast.row_terms, rows, block)
     gradients = forecast.gradients(rows) if len(t1) <= kept else None
@@ -37,7 +38,8 @@ def by_terms(forecast: Forecast, rows: Rows, size: int, block: int, kept: int) -
 
     decay = forecast.decay
     on_decay = None if decay is None else for_all(lambda g: g.along(decay)) + dot(decay, decay) / 2
-    Sums = tuple[Scalar, Scalar, Column]  # T₁ and T₂ of the rows so far, and each row's ⟨g, Σg⟩
+    # These are T₁ and T₂ of the rows so far, and each row's ⟨g, Σg⟩.
+    Sums = tuple[Scalar, Scalar, Column]
 
     def pick(sums: Sums, used: Used, chosen: Chosen, place: Row) -> tuple[Row, Sums]:
         with_t1, with_t2 = sums[0] + 2 * sums[2] + t1, sums[1] + t2
@@ -54,9 +56,10 @@ def by_terms(forecast: Forecast, rows: Rows, size: int, block: int, kept: int) -
 
 
 def by_trial(forecast: Forecast, rows: Rows, size: int, block: int) -> Chosen:
-    """For any other step, which is tried with each row.
+    """Choose the rows for any other update rule, by trying the step with each row.
 
-    A student whose step needs the examples themselves is shown the row in all the places left.
+    If the rule needs the examples and not just their gradient, the row that is tried fills all the
+    places left in the batch.
     """
     student, w = forecast.student, forecast.w
 
@@ -84,7 +87,7 @@ def by_trial(forecast: Forecast, rows: Rows, size: int, block: int) -> Chosen:
 
 
 def _unused(costs: Column, used: Used) -> Column:
-    """Costs by which a row that overflows still comes before one that is used."""
+    """Give used rows an infinite cost, and keep that of a row that overflows just below it."""
     largest = jnp.finfo(costs.dtype).max
     return jnp.where(used, jnp.inf, jnp.where(costs < largest, costs, largest))
 

@@ -21,14 +21,16 @@ from .synthetic import Memory
 
 
 class LabelSynthesis(FromRows):
-    """x is a uniformly drawn row of `x`, and the teacher chooses only y. A run never stalls.
+    """The set in which x is a random row of a table, and the teacher chooses only its label.
+
+    With the squared loss and linear outputs, the best label is `y = Wx − q*·(W − W*)x/‖x‖²`. For
+    any other model, and in a `Batch` for any other student, the labels are a local minimum found by
+    descent. The row is shown even if no label helps, so a run never stalls.
 
     Args:
-        label_bound: the largest |y|.
-        labels: `"free"`, or `"either"` for a choice between −1 and +1.
-
-    With the squared loss and linear outputs, y = Wx − q*·Δx/‖x‖². For any other model or in a
-    `Batch` of any other student, the labels come from a descent, and are a local minimum.
+        x: the table, of shape (rows, features). Each step draws a row uniformly.
+        label_bound: the bound on |y| for `"free"` labels.
+        labels: `"free"` for any number, or `"either"` for a choice between −1 and +1.
     """
 
     has_rows: ClassVar[bool] = True

@@ -22,7 +22,7 @@ from ..solvers.score import removed
 
 
 def cos_and_sin(tilt: Scalar) -> tuple[Scalar, Scalar]:
-    """cos θ and sin θ for t = tan(θ/2)."""
+    """Return cos θ and sin θ for t = tan(θ/2)."""
     inverse = 1 / (1 + tilt * tilt)
     return (1 - tilt) * (1 + tilt) * inverse, 2 * tilt * inverse
 
@@ -31,10 +31,10 @@ class Plane(eqx.Module):
     """The lines through the origin in the plane of w and w*."""
 
     ray: Line
-    shared: Scalar  # ⟨w, v⟩ = ⟨w*, v⟩
+    shared: Scalar  # This is ⟨w, v⟩, which equals ⟨w*, v⟩.
 
     def line(self, tilt: Scalar) -> Line:
-        """The problem along e. With no tilt it is the ray's, to the last bit."""
+        """Return the problem along e. With no tilt it is the ray's, to the last bit."""
         (cos, sin), ray = cos_and_sin(tilt), self.ray
         aside = sin * self.shared
         return replace(
@@ -43,7 +43,7 @@ class Plane(eqx.Module):
 
     @staticmethod
     def shrink(tilt: Scalar, progress: Scalar) -> Scalar:
-        """The share of ‖δ‖² that is removed, if the `progress` along e is 1 − f."""
+        """Return the share of ‖δ‖² that is removed, if the `progress` along e is 1 − f."""
         return cos_and_sin(tilt)[0] ** 2 * removed(progress)
 
     @property
@@ -59,11 +59,11 @@ class Plane(eqx.Module):
 
     @property
     def fineness(self) -> Scalar:
-        """The relative turn over which a difference loses least to rounding and to curvature."""
+        """The relative step in tilt for a finite difference, balancing rounding and curvature."""
         return jnp.minimum(self.ray.tolerance**0.42, 0.25)
 
     def is_safe(self, tilt: Scalar) -> Bool[Array, ""]:
-        """Whether rounding can flip neither ⟨δ, e⟩ nor a truthful sign."""
+        """Say whether rounding can flip neither the sign of ⟨δ, e⟩ nor a truthful label."""
         line = self.line(tilt)
         safe = line.distance > line.stand_off
         if line.labels == "sign":

@@ -1,4 +1,4 @@
-"""How the best line of the plane moves when the problem does."""
+"""The implicit derivative of the best line in the plane."""
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,10 @@ from .plane_search import Fan
 def differentiable_tilt(
     plane: Plane, solver: Solver, fan: Fan, searched: Bool[Array, ""]
 ) -> Scalar:
-    """The best tilt, with its derivatives.
+    """Return the best tilt, with its derivatives by the implicit function theorem.
 
-    It is pinned where a true sign flips, where the loss's kink makes the shrinkage jump, or else at
-    a hump, where the lines on either side shrink δ alike.
+    One of three conditions fixes it: a true sign flips there, a kink of the loss makes the
+    shrinkage jump, or it is a local maximum, so the lines on either side shrink δ alike.
     """
     before, centre, after = fan.tilts
     chosen = jax.tree.map(lambda leaf: leaf[1], fan.choices)

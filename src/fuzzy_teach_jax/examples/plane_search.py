@@ -16,9 +16,11 @@ from ..solvers import Solver, samples
 from ..solvers.line import STAND_OFF, Choice
 from .plane import Plane, cos_and_sin
 
-_EVEN, _CLOSE = 31, 7  # lines spread evenly, and closing in on each side of each change of sign
-_HUMPS, _LOOKS = 3, 7  # this many humps get this many probes each before the best gets the rest
-_CONTENDS = 0.25  # a hump below this share of the highest gets none
+# The grid has _EVEN lines at even angles, and _CLOSE on each side of each change of sign.
+_EVEN, _CLOSE = 31, 7
+# The _HUMPS best local maxima get _LOOKS probes each, and the best of them gets the rest.
+_HUMPS, _LOOKS = 3, 7
+_CONTENDS = 0.25  # A maximum below this share of the highest gets no probes.
 _GOLDEN = (3 - 5**0.5) / 2
 
 
@@ -39,7 +41,7 @@ class _Bracket(NamedTuple):
 
     @property
     def golden_probe(self) -> Scalar:
-        """A point in the wider of its two gaps."""
+        """The golden-section point in the wider of the two gaps."""
         left, right = self.before - self.middle, self.after - self.middle
         return self.middle + _GOLDEN * jnp.where(right > -left, right, left)
 
@@ -52,7 +54,7 @@ class _Bracket(NamedTuple):
 
 
 def search_plane(plane: Plane, solver: Solver, on_ray: Choice, needed: Flag) -> Fan:
-    """Narrow in on the best humps of a grid of lines by golden sections, and then on the best."""
+    """Find the best line, by golden-section search around the best maxima of a grid of lines."""
     humps, zero = _humps(plane, solver, needed), jnp.zeros_like(plane.shared)
     compared = _HUMPS * _LOOKS
     refined = compared + (14 if zero.dtype == jnp.float32 else 44)
@@ -63,8 +65,9 @@ def search_plane(plane: Plane, solver: Solver, on_ray: Choice, needed: Flag) -> 
     sign_changes, fineness = plane.sign_changes, plane.fineness
     estimates_suffice = zero.dtype == jnp.float32 and solver.estimate(plane.ray) is not None
     is_contender = humps.shrink > _CONTENDS * humps.shrink[0]
-    State = tuple[_Bracket, _Bracket]  # the one being narrowed, and the best of those before it
-    Step = tuple[State, Scalar, Flag]  # with the next tilt, and whether it is worth solving
+    # The state is the bracket being narrowed, and the best of those before it.
+    State = tuple[_Bracket, _Bracket]
+    Step = tuple[State, Scalar, Flag]  # A step adds the next tilt, and whether it is worth solving.
 
     def next_hump(state: State, i: Int[Array, ""]) -> Step:
         hump = jax.tree.map(lambda leaf: leaf[i // _LOOKS], humps)
@@ -110,7 +113,7 @@ def _solved(plane: Plane, solver: Solver, tilt: Scalar, wanted: Flag) -> Choice:
 
 
 def _estimated(plane: Plane, solver: Solver, tilt: Scalar, wanted: Flag) -> Choice:
-    """`_solved`, of which only the progress is needed."""
+    """Estimate the progress of `_solved`, leaving its other fields empty."""
     if (progress := solver.estimate(line := plane.line(tilt))) is None:
         return _solved(plane, solver, tilt, wanted)
     return Choice.nothing(line)._replace(helps=wanted).with_solution(progress=progress)
@@ -121,11 +124,11 @@ def _better(one: _Bracket, other: _Bracket) -> _Bracket:
 
 
 def _humps(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
-    """The highest local maxima over the grid, each between its neighbours, stacked."""
+    """Bracket each of the highest local maxima of the grid by its neighbours, and stack them."""
     grid = _grid(plane)
 
     def visit(last: Scalar, _: None) -> tuple[Scalar, tuple[Scalar, Scalar]]:
-        tilt = jnp.min(jnp.where(grid > last, grid, 1))  # which is cheaper than a sort
+        tilt = jnp.min(jnp.where(grid > last, grid, 1))  # This is cheaper than a sort.
         wanted = needed & plane.is_safe(tilt)
         return tilt, (tilt, plane.shrink(tilt, _estimated(plane, solver, tilt, wanted).progress))
 
@@ -136,13 +139,14 @@ def _humps(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
 
 
 def _grid(plane: Plane) -> Float[Array, "tilts"]:
-    """Lines at even angles, the ray among them, and ever closer ones around each change of sign."""
+    """Return tilts at even angles, the ray among them, and denser ones at each change of sign."""
     marks = plane.sign_changes
     least = 2 * STAND_OFF * epsilon(marks)
     finest = jnp.minimum(jnp.abs(marks[0] - marks[1]), cos_and_sin(marks[0])[0] / 2)
     finest = jnp.clip(finest, 8 * least, 0.05)
     offsets = jnp.append(jnp.geomspace(finest / 4, 0.05, _CLOSE, dtype=marks.dtype), least)
     close = marks[:, None] + jnp.concatenate([-offsets, offsets])[None]
-    close = jnp.where(jnp.abs(close) > 1, -1 / close, close)  # the same line, turned by 180°
+    # This is the same line, turned by 180°.
+    close = jnp.where(jnp.abs(close) > 1, -1 / close, close)
     even = np.tan((np.arange(_EVEN) - _EVEN // 2) * np.pi / (_EVEN + 1) / 2)
     return jnp.concatenate([even.astype(marks.dtype), close.ravel()])

@@ -20,14 +20,28 @@ from .rows import Row, least_row, random_row, random_rows, require_rows_for, tak
 
 Weigh = Callable[[Callable[[Forecast], Column]], Column]
 
-_KEPT_FLOATS = 2**21  # of the rows' gradients, which a batch uses again for each of its rows
+# A batch stores the rows' gradients for reuse if they hold at most this many floats.
+_KEPT_FLOATS = 2**21
 
 
 class Pool(ExampleSet):
-    """The rows (xᵢ, yᵢ). A row is shown even if none helps, so a run never stalls.
+    """The rows of a data set, each shown as it is with its own label.
 
-    Rows may be shown again, and of equally good ones the first is shown. For a student with a
-    model, an x may have any shape, and a label is a class index or an array like the outputs.
+    The teacher shows the row that scores best, and the first of equally good ones. Rows may be
+    shown again. A row is shown even if none helps, so a run never stalls, and no factor is
+    guaranteed. Runs record the index of each row shown as `row`.
+
+    Args:
+        x: the inputs, of shape (rows, features). For a student with a model, a row may have any
+            shape.
+        y: their labels, of shape (rows,). For a student with a model, a label is a class index or
+            an array like the outputs.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> pool = ft.examples.Pool([[2.0, 0.0], [0.0, 1.0]], [1.0, -1.0])
+        >>> ft.teachers.Minimax(0.1, 0.5, pool).shows_rows
+        True
     """
 
     x: Float[Array, "rows *features"]
@@ -74,7 +88,7 @@ class Pool(ExampleSet):
         return (self.x.size + self.y.size) // len(self.x) + 1
 
     def init(self, student: Student, w: Vector, target: Vector) -> Column | None:
-        """⟨w*, xᵢ⟩, which never changes, for a student with one score."""
+        """Return the target's scores ⟨w*, xᵢ⟩, which never change; None for a model."""
         self._require_fit(student, target)
         return products(self.x, student.split(target)[0]) if student.has_one_score else None
 
@@ -86,7 +100,7 @@ class Pool(ExampleSet):
         return forecast.example(take(self.x, row), take(self.y, row), row=row), state
 
     def best_row(self, state: Column | None, student: Student, tries: bool, weigh: Weigh) -> Row:
-        """The row of least cost. `weigh` makes costs from the changes that forecasts expect."""
+        """Find the row of least cost, where `weigh` turns the forecasts' changes into costs."""
 
         def costs(*columns: Array) -> Column:
             return weigh(lambda forecast: forecast.changes(Rows(*columns)))
@@ -129,7 +143,7 @@ class Pool(ExampleSet):
         return Rows(x, y, squares, jnp.zeros_like(squares) if on_target is None else on_target)
 
     def _block(self, student: Student, tries: bool) -> int:
-        """The rows that are scored at once. `tries` says that the step is tried on each."""
+        """Return the number of rows to score at once. `tries` says if the step is run on each."""
         device, model = hardware.current(), student.model
         if model is None:
             most = device.block_floats // self._features if tries else device.block_rows

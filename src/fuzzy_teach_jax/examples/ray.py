@@ -17,17 +17,26 @@ from .synthetic import Memory, Synthetic
 
 
 class Ray(Synthetic):
-    """Examples x = γ·(w − w*), for γ of either sign and ‖x‖ ≤ `radius`.
+    """The paper's examples x = γ·(w − w*), for any γ of either sign with ‖x‖ ≤ `radius`.
 
-    Args:
-        radius: the largest ‖x‖.
-        labels: `"value"` is σ(⟨w*, x⟩), `"sign"` is the sign of ⟨w*, x⟩, `"either"` lets the
-            teacher choose −1 or +1, and `"free"` lets it choose any |y| ≤ `label_bound`.
-            None means `"value"`, unless the loss is a Module with `default_labels`.
-        label_bound: the largest |y| for `"free"` labels.
+    Such an example rescales a plain student's error: δ⁺ = (1 − ηq)·δ, with the gain
+    q = γ·ℓ′(⟨w, x⟩, y). So the teacher searches over one number.
 
     For a `Linear` model with the squared loss, the ray runs along the top singular vector of
     W − W*. No other model has a ray.
+
+    Args:
+        radius: the bound R on ‖x‖.
+        labels: the kind of labels. `"value"` is the target's prediction `σ(⟨w*, x⟩)`, and `"sign"`
+            is the sign of `⟨w*, x⟩`. `"either"` lets the teacher choose −1 or +1, and `"free"` any
+            number. None is `"sign"` for the hinge and logistic losses, a loss's own
+            `default_labels` if it has them, and otherwise `"value"`.
+        label_bound: the bound on |y| for `"free"` labels.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.examples.Ray(radius=10, labels="free", label_bound=1)
+        Ray(radius=10, labels='free', label_bound=1)
     """
 
     reducible = searches_lines = searches_one_line = serves_models = True

@@ -1,4 +1,4 @@
-"""What the sets that are made from a table of rows share."""
+"""Drawing and scoring the rows of a table, for the example sets that are made from one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,12 +15,12 @@ Table = Float[Array, "rows features"]
 
 
 def random_row(key: PRNGKeyArray, rows: int) -> Row:
-    """The same for every set and precision, and apart from the noise that `key` also gives."""
+    """Draw a row's index, alike for every set and precision, and apart from `key`'s other uses."""
     return jax.random.randint(jax.random.fold_in(key, 1), (), 0, rows, jnp.int32)
 
 
 def random_rows(key: PRNGKeyArray, rows: int, size: int) -> Int[Array, "size"]:
-    """A uniformly drawn set of `size` different rows, by Floyd's algorithm."""
+    """Draw `size` different rows uniformly, by Floyd's algorithm."""
     tops = jnp.arange(rows - size, rows, dtype=jnp.int32)
     draws = jax.random.randint(jax.random.fold_in(key, 1), (size,), 0, tops + 1, jnp.int32)
 
@@ -40,7 +40,7 @@ def require_rows_for(size: int, rows: int) -> None:
 
 
 def over_blocks(work: Callable[[Any], Any], columns: Any, block: int) -> Any:
-    """`work(columns)`, which returns columns too, computed for `block` rows at a time."""
+    """Compute `work(columns)`, which returns columns too, for `block` rows at a time."""
     rows = len(columns[0])
     if block >= rows:
         return work(columns)
@@ -55,7 +55,7 @@ def over_blocks(work: Callable[[Any], Any], columns: Any, block: int) -> Any:
 
 
 def _starts(rows: int, block: int) -> Int[Array, "blocks"]:
-    """The last block reaches back, so that all have one shape."""
+    """Return each block's first row. The last block overlaps, so that all have one shape."""
     return jnp.minimum(jnp.arange(0, rows, block, dtype=jnp.int32), rows - block)
 
 
@@ -64,9 +64,9 @@ def take(rows: Any, row: Row) -> Array:
 
 
 def least_row(costs: Callable[..., Float[Array, "block"]], columns: Any, block: int) -> Row:
-    """The first row of least cost. `costs` is given `block` rows of each of `columns` at a time."""
+    """Find the first row of least cost, giving `costs` a `block` of rows of `columns` at a time."""
     rows = len(columns[0])
-    block = min(block, rows, 2**24)  # so that float32 can number the rows
+    block = min(block, rows, 2**24)  # Float32 can count up to 2²⁴.
 
     def least_in(start: Any) -> tuple[Array, Row]:
         cost = costs(*(jax.lax.dynamic_slice_in_dim(column, start, block) for column in columns))
@@ -86,7 +86,7 @@ def _argmin(cost: Float[Array, "block"], least: Scalar) -> Row:
 
 
 def _first_to_reach(cost: Float[Array, "block"], least: Scalar) -> Row:
-    """`_argmin` by a minimum of floats, which on a CPU is several times faster.
+    """Compute `_argmin` as a minimum of floats, which on a CPU is several times faster.
 
     XLA may compute the costs again for this pass and round them differently, so that none reaches
     the `least`. Then `_argmin` decides.

@@ -20,10 +20,17 @@ from .synthetic import Memory
 
 
 class Span(FromRows):
-    """The ray along the projection of w − w* onto the span of the rows `x`.
+    """The ray along the projection of w − w* onto the span of some rows.
 
-    That projection shrinks as δ does on the ray. The rest of δ cannot be taught, so the run stalls
-    once only the rest is left. The other arguments are those of `Ray`.
+    That projection shrinks as the whole error does on the `Ray`. The rest of the error cannot be
+    taught, so the run stalls once only the rest is left.
+
+    Args:
+        x: the rows that span the permitted inputs, of shape (rows, features).
+        radius: the bound R on ‖x‖.
+        labels: the kind of labels: `"value"`, `"sign"`, `"either"` or `"free"`, as for `Ray`. None
+            is the loss's default.
+        label_bound: the bound on |y| for `"free"` labels.
     """
 
     basis: Float[Array, "rank features"] = eqx.field(repr=False)
@@ -44,7 +51,7 @@ class Span(FromRows):
     def best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
-        # Twice, since what rounding leaks from the rest can outweigh a small projection.
+        # Project twice, since the rounding error of one projection can outweigh a small result.
         distance, direction = polar(self._project(self._project(forecast.error)))
         whole = norm(forecast.error)
         rounding = 4 * epsilon(whole) * (whole + norm(forecast.w))
@@ -62,7 +69,7 @@ class Span(FromRows):
 
 
 def _basis(x: Table) -> Float[Array, "rank features"]:
-    """Directions that the rows have only by the rounding of their entries are left out."""
+    """Return an orthonormal basis of the rows' span, without directions that only rounding made."""
     traced = checks.is_traced(x)
     xp: Any = jnp if traced else np
     rows: Any = x if traced else np.asarray(x, np.float64)

@@ -1,4 +1,4 @@
-"""What the sets of made-to-order examples share: a radius, a kind of label, and lines."""
+"""The base class of synthetic example sets, which have a radius, a kind of label, and lines."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -26,7 +26,7 @@ from .base import ExampleSet
 
 
 class Memory(NamedTuple):
-    """What a search along lines keeps from step to step."""
+    """The state that a search along lines keeps from step to step."""
 
     last: tuple[Scalar, Scalar]
     """The previous example's signed length and label, for a warm start; zeros at first."""
@@ -41,14 +41,14 @@ class Memory(NamedTuple):
 
 
 def was_unresolved(state: Any) -> Bool[Array, ""] | None:
-    """`Memory.unresolved` for the searches anywhere in a teacher's `state`, if it holds any."""
+    """Say whether any search in a teacher's `state` was unresolved; None if it holds none."""
     nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Memory))
     flags = [node.unresolved for node in nodes if isinstance(node, Memory)]
     return jnp.any(jnp.stack([jnp.any(flag) for flag in flags])) if flags else None
 
 
 class Synthetic(ExampleSet):
-    """Examples with ‖x‖ ≤ `radius` and one kind of label. A subclass says which directions."""
+    """A set of examples with ‖x‖ ≤ `radius` and one kind of label. A subclass gives directions."""
 
     radius: Number
     labels: str | None = eqx.field(static=True)
@@ -96,7 +96,7 @@ class Synthetic(ExampleSet):
         return Memory((zero, zero), jnp.minimum(norm(w), norm(target)), jnp.bool_(False))
 
     def line(self, state: Memory, forecast: Forecast, distance: Scalar, direction: Vector) -> Line:
-        """The problem along a unit `direction`, in which δ has the length `distance` ≥ 0."""
+        """Return the problem along a unit `direction`, in which δ has the length `distance` ≥ 0."""
         w, target = (forecast.student.split(v)[0] for v in (forecast.w, forecast.target))
         line = self.projected(state, forecast, dot(w, direction), dot(target, direction), distance)
         return line if forecast.is_plain else ForecastLine.of(line, forecast, direction)
@@ -104,7 +104,7 @@ class Synthetic(ExampleSet):
     def projected(
         self, state: Memory, forecast: Forecast, a: Scalar, b: Scalar, distance: Scalar
     ) -> Line:
-        """A plain student's problem along a line onto which w and w* project as a and b."""
+        """Return a plain student's problem on a line onto which w and w* project as a and b."""
         return Line(
             student=forecast.student,
             score=forecast.score,
@@ -120,7 +120,7 @@ class Synthetic(ExampleSet):
     def best_along(
         self, state: Memory, forecast: Forecast, solver: Solver, distance: Scalar, direction: Vector
     ) -> tuple[Example, Memory]:
-        """The best example on one `line`. A plain student's factor is that along the line."""
+        """Find the best example on one `line`. A plain student's factor is that along the line."""
         line = self.line(state, forecast, distance, direction)
         wanted = distance > 0 if forecast.is_plain else jnp.any(forecast.w != forecast.target)
         choice = solver.best_on(line, state.last, wanted).only_if(wanted)
@@ -136,7 +136,7 @@ class Synthetic(ExampleSet):
         choice: Choice,
         direction: Vector,
     ) -> Example:
-        """`choice` as an example that can be differentiated."""
+        """Turn `choice` into an example that can be differentiated."""
         s, y, gain = differentiable(line, solver, choice, state.last[1])
         if line.has_gain:
             return Example(s * direction, y, line.score.worst_factor(gain), stalled=~choice.helps)
@@ -144,7 +144,7 @@ class Synthetic(ExampleSet):
         return forecast.example(s * direction, jnp.where(choice.helps, y, line.idle_label))
 
     def labelled(self, student: Student, target: Vector, x: Vector, **more: Any) -> Example:
-        """x, shortened to the radius if need be, with its truthful label."""
+        """Return x, shortened to the radius if need be, with its truthful label."""
         x = shortened(x, norm(x.ravel()), self.radius)
         labels = truthful(student, self.labels_for(student))
         if student.has_one_score:
@@ -156,6 +156,6 @@ class Synthetic(ExampleSet):
     def copies_of_best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
     ) -> tuple[Example, Memory]:
-        """A batch for a student with one score. Where one example reaches ρ, no batch beats it."""
+        """Fill a batch with the best example. Where one example reaches ρ, no batch beats it."""
         example, state = self.best(state, forecast, solver, key)
         return copies_of(example, size), state

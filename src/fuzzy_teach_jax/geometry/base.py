@@ -1,4 +1,4 @@
-"""What follows from a potential and its dual."""
+"""The base class of geometries, which derives the rest from a potential and its conjugate."""
 
 from abc import abstractmethod
 from typing import Any
@@ -20,73 +20,85 @@ MOST_REFINEMENTS = 2000
 
 
 class Geometry(Part):
-    """A potential F that is σ-strongly convex on the set W, its `domain`.
+    """The base class of mirror maps: a potential F that is σ-strongly convex on a set W.
 
-    A subclass gives `potential` and `conjugate`. For the bounds it also states `sigma` and
-    `b_squared`, and `norm` and `dual_norm` unless they are Euclidean.
+    A subclass supplies `potential` and `conjugate`, and gets the rest by autodiff and projected
+    gradient descent. For the bounds of `ft.online` it also states `sigma` and `b_squared`, and
+    `norm` and `dual_norm` unless they are Euclidean. If ∇F is infinite at the edge of W, it must
+    supply `project` too.
+
+    Args:
+        domain: the set W; the whole space by default.
     """
 
     domain: Domain = eqx.field(default=Space(), kw_only=True)
 
     @abstractmethod
     def potential(self, w: Vector) -> Scalar:
-        """F(w)."""
+        """Return the potential F(w)."""
 
     @abstractmethod
     def conjugate(self, theta: Vector) -> Scalar:
-        """F*(θ) = sup ⟨θ, w⟩ − F(w) over all w at which F is defined, not only over W."""
+        """Return the conjugate F*(θ) = sup ⟨θ, w⟩ − F(w), over all of F's domain and not only W."""
 
     @property
     def sigma(self) -> Number:
-        """The σ with Δ(w, v) ≥ σ‖w − v‖²/2 on W."""
+        """The constant σ of strong convexity: Δ(w, v) ≥ σ‖w − v‖²/2 on W."""
         raise ValueError(f"{type(self).__name__} must state sigma, its strong convexity")
 
     def b_squared(self, dim: int) -> Number:
-        """B², the largest F on W less the least. An upper bound will do."""
+        """Return B², the largest F on W minus the least, in `dim` dimensions, or a bound on it."""
         raise ValueError(f"{type(self).__name__} must state b_squared(dim), the range of F")
 
     def norm(self, w: Vector) -> Scalar:
+        """Return the norm of w in which F is strongly convex."""
         return vectors.norm(w)
 
     def dual_norm(self, theta: Vector) -> Scalar:
+        """Return the dual norm of θ, in which gradients are measured."""
         return vectors.norm(theta)
 
     def to_dual(self, w: Vector) -> Vector:
-        """∇F(w)."""
+        """Return the dual point ∇F(w)."""
         return jax.grad(self.potential)(w)
 
     def from_dual(self, theta: Vector) -> Vector:
-        """∇F*(θ), the inverse of `to_dual`. It may lie outside W."""
+        """Return ∇F*(θ), the inverse of `to_dual`. It may lie outside W."""
         return jax.grad(self.conjugate)(theta)
 
     def divergence(self, w: Vector, v: Vector) -> Scalar:
-        """Δ(w, v) = F(w) − F(v) − ⟨∇F(v), w − v⟩."""
+        """Return the Bregman divergence Δ(w, v) = F(w) − F(v) − ⟨∇F(v), w − v⟩."""
         return self.potential(w) - self.potential(v) - dot(self.to_dual(v), w - v)
 
     def tangent(self, v: Vector) -> Vector:
-        """The part of a dual vector that matters: `v`, less its mean on the simplex."""
+        """Return the part of a dual vector v that acts within W: on the simplex, v minus its mean.
+        """
         return self.domain.tangent(v)
 
     def centre(self, dim: int, dtype: Any = float) -> Vector:
-        """The point of W with the least F."""
+        """Return the point of W with the least F, as a vector of that `dim` and `dtype`."""
         zero = jnp.zeros(dim, dtype)
         return self.step(zero, zero)[0]
 
     def project(self, w: Vector) -> Vector:
-        """The point v of W with the least Δ(v, w)."""
+        """Return the Bregman projection of w: the point v of W with the least Δ(v, w)."""
         if isinstance(self.domain, Space):
             return w
         return self.argmin(self.to_dual(w), self.domain.nearest(w))
 
     def step(self, theta: Vector, move: Vector) -> tuple[Vector, Vector]:
-        """The projection w of ∇F*(θ + move), and ∇F(w). Descent has move = −η·gradient."""
+        """Take a mirror step from the dual point θ. For descent, `move` is −η times the gradient.
+
+        Returns:
+            The projection w of ∇F*(θ + move) onto W, and its dual point ∇F(w).
+        """
         free = self.from_dual(theta + move)
         w = self.project(free)
         # Going there and back would lose the entries that ∇F* rounds to 0.
         return w, jnp.where(jnp.all(w == free), theta + move, self.to_dual(w))
 
     def argmin(self, theta: Vector, start: Vector) -> Vector:
-        """The w in W with the least F(w) − ⟨θ, w⟩, by descent from `start`. It does not use F*."""
+        """Minimise F(w) − ⟨θ, w⟩ over W, by descent from `start`. It does not use F*."""
 
         def moving(carry: tuple[Vector, Scalar, Scalar]) -> Scalar:
             w, change, count = carry
@@ -102,7 +114,7 @@ class Geometry(Part):
         return repeat_while(moving, refine, first)[0]
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:
-        """A projected gradient step, halved until it is short enough for F's curvature."""
+        """Take a projected gradient step, halved until it is short enough for F's curvature."""
         theta = self.to_dual(w)
 
         def too_long(size: Scalar) -> Scalar:
@@ -116,7 +128,10 @@ class Geometry(Part):
         return self.domain.nearest(w - size * slope)
 
     def require_inside(self, name: str, w: Any) -> None:
-        """Refuse a point, or rows of points, outside W by more than rounding. Tracers pass."""
+        """Raise `ValueError` if w, or any row of it, is outside W by more than rounding.
+
+        The message calls w by `name`. Traced values are not checked.
+        """
         if checks.is_traced((self, w)):
             return
         w = np.asarray(checks.real_array(name, w))

@@ -17,35 +17,39 @@ from .norms import dual_exponent, l1_norm, p_link, p_norm
 
 
 class Domain(Part):
-    """A closed convex set, in any dimension."""
+    """The base class of closed convex sets W, in any dimension.
+
+    A subclass supplies `nearest`, `extreme`, `reach` and `why_outside`.
+    """
 
     @abstractmethod
     def nearest(self, w: Vector) -> Vector:
-        """The Euclidean projection."""
+        """Return the Euclidean projection of w onto the set."""
 
     @abstractmethod
     def extreme(self, v: Vector) -> Vector:
-        """A point that maximises ⟨v, w⟩, if the set is bounded."""
+        """Return a point w of the set that maximises ⟨v, w⟩, if the set is bounded."""
 
     @abstractmethod
     def reach(self, dim: int) -> Number:
-        """The largest ‖w‖₂."""
+        """Return the largest ‖w‖₂ in the set, in `dim` dimensions."""
 
     @abstractmethod
     def why_outside(self, w: np.ndarray, slack: float) -> str | None:
-        """What is wrong with the rows of `w`, beyond a relative `slack`, if anything is."""
+        """Say how a row of `w` is outside the set by more than a relative `slack`, or return None.
+        """
 
     def support(self, v: Vector) -> Scalar:
-        """The largest ⟨v, w⟩, if the set is bounded."""
+        """Return the support function, the largest ⟨v, w⟩ in the set, if the set is bounded."""
         return dot(v, self.extreme(v))
 
     def tangent(self, v: Vector) -> Vector:
-        """`v` less the part that has the same product with every point of the set."""
+        """Return `v` minus the part that has the same inner product with every point of the set."""
         return v
 
 
 class Space(Domain):
-    """Every vector."""
+    """The whole space, which puts no constraint on the weights."""
 
     def nearest(self, w: Vector) -> Vector:
         return w
@@ -61,7 +65,7 @@ class Space(Domain):
 
 
 class _NormBall(Domain):
-    """‖w‖ₚ ≤ radius, for some p in [1, 2]."""
+    """The ball ‖w‖ₚ ≤ radius, for some p in [1, 2]."""
 
     radius: Number
     p: eqx.AbstractVar[Number]
@@ -78,7 +82,11 @@ class _NormBall(Domain):
 
 
 class Ball(_NormBall):
-    """‖w‖₂ ≤ radius."""
+    """The Euclidean ball of weights, ‖w‖₂ ≤ radius.
+
+    Args:
+        radius: the radius, which may be infinite.
+    """
 
     p = 2.0
 
@@ -93,7 +101,11 @@ class Ball(_NormBall):
 
 
 class L1Ball(_NormBall):
-    """‖w‖₁ ≤ radius."""
+    """The ℓ1 ball of weights, ‖w‖₁ ≤ radius.
+
+    Args:
+        radius: the radius, which must be finite.
+    """
 
     p = 1.0
 
@@ -110,7 +122,7 @@ class L1Ball(_NormBall):
 
 
 class LpBall(_NormBall):
-    """‖w‖ₚ ≤ radius for 1 < p ≤ 2: the set of `PNorm`."""
+    """The ball ‖w‖ₚ ≤ radius for 1 < p ≤ 2, which is the set of `PNorm`."""
 
     p: Number
 
@@ -129,7 +141,12 @@ class LpBall(_NormBall):
 
 
 class Box(Domain):
-    """low ≤ wᵢ ≤ high."""
+    """The box of weights with low ≤ wᵢ ≤ high in every coordinate.
+
+    Args:
+        low: the lower bound, one number for all coordinates.
+        high: the upper bound, above `low`.
+    """
 
     low: Number
     high: Number
@@ -158,7 +175,7 @@ class Box(Domain):
 
 
 class Simplex(Domain):
-    """wᵢ ≥ 0 and Σwᵢ = 1."""
+    """The probability simplex: the weights with wᵢ ≥ 0 and Σwᵢ = 1."""
 
     def nearest(self, w: Vector) -> Vector:
         return _onto_simplex(w, 1.0)
@@ -192,6 +209,6 @@ def _onto_simplex(v: Vector, total: Number) -> Vector:
 
 
 def _projections() -> Any:
-    import optax  # not at the top, since it takes most of a second
+    import optax  # It is imported here because that takes most of a second.
 
     return optax.projections

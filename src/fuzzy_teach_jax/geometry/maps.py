@@ -15,7 +15,20 @@ from .norms import dual_exponent, l1_norm, max_norm, p_link, p_norm
 
 
 class Euclidean(Geometry):
-    """F = ‖w‖₂²/2 on the ball of that `radius`, or on another `domain`."""
+    """The geometry F(w) = ‖w‖₂²/2, in which mirror descent is projected gradient descent.
+
+    It has σ = 1, and B² = R²/2 on a ball of radius R.
+
+    Args:
+        radius: the radius R of the ball that holds the weights.
+        domain: another set, such as a `Box`, an `L1Ball` or the `Simplex`, in place of a radius.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.geometry.Euclidean(radius=1.0).project(jnp.array([0.0, 4.0])).tolist()
+        [0.0, 1.0]
+    """
 
     sigma = 1.0
 
@@ -62,7 +75,17 @@ class Euclidean(Geometry):
 
 
 class Entropy(Geometry):
-    """F = Σ wᵢ ln wᵢ + ln d on the simplex, with the ℓ1 norm. F* is over all w ≥ 0."""
+    """The geometry F(w) = Σ wᵢ ln wᵢ + ln d on the simplex, which gives multiplicative updates.
+
+    It has σ = 1 in the ℓ1 norm, and B² = ln d. Every weight must be above 0. The conjugate is taken
+    over all w ≥ 0.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.geometry.Entropy().project(jnp.array([1.0, 1.0, 2.0])).tolist()
+        [0.25, 0.25, 0.5]
+    """
 
     sigma = 1.0
 
@@ -104,7 +127,7 @@ class Entropy(Geometry):
         return jnp.exp(logs), logs + 1
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:
-        """Newton's step on the simplex, w·(1 − slope), bent so that it stays positive."""
+        """Take Newton's step on the simplex, w·(1 − slope), damped so that it stays positive."""
         slope = slope - dot(w, slope)
         new = w * jnp.where(slope > 0, 1 / (1 + jnp.abs(slope)), 1 - slope)
         return jnp.maximum(new / jnp.sum(new), jnp.finfo(w.dtype).tiny)
@@ -116,7 +139,14 @@ class Entropy(Geometry):
 
 
 class PNorm(Geometry):
-    """F = ‖w‖ₚ²/2 on the ℓp ball of that `radius`, for 1 < p ≤ 2."""
+    """The geometry F(w) = ‖w‖ₚ²/2 on an ℓp ball.
+
+    It has σ = p − 1 in the ℓp norm, and B² = R²/2.
+
+    Args:
+        p: the exponent, with 1 < p ≤ 2.
+        radius: the radius R of the ℓp ball that holds the weights.
+    """
 
     domain: LpBall
 
@@ -165,7 +195,7 @@ class PNorm(Geometry):
         return self.from_dual(theta), theta
 
     def _downhill(self, w: Vector, slope: Vector) -> Vector:
-        """Reweighted least squares: the step for the quadratic that lies above F and meets it."""
+        """Take a step of reweighted least squares, which minimises a quadratic upper bound on F."""
         # An entry at 0 would never move. Below this floor, its part of ∇F is lost in rounding.
         floor = jnp.maximum(epsilon(w) ** (1 / (self.p - 1)), jnp.finfo(w.dtype).tiny)
         shares = jnp.maximum(jnp.abs(w) / nonzero(self.norm(w)), floor)

@@ -21,15 +21,15 @@ def p_norm(v: Vector, p: Number) -> Scalar:
 
 
 def p_link(v: Vector, p: Number) -> Vector:
-    """The gradient of ‖v‖ₚ²/2, which is vᵢ·(|vᵢ|/‖v‖ₚ)^(p−2)."""
+    """Return the gradient of ‖v‖ₚ²/2, which is vᵢ·(|vᵢ|/‖v‖ₚ)^(p−2)."""
     return v * _power(jnp.abs(v) / nonzero(p_norm(v, p)), p - 2)
 
 
 def dual_exponent(p: Number) -> Number:
-    """The q with 1/p + 1/q = 1."""
+    """Return the q with 1/p + 1/q = 1."""
     return p / (p - 1)
 
 
 def _power(size: Vector, exponent: Number) -> Vector:
-    """size^exponent, and at 0 it is 0, or 1 for the exponent 0."""
+    """Return size^exponent, taking 0⁰ as 1 and any other power of 0 as 0."""
     return jnp.where(size == 0, exponent == 0, nonzero(size) ** exponent)

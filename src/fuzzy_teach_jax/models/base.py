@@ -1,4 +1,4 @@
-"""What every model provides."""
+"""The base classes of models."""
 
 import abc
 import math
@@ -25,25 +25,29 @@ ACTIVATIONS: dict[str, Activation] = {
     "relu": jax.nn.relu,
     "leaky_relu": jax.nn.leaky_relu,
 }
-"""The activations that may be given by name."""
+"""The activations that may be given by name: sigmoid, tanh, relu and leaky_relu.
+
+The slope of `"relu"` at 0 is 0, and that of `"leaky_relu"` below 0 is 0.01.
+"""
 
 
 def activation_from(given: Activation | str) -> Activation:
-    """A name in `ACTIVATIONS`, or a function, in the form that a part keeps."""
+    """Return the activation for a name or a function, in the form that a part stores."""
     if isinstance(given, str):
         given = ACTIVATIONS[checks.choice("activation", given, ACTIVATIONS)]
     return as_pytree("activation", given)
 
 
 class Predictor(Part):
-    """What a student asks of its model."""
+    """The interface that a student needs of its model, whether a `Model` or the paper's `Neuron`.
+    """
 
     input_rank: ClassVar[Any] = None
-    """The axes of one x, if that is known."""
+    """The number of axes of one x, if that is known."""
 
     @abc.abstractmethod
     def predict(self, w: Vector, x: Float[Array, "*features"]) -> Float[Array, "*outputs"]:
-        """f(w, x) for one example."""
+        """Return the outputs f(w, x) for the flat weights w and one example's input x."""
 
     @abc.abstractmethod
     def require_rows(self, name: str, shape: Shape, w: Vector) -> None:
@@ -52,36 +56,37 @@ class Predictor(Part):
     @property
     @abc.abstractmethod
     def floats_per_row(self) -> int:
-        """What `gradients` holds for each row."""
+        """The number of floats that `gradients` holds for each row."""
 
     @property
     def floats_per_prediction(self) -> int:
-        """What `predict` holds for each row of a measure."""
+        """The number of floats that `predict` holds for each row of a measure."""
         return self.floats_per_row
 
     def decayed(self, w: Vector) -> Vector:
-        """The entries of w that weight decay acts on."""
+        """Return the entries of w that weight decay acts on."""
         return w
 
     def weight_matrix(self, w: Vector) -> Float[Array, "outputs features"] | None:
-        """W, if f(w, x) = W·x. Closed forms need this."""
+        """Return W if f(w, x) = W·x, as the closed forms need, and otherwise None."""
         return None
 
     def by_arrays(self, w: Vector) -> tuple[list[Array], Callable[[list[Array], Array], Array]]:
-        """The arrays that w is made of, and f as a function of those."""
+        """Return the arrays that w is made of, and f as a function of those."""
         return [w], lambda arrays, x: self.predict(arrays[0], x)
 
     def gradients(
         self, slope: Slope, w: Vector, x: Float[Array, "rows *features"], y: Array
     ) -> Gradients:
-        """The gradient of each row's loss, in a form that need not store it."""
+        """Return the gradient of each row's loss, in a form that need not store it."""
         return ByAutodiff(self, slope, w, x, y)
 
 
 class Model(Predictor):
-    """A function of one example, whose parameters are held as one flat vector w.
+    """The base class of models: a function f(w, x) of one example, with a flat vector of weights.
 
-    For a model of your own, use `Function`.
+    Give one to a student as `model=`. Starts, targets and recorded weights are all flat vectors,
+    and `flatten` and `unflatten` convert them. For a model of your own, use `Function`.
     """
 
     @property
@@ -100,15 +105,15 @@ class Model(Predictor):
 
     @abc.abstractmethod
     def init(self, key: PRNGKeyArray) -> Vector:
-        """A random w to start from."""
+        """Draw random flat weights to start from."""
 
     @abc.abstractmethod
     def flatten(self, params: Any) -> Vector:
-        """The parameters as one vector."""
+        """Return the parameters `params` as one flat vector w."""
 
     @abc.abstractmethod
     def unflatten(self, w: Vector) -> Any:
-        """The inverse of `flatten`."""
+        """Return the parameters that a flat vector w holds. It is the inverse of `flatten`."""
 
     def require_weights(self, name: str, w: Any) -> None:
         """Refuse a start or a target, or rows of them, that does not fit."""
@@ -126,14 +131,14 @@ class Model(Predictor):
 
 
 def packed(arrays: list[Any], shapes: list[Shape]) -> Vector:
-    """The entries of `arrays`, which must have these `shapes`, one after another."""
+    """Join the entries of `arrays`, which must have these `shapes`, into one vector."""
     if (found := [jnp.shape(one) for one in arrays]) != shapes:
         raise ValueError(f"params has arrays of the shapes {found}, but the model's are {shapes}")
     return jnp.concatenate([jnp.ravel(one) for one in arrays]) * 1.0
 
 
 def unpacked(w: Vector, shapes: list[Shape]) -> list[Array]:
-    """The inverse of `packed`."""
+    """Split a vector into arrays of these `shapes`. It is the inverse of `packed`."""
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     pieces = jnp.split(jnp.asarray(w), ends[:-1].tolist())
     return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]

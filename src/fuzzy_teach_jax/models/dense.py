@@ -20,11 +20,11 @@ from .gradients import ByLayers, Gradients, Layer, Slope, affine, affine_columns
 
 
 class _Dense(Model):
-    """w holds each layer's weights, row by row, and then that layer's bias."""
+    """A model of dense layers. Its w holds each layer's weights, row by row, and then its bias."""
 
     input_rank = 1
     is_dense: ClassVar[bool] = declaration(True, "predict")
-    """Whether `predict` is that of the layers, so that their identity gives the gradients."""
+    """Whether `predict` is that of the layers, so that `ByLayers` gives its gradients."""
 
     @property
     @abc.abstractmethod
@@ -32,7 +32,7 @@ class _Dense(Model):
         """The widths from the features to the outputs, and whether the layers have biases."""
 
     def between(self, z: Array) -> Array:
-        """What acts on each entry between two layers."""
+        """Apply the activation between two layers to each entry of z."""
         return z
 
     @property
@@ -48,7 +48,7 @@ class _Dense(Model):
         return 3 * sum(self.layout[0][1:]) if self.is_dense else self.size
 
     def init(self, key: PRNGKeyArray) -> Vector:
-        """Weights from N(0, 1/inputs), and biases of 0."""
+        """Draw each layer's weights from N(0, 1/inputs), and set the biases to 0."""
 
         def draw(key: PRNGKeyArray, shape: Shape) -> Array:
             scale = shape[1] ** -0.5 if len(shape) == 2 else 0.0
@@ -101,10 +101,15 @@ class _Dense(Model):
 
 
 class Linear(_Dense):
-    """f(w, x) = W·x, plus b with an `intercept`. With `cross_entropy` it is softmax regression.
+    """The linear model f(w, x) = W·x + b. With `cross_entropy` it is softmax regression.
 
-    w is W, of shape (outputs, features), row by row, and then b. The parameters of `flatten` and
-    `unflatten` are W, or (W, b).
+    The flat w holds W, of shape (outputs, features), row by row, and then b. `flatten` and
+    `unflatten` work with W, or with the pair (W, b) if there is an intercept.
+
+    Args:
+        features: the length of x.
+        outputs: the number of outputs, such as one for each class.
+        intercept: whether each output has an intercept b.
 
     Example:
         >>> import jax.numpy as jnp
@@ -136,14 +141,19 @@ class Linear(_Dense):
 
 
 class MLP(_Dense):
-    """Dense layers with biases, and an activation between each two. The outputs have none.
+    """A multilayer perceptron: dense layers with biases, and an activation on each hidden layer.
 
-    w holds each layer's weights, of shape (outputs, inputs), row by row, and then its bias. The
-    parameters of `flatten` and `unflatten` are a list of such pairs.
+    The flat w holds each layer's weights, of shape (outputs, inputs), row by row, and then its
+    bias. `flatten` and `unflatten` work with a list of such pairs.
 
     Args:
-        widths: the features, the hidden layers and the outputs, as in [64, 128, 10].
+        widths: the sizes of the input, the hidden layers and the output, as in `[64, 128, 10]`.
         activation: a name in `ft.students.ACTIVATIONS`, or any function of one number.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.models.MLP([64, 128, 10]).size  # 65·128 + 129·10
+        9610
     """
 
     widths: tuple[int, ...] = eqx.field(static=True)

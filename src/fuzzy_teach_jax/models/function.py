@@ -17,7 +17,7 @@ from .base import Model, Shape, packed, unpacked
 
 
 class Function(Model):
-    """f(w, x) = apply(params, x) for one example. w holds the parameters leaf by leaf.
+    """A model of your own, f(w, x) = apply(params, x), whose flat w holds `params` leaf by leaf.
 
     Args:
         apply: any function that JAX can differentiate, such as a Flax module's `apply`, or
@@ -38,7 +38,8 @@ class Function(Model):
 
     apply: Callable[[Any, Array], Array]
     assemble: Callable[[list[Array]], Any] = eqx.field(repr=False)
-    """The parameters' arrays ↦ the pytree. As a function it keeps the other leaves static."""
+    """Rebuilds the pytree from the parameters' arrays. As a function it keeps other leaves static.
+    """
     shapes: tuple[Shape, ...] = eqx.field(static=True)
     features: Shape | None = eqx.field(static=True)
 
@@ -91,13 +92,13 @@ class Function(Model):
 
     @property
     def floats_per_prediction(self) -> int:
-        """A guess, which suits dense layers: each array's longest axis, twice."""
+        """An estimate that suits dense layers: twice the longest axis of each array."""
         return 2 * sum(max(shape, default=1) for shape in self.shapes)
 
     def init(self, key: PRNGKeyArray) -> Vector:
-        """N(0, 1/√(m·n)) for an m × n matrix, and N(0, 1/n) for a vector of n entries.
+        """Draw each m × n matrix from N(0, 1/√(m·n)), and each vector of n entries from N(0, 1/n).
 
-        For a framework's own start, `flatten` the parameters that it makes.
+        To start as your framework would, `flatten` the parameters that it makes.
         """
 
         def draw(key: PRNGKeyArray, shape: Shape) -> Array:
@@ -125,7 +126,7 @@ class Function(Model):
         return arrays, lambda arrays, x: self._applied(self.assemble(arrays), x, w.dtype)
 
     def _applied(self, params: Any, x: Any, dtype: Any) -> Array:
-        """x and the outputs have the precision of w, whatever `apply` computes in."""
+        """Call `apply`, with x and the outputs in the precision of w whatever it computes in."""
         outputs = self.apply(params, jnp.asarray(x, dtype))
         if not (hasattr(outputs, "dtype") and jnp.issubdtype(outputs.dtype, jnp.floating)):
             raise ValueError(f"apply must return one array of floats, not {outputs}")
@@ -137,7 +138,7 @@ class Function(Model):
         x = jax.ShapeDtypeStruct(shape, w.dtype)
         try:
             jax.eval_shape(lambda w, x: self.predict(w, x), w, x)
-        except Exception as error:  # the user's own code, which may raise anything
+        except Exception as error:  # The user's own code may raise anything.
             cause = str(error).partition("\n")[0]
             raise ValueError(
                 f"apply failed when called as apply(params, x) on an x of {name}, which has shape "
@@ -146,7 +147,7 @@ class Function(Model):
 
 
 def _is_parameter(tree: Any) -> Any:
-    """A flag for each leaf. In an Equinox module, a Python float is a setting, such as a rate."""
+    """Flag the leaves that are parameters. A Python float in an Equinox module is not one."""
 
     def is_float_array(leaf: Any) -> bool:
         return hasattr(leaf, "shape") and jnp.issubdtype(leaf.dtype, jnp.floating)

@@ -16,23 +16,24 @@ from ..core.vectors import Vector, products
 
 Column = Float[Array, "rows"]
 Slope = Callable[[Array, Array], Array]
-"""One example's outputs and label ↦ c, the gradient of its loss in those outputs."""
+"""A function from one example's outputs and label to c, its loss's gradient in the outputs."""
 Layer = tuple[Float[Array, "outputs inputs"], Float[Array, "outputs"] | None]
 """The weights of a dense layer, and its bias if it has one."""
 
 
 class Gradients(eqx.Module):
+    """The gradients gᵢ of some rows, as the inner products in ‖δ⁺‖² = ‖δ‖² + η²T₁ − 2ηT₂."""
     @abc.abstractmethod
     def squares(self) -> Column:
-        """‖gᵢ‖², which is T₁."""
+        """Return each ‖gᵢ‖², which is T₁."""
 
     @abc.abstractmethod
     def along(self, v: Vector) -> Column:
-        """⟨gᵢ, v⟩, which for v = δ is T₂."""
+        """Return each ⟨gᵢ, v⟩, which for v = δ is T₂."""
 
     @abc.abstractmethod
     def against(self, one: Any) -> Column:
-        """⟨gᵢ, g⟩, where `one` holds the gradient g of a single row, at the same weights."""
+        """Return each ⟨gᵢ, g⟩, where `one` holds the gradient g of one row at the same weights."""
 
 
 def affine(layer: Layer, a: Float[Array, "inputs"]) -> Float[Array, "outputs"]:
@@ -41,14 +42,14 @@ def affine(layer: Layer, a: Float[Array, "inputs"]) -> Float[Array, "outputs"]:
 
 
 def affine_columns(layer: Layer, a: Float[Array, "inputs rows"]) -> Float[Array, "outputs rows"]:
-    """With the rows last, a batch of runs needs no transposition, and sums vectorise over rows."""
+    """Apply a layer to inputs with the rows last, which vectorises over rows with no transpose."""
     weights, bias = layer
     outputs = jnp.matmul(weights, a, precision=jax.lax.Precision.HIGHEST)
     return outputs if bias is None else outputs + bias[:, None]
 
 
 class ByLayers(Gradients):
-    """A dense layer with input a and output gradient c has the gradient c·aᵀ, and c for its bias.
+    """Gradients of dense layers: with input a and output gradient c, a layer's gradient is c·aᵀ.
 
     So ⟨gᵢ, gⱼ⟩ is the sum of (⟨aᵢ, aⱼ⟩ + 1)·⟨cᵢ, cⱼ⟩ over the layers.
     """
@@ -76,7 +77,7 @@ class ByLayers(Gradients):
 
 
 class ByAutodiff(Gradients):
-    """For any model. A product takes one forward-mode derivative of all the rows' outputs."""
+    """Gradients of any model. An inner product takes one forward-mode derivative of the outputs."""
 
     model: Any
     slope: Slope

@@ -12,7 +12,8 @@ from .gradients import ByLayers, Gradients, Layer, Slope
 
 
 class Neuron(Predictor):
-    """σ(⟨w, x⟩), in as many dimensions as w has. With an `intercept`, w's last entry is added."""
+    """The model σ(⟨w, x⟩), in any dimension. With an `intercept`, w's last entry joins the score.
+    """
 
     activation: Activation | None
     intercept: bool = eqx.field(static=True)
@@ -20,22 +21,22 @@ class Neuron(Predictor):
     input_rank = 1
 
     def split(self, w: Vector) -> tuple[Vector, Number]:
-        """The entries of w that multiply x, and the intercept or 0."""
+        """Return the entries of w that multiply x, and the intercept or 0."""
         return (w[:-1], w[-1]) if self.intercept else (w, 0)
 
     def features(self, x: Vector) -> Vector:
-        """x, followed by a 1 if there is an intercept."""
+        """Return x, followed by a 1 if there is an intercept."""
         return jnp.append(x, jnp.ones((), x.dtype)) if self.intercept else x
 
     def activate(self, score: Scalar) -> Scalar:
-        """σ(score)."""
+        """Return σ(score)."""
         return score if self.activation is None else self.activation(score)
 
     def predict(self, w: Vector, x: Vector) -> Scalar:
         return self.activate(dot(w, self.features(x)))
 
     def scores(self, w: Vector, x: Float[Array, "rows features"]) -> Float[Array, "rows"]:
-        """⟨w, x⟩ for each row of x, with the intercept."""
+        """Return ⟨w, x⟩ for each row of x, with the intercept."""
         weights, intercept = self.split(w)
         return products(x, weights) + intercept
 
@@ -50,7 +51,7 @@ class Neuron(Predictor):
         return w[None] if self.activation is None and not self.intercept else None
 
     def gradients(self, slope: Slope, w: Vector, x: Array, y: Array) -> Gradients:
-        """Here `slope` is ℓ′, the derivative in the score, which includes the activation's."""
+        """Return the rows' gradients. Here `slope` is ℓ′, the derivative in the score."""
 
         def layers_of(v: Vector) -> list[Layer]:
             return [(self.split(v)[0][None], v[-1:] if self.intercept else None)]

@@ -26,16 +26,22 @@ from .rounds import (
     tally,
 )
 
-_LONG_TABLE = 2**12  # floats, beyond which a run's own rows stream from memory
+_LONG_TABLE = 2**12  # A run's own rows stream from memory if they hold more floats than this.
 
 
 class Fit(Summarised, eqx.Module):
-    """What a learner made of a sequence. The fields lead with a runs axis if the inputs do."""
+    """The result of `fit`. The fields lead with a runs axis if the inputs do.
+
+    Attributes:
+        weights: the learner's weights after the last round.
+        mistakes: the number of wrong predictions, over all passes.
+        updates: the number of updates. It can exceed `mistakes`, since a score of 0 with the label
+            −1 is a right prediction and still an update.
+    """
 
     weights: Float[Array, "*runs d"]
     mistakes: Int[Array, "*runs"]
     updates: Int[Array, "*runs"]
-    """At least `mistakes`: a score of 0 with the label −1 is right, and still an update."""
 
     def __str__(self) -> str:
         if checks.is_traced(self):
@@ -54,19 +60,24 @@ def fit(
     runs: int | None = None,
     first_run: int = 0,
 ) -> Fit:
-    """Show `learner` the rows of x in order, each before its label.
+    """Run an online learner over the rows of x in order. It predicts each label before seeing it.
 
     Args:
-        x: (rounds, d) or (runs, rounds, d). Its dtype sets the precision.
-        y: −1 or +1, (rounds,) or (runs, rounds). Without a runs axis, x or y is shared.
-        passes: how often to go through the rows. The counts cover all passes.
+        learner: a `Perceptron`, a `Winnow`, or your own `Learner`.
+        x: the instances, of shape (rounds, d) or (runs, rounds, d). Its dtype sets the precision.
+        y: the labels, −1 or +1, of shape (rounds,) or (runs, rounds). If x or y has no runs axis,
+            all runs share it.
+        passes: the number of times to go through the rows.
         key: the source of a random learner's draws; `jax.random.key(0)` if None.
         runs: repeats one sequence this many times, with different draws.
         first_run: the index of the first run, for splitting one batch over several calls.
 
+    Returns:
+        The final weights, and the counts of mistakes and updates.
+
     Raises:
-        ValueError: for bad input. Under `jit` or `vmap`, where values cannot be checked, a run
-            with a bad label or a score that is not finite has NaN weights and the counts −1.
+        ValueError: for bad input. Under `jit` or `vmap`, where values cannot be checked, a run with
+            a bad label or a score that is not finite has NaN weights and the counts −1.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -89,7 +100,7 @@ def fit(
         if not learner.reads_every_entry:
             checks.finite_floats("x", x)
 
-    # A runs axis of length 1 is shared, like none.
+    # All runs share an array whose runs axis has length 1.
     shown = [a[0] if length == 1 else a for a, length in zip((x, y), lengths.values(), strict=True)]
     axes = [None if length in (None, 1) else 0 for length in lengths.values()]
     with np.errstate(over="ignore"):  # an entry that overflows is reported below
@@ -107,7 +118,7 @@ def checked_passes(passes: Any, rounds: int) -> int:
 
 
 def require_no_fault(result: Fit, x: Any, y: Any, dtype: np.dtype) -> None:
-    """Name the cause if any run has the count −1."""
+    """Raise an error that names the cause if any run reports a fault, by the count −1."""
     if not checks.is_traced(result) and np.min(result.mistakes) < 0:
         _require_signs(y)
         checks.finite_floats("x", x)
@@ -127,7 +138,7 @@ def _sequences(x: Any, y: Any) -> tuple[Any, Any]:
             f"not {y.shape}"
         )
     if not checks.is_traced(y):
-        checks.signs(np.atleast_2d(y)[0])  # the loop checks those of the other runs
+        checks.signs(np.atleast_2d(y)[0])  # The loop checks the labels of the other runs.
     return x, y
 
 
@@ -144,7 +155,7 @@ def fit_one(
     y: Float[Array, "rounds"],
     passes: Int[Array, ""],
 ) -> Fit:
-    """One run of `fit`. After a fault, its weights are NaN and its counts −1."""
+    """Do one run of `fit`. After a fault, its weights are NaN and its counts are −1."""
 
     def step(t: Index, progress: Progress) -> Progress:
         row = jax.lax.rem(t, jnp.int32(len(x)))

@@ -27,24 +27,38 @@ ROUNDING = 1e-11
 
 
 class SeparatorError(RuntimeError):
-    """An adversary's instances or separator break its promise, so its count proves nothing."""
+    """Raised by `play` if an adversary's instances or separator fail the check of norms or margin.
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class Game(Summarised):
-    """The rounds played, and the proof that they were separable. Floats are NumPy's float64."""
+    """The result of `play`: the rounds, and the separator that proves the labels were separable.
+
+    Its floats are NumPy's float64. `y`, `separator`, `mistakes` and `margin` lead with a runs axis
+    if `play` was given `runs`.
+
+    Attributes:
+        x: the instances, of shape (rounds, d). All runs share them.
+        y: the labels that the adversary gave.
+        separator: a vector of norm at most 1 that separates the labelled instances.
+        mistakes: the number of the learner's wrong predictions.
+        margin: the least y⟨separator, x⟩ over the rounds, as checked.
+        forced: the mistakes that the construction forces on any learner. Under coin labels it is an
+            expectation.
+        bound: the learner's mistake bound, or NaN if it has none in the adversary's norm.
+        construction: the name of the adversary's construction.
+        labels: `"opposite"` or `"coin"`.
+        norm: the norm that bounds the separator, 1 or 2.
+    """
 
     x: Float[np.ndarray, "rounds d"] = field(repr=False)
-    """The same in every run."""
     y: Float[np.ndarray, "*runs rounds"] = field(repr=False)
     separator: Float[np.ndarray, "*runs d"] = field(repr=False)
     mistakes: Int[np.ndarray, "*runs"]
     margin: Float[np.ndarray, "*runs"]
-    """The least y⟨separator, x⟩, as checked."""
     forced: float
-    """What the construction forces on any learner; an expectation under coin labels."""
     bound: float
-    """The learner's mistake bound, or NaN if it has none in the adversary's norm."""
     construction: str
     labels: str
     norm: int
@@ -71,17 +85,24 @@ def play(
     key: PRNGKeyArray | None = None,
     first_run: int = 0,
 ) -> Game:
-    """Let `adversary` label each of its instances once `learner` has predicted.
+    """Play a learner against an adversary, who labels each instance after the learner's prediction.
 
-    The learner works in JAX's default precision. The proof is checked in float64 on the host.
+    The learner works in JAX's default precision. Before a count is reported, the norms and the
+    margin of the separator are checked in float64. `play` cannot run under `jit`.
 
     Args:
-        runs: repeats the game with different draws, and gives the results a runs axis.
+        learner: a `Perceptron`, a `Winnow`, or your own `Learner`.
+        adversary: an `L2Adversary`, an `L1Adversary`, or any other `Adversary`.
+        runs: repeats the game this many times with different draws, and gives the results a runs
+            axis.
         key: the source of the coins and of a random learner's draws; `jax.random.key(0)` if None.
         first_run: the index of the first run, for splitting one batch over several calls.
 
+    Returns:
+        The rounds played, the mistakes beside their bounds, and the separator.
+
     Raises:
-        ValueError: for bad input or a game that is too large, before any round.
+        ValueError: for bad input, or if rounds × d is above 2²⁸ or would not fit in memory.
         SeparatorError: if the adversary fails the check.
 
     Example:
@@ -118,11 +139,10 @@ def play(
 def checked_games(
     adversary: Adversary, dtype: np.dtype, each_run: Callable[..., Any]
 ) -> tuple[Instances, dict[str, np.ndarray]]:
-    """The instances, and the fields that `Game` has for each run, once their proof is checked.
+    """Play and check the games, and return the instances and the per-run fields of `Game`.
 
-    Args:
-        each_run: takes `work` and some tables, and stacks `work(run, key, learner, *tables)` for
-            all runs. The runs may differ in their key and their learner.
+    `each_run(work, *tables)` must stack `work(run, key, learner, *tables)` over all runs, which may
+    differ in their key and their learner.
     """
     x = np.asarray(adversary.instances(), float)
     _check_instances(adversary, x)
@@ -133,7 +153,7 @@ def checked_games(
 
 
 def bound_against(learner: Learner, adversary: Adversary) -> float:
-    """The learner's mistake bound, or NaN if it has none in the adversary's norm."""
+    """Return the learner's mistake bound, or NaN if it has none in the adversary's norm."""
     applies = learner.norm == adversary.norm
     return learner.mistake_bound(adversary.dim, adversary.margin) if applies else math.nan
 
@@ -155,7 +175,7 @@ def require_playable(adversary: Adversary, runs: int) -> None:
 
 
 def _capacity(rounds: int, dim: int) -> int:
-    """The rounds to make room for, so that the games of one dim share their compiled code.
+    """Return the rounds to make room for, so that games of one dimension share compiled code.
 
     Instances that can be given any labels are independent, so there are at most dim of them.
     """

@@ -15,41 +15,53 @@ from .margins import checked_margin, inverse_square
 
 
 class Learner(Part):
-    """It predicts +1 if its score is above 0, else −1. A subclass supplies `update`.
+    """The base class of online learners, which predict +1 if their score is above 0, and else −1.
 
-    The state may be any pytree of arrays. By default it is the weight vector, and starts at 0.
+    A subclass supplies `update`, and may override any other method. The state is any pytree of
+    arrays with fixed shapes. By default it is the weight vector, which starts at 0.
     """
 
     norm: ClassVar[int | None] = None
-    """The p of ‖w*‖ₚ ≤ 1 in `mistake_bound`. Instances are at most 1 in the dual norm."""
+    """The norm, 1 or 2, that bounds the separator in `mistake_bound`; None if there is no bound."""
     reads_every_entry: ClassVar[bool] = declaration(False, "score", "weights")
     """Whether a NaN or an infinity anywhere in x is sure to show in `score`."""
 
     def init(self, zeros: Vector, key: PRNGKeyArray) -> Any:
-        """The first state. `zeros` has the shape and precision of an instance."""
+        """Return the first state. `zeros` has the shape and precision of an instance."""
         return zeros
 
     def weights(self, state: Any) -> Any:
+        """Return the weights that a state stands for. By default that is the state itself."""
         return state
 
     def score(self, state: Any, x: Vector, key: PRNGKeyArray) -> Scalar:
+        """Return the number whose sign is the prediction for x. By default it is ⟨w, x⟩."""
         return dot(self.weights(state), x)
 
     def updates_on(self, score: Scalar, y: Scalar) -> Bool[Array, ""] | bool:
-        """Whether this round calls for `update`. A tie does, or w = 0 would never move."""
+        """Say whether to update in this round. A tie counts, or w = 0 would never move."""
         return y * score <= 0
 
     @abc.abstractmethod
     def update(self, state: Any, x: Vector, y: Scalar, key: PRNGKeyArray) -> Any:
-        """The next state, with the same shapes."""
+        """Return the state after learning from (x, y), with the same shapes."""
 
     def mistake_bound(self, dim: int, margin: float) -> float:
-        """The most updates on any sequence with y⟨w*, x⟩ ≥ `margin`; NaN if none is known."""
+        """Return the most updates on any sequence with y⟨w*, x⟩ ≥ `margin`, or NaN if unknown."""
         return math.nan
 
 
 class Perceptron(Learner):
-    """w ← w + y·x. It updates at most 1/γ² times if ‖x‖₂, ‖w*‖₂ ≤ 1."""
+    """The perceptron, which updates w ← w + y·x whenever y⟨w, x⟩ ≤ 0.
+
+    If the instances and the separator have ℓ2 norm at most 1 and the margin is γ, it updates at
+    most 1/γ² times.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.online.Perceptron().mistake_bound(dim=10, margin=0.25)
+        16.0
+    """
 
     norm: ClassVar[int | None] = 2
     reads_every_entry = True
@@ -59,14 +71,24 @@ class Perceptron(Learner):
 
     def mistake_bound(self, dim: int, margin: float) -> float:
         gamma = float(checked_margin(margin))
-        return max(1 / gamma / gamma, float(inverse_square(gamma)))  # never rounded below ⌊1/γ²⌋
+        # Rounding must not take the bound below ⌊1/γ²⌋.
+        return max(1 / gamma / gamma, float(inverse_square(gamma)))
 
 
 class Winnow(Learner):
-    """θ ← θ + η·y·x with η = `margin`, and wᵢ = sinh θᵢ / Σ cosh θⱼ.
+    """Winnow, which updates θ ← θ + η·y·x and has the weights wᵢ = sinh θᵢ / Σ cosh θⱼ.
 
-    It updates at most 2·ln(2d)/γ² times if η = γ and ‖x‖∞, ‖w*‖₁ ≤ 1. The state is θ/η = Σ y·x,
-    which is exact for whole numbers and from which a weight that underflows can come back.
+    If ‖x‖∞ ≤ 1, the separator has ℓ1 norm at most 1 and η is the margin γ, it updates at most
+    2·ln(2d)/γ² times. Its state is θ/η = Σ y·x, which is exact for whole numbers and lets a weight
+    that underflows come back.
+
+    Args:
+        margin: the margin in (0, 1] that the learner expects, which is its step size η.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> round(ft.online.Winnow(0.25).mistake_bound(dim=256, margin=0.25))
+        200
     """
 
     margin: Number
@@ -82,7 +104,7 @@ class Winnow(Learner):
         return _sinh(theta, shift) / jnp.sum(jnp.exp(theta - shift) + jnp.exp(-theta - shift)) * 2
 
     def score(self, state: Vector, x: Vector, key: PRNGKeyArray) -> Scalar:
-        """⟨w, x⟩ times a positive number, chosen so that the weights that x meets stay in range."""
+        """Return ⟨w, x⟩ times a positive number that keeps the weights from overflowing."""
         theta = jnp.where(x == 0, 0, self.margin * state)
         terms = _sinh(theta, jnp.max(jnp.abs(theta))) * x
         # Ties are common on ±1 instances, and the order of the sum must not decide them.
@@ -93,7 +115,7 @@ class Winnow(Learner):
         return state + y * x
 
     def mistake_bound(self, dim: int, margin: float) -> float:
-        """ln(2d)/(ηγ − η²/2), which needs η < 2γ."""
+        """Return ln(2d)/(ηγ − η²/2) for the margin γ, or NaN unless η < 2γ."""
         eta, gamma = float(self.margin), float(checked_margin(margin))
         if eta >= 2 * gamma:
             return math.nan
@@ -101,6 +123,6 @@ class Winnow(Learner):
 
 
 def _sinh(theta: Vector, shift: Scalar) -> Vector:
-    """sinh(θ)·exp(−shift), with no overflow for large θ and no cancellation for small."""
+    """Return sinh(θ)·exp(−shift), with no overflow for large θ and no cancellation for small."""
     size = jnp.abs(theta)
     return jnp.sign(theta) * jnp.exp(size - shift) * -jnp.expm1(-2 * size) / 2

@@ -1,4 +1,4 @@
-"""Reading a margin γ as its user meant it."""
+"""Checking a margin γ, and computing ⌊1/γ²⌋ despite rounding."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from ..core.checks import Number
 
 
 def checked_margin(margin: Any) -> Number:
-    """A margin in (0, 1]. A float32 stands for the decimal it prints as, so 0.1 stays 0.1."""
+    """Check that a margin is in (0, 1]. A float32 is read as the decimal that it prints as."""
     value = checks.number("margin", margin)
     if checks.is_traced(value):
         return value
@@ -20,5 +20,5 @@ def checked_margin(margin: Any) -> Number:
 
 
 def inverse_square(margin: float) -> int:
-    """⌊1/γ²⌋, forgiving γ its last bits: plain floating point gives 99 for γ = 0.1."""
+    """Return ⌊1/γ²⌋, allowing for rounding in γ: plain floating point gives 99 for γ = 0.1."""
     return math.floor(min((1 + 2**-50) / margin / margin, 2**63))

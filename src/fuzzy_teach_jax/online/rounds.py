@@ -20,14 +20,17 @@ from .learners import Learner
 
 MOST_ROUNDS = 2**31 - 1
 """The counts are int32."""
-_SCORE, _UPDATE, _INIT = range(3)  # seats in the learner's stream, so that its keys all differ
+_SCORE, _UPDATE, _INIT = range(3)  # These index the learner's random stream, so its keys differ.
 
 
 class Progress(NamedTuple):
     state: Any
     counts: Int[Array, "3"]
-    """Mistakes, updates and faults: scores that are not finite, and labels other than ±1. One
-    array, because on a CPU each of a loop's arrays costs a call in every round."""
+    """The counts of mistakes, updates and faults.
+
+    A fault is a score that is not finite or a label other than ±1. The counts share one array,
+    because on a CPU each array that a loop carries costs a call in every round.
+    """
 
 
 def begin(learner: Learner, zeros: Vector, key: PRNGKeyArray, run: Index) -> Progress:
@@ -44,7 +47,7 @@ def one_round(
     run: Index,
     t: Index,
 ) -> tuple[Progress, Scalar]:
-    """Round t, and its label, which is `label(prediction)`."""
+    """Play round t. Return the new state and the round's label, `label(prediction)`."""
     state = progress.state
     score = jnp.asarray(learner.score(state, x, subkey(key, Stream.STUDENT, run, t, _SCORE)))
     if score.shape:
@@ -59,18 +62,18 @@ def one_round(
 
 
 def ready(learner: Any, dtype: np.dtype) -> Learner:
-    """The learner, checked, with its numbers as arrays of `dtype`."""
+    """Check the learner, and return it with its numbers as arrays of `dtype`."""
     inputs.require_part("learner", learner, Learner, dtype)
     return inputs.in_precision(learner, dtype)
 
 
 def floats_of(dim: int) -> int:
-    """About how many floats one run works on in a round."""
+    """Estimate the number of floats that one run works on in a round."""
     return 4 * dim
 
 
 def tally(counts: Any) -> str:
-    """One run's count, or the mean and range of several."""
+    """Describe one run's count, or the mean and range of several."""
     least, most = np.min(np.asarray(counts)), np.max(np.asarray(counts))
     if least == most:
         return f"{least:,}"
@@ -78,7 +81,7 @@ def tally(counts: Any) -> str:
 
 
 def learner_identity(learner: Learner, dim: int, dtype: np.dtype) -> Identity:
-    """What a user's learner computes in a round."""
+    """Identify a user's learner by the trace of one round."""
     if not user_code(learner):
         return Identity()
     x, y = (jax.ShapeDtypeStruct(shape, dtype) for shape in ((dim,), ()))

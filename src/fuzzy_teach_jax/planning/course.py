@@ -1,7 +1,7 @@
-"""The student's course under a sequence of controls, and the gradient of where it ends.
+"""Planning as optimal control: where a sequence of controls takes the student, and its gradient.
 
-A control is a row of unconstrained numbers that stands for one permitted example. The arrays hold
-the most steps that a plan may have and the loops stop at `steps`, so no length compiles anew.
+A control is a row of unconstrained numbers that stands for one permitted example. The arrays have
+room for the longest plan and the loops stop at `steps`, so a new length compiles nothing.
 """
 
 from typing import Any
@@ -19,47 +19,50 @@ from ..students import Example, Student
 
 Control = Float[Array, "rank+1"]
 Controls = Float[Array, "max_steps rank+1"]
-Learner = tuple[Vector, Any]  # the weights and the student's state
+Learner = tuple[Vector, Any]  # A student's weights, and the state of its update rule.
 
 
 def label(student: Student, labels: str, target: Vector, x: Vector, chosen: Scalar) -> Scalar:
-    """The label of `x`, where the teacher would like it to be `chosen`."""
+    """Return the label of `x`. Where the kind of labels leaves a choice, it follows `chosen`."""
     chosen = sign_label(chosen) if labels == "either" else chosen
     return label_at(student, labels, dot(target, student.features(x)), chosen)
 
 
 class Bound(eqx.Module):
-    """‖v‖ ≤ `limit`, for vectors whose useful size is about `unit`."""
+    """A smooth map onto the ball ‖v‖ ≤ `limit`, for vectors whose useful size is about `unit`."""
 
     limit: Number
     unit: Number
 
     def __call__(self, control: Vector) -> Vector:
-        """The vector along `control` of length limit·sin(unit·‖control‖/limit).
+        """Return the vector along `control` of length limit·sin(unit·‖control‖/limit).
 
         The best examples mostly lie on the bound. A sine makes that an ordinary smooth minimum,
         where a clip would leave a kink and a tanh would never arrive.
         """
-        angle = jnp.maximum(self.unit * norm(control) / self.limit, 1e-10)  # sin(a)/a is 1 by then
+        # At 1e-10, sin(a)/a is 1.
+        angle = jnp.maximum(self.unit * norm(control) / self.limit, 1e-10)
         return self.unit * jnp.sin(angle) / angle * control
 
 
 class Course(eqx.Module):
-    """A student on its way from `w0` to `target`, and what it may be shown."""
+    """A student that is to go from `w0` to `target`, and the examples that it may be shown."""
 
     student: Student
     rate: Number
     w0: Vector
     target: Vector
-    basis: Float[Array, "rank features"] | None  # None stands for the identity
+    basis: Float[Array, "rank features"] | None  # None stands for the identity.
     x_bound: Bound
     y_bound: Bound
-    stand_off: Number  # from a jump, so that a rounded replay lands on the same side
+    stand_off: Number
+    """The relative distance kept from a jump, so that a rounded replay lands on the same side."""
     labels: str = eqx.field(static=True)
     on_ray: bool = eqx.field(static=True)
 
     def example(self, w: Vector, control: Control) -> Example:
-        """The last entry of `control` chooses the label, and the others choose x."""
+        """Return the example for a control, whose last entry chooses y and whose others choose x.
+        """
         student, x, y = self.student, self.x_bound(control[:-1]), self.y_bound(control[-1:])[0]
         if self.on_ray:
             x = x[0] * polar(student.split(w - self.target)[0])[1]
@@ -75,7 +78,7 @@ class Course(eqx.Module):
         return Example(x, y)
 
     def _on_side(self, x: Vector, side: Scalar) -> Vector:
-        """x, drawn toward the middle of one `side` of ⟨w*, x⟩ = 0 until it lies there.
+        """Move x toward the middle of one `side` of the plane ⟨w*, x⟩ = 0, until it lies there.
 
         A label that changed as x crossed over would be a jump that no gradient warns of.
         """
@@ -94,7 +97,7 @@ class Course(eqx.Module):
         return self.student.update(state, w, self.example(w, control), jnp.asarray(self.rate))
 
     def follow(self, controls: Controls, steps: int) -> tuple[Vector, Learner]:
-        """The last weights, and the learner before each step."""
+        """Return the last weights, and the weights and state before each step."""
 
         def advance(t: int, carry: tuple[Learner, Learner]) -> tuple[Learner, Learner]:
             learner, past = carry
@@ -108,13 +111,13 @@ class Course(eqx.Module):
 
 
 def examples_of(course: Course, controls: Controls, steps: int) -> Example:
-    """The examples that the controls stand for. Rows past `steps` mean nothing."""
+    """Return the examples that the controls stand for. Rows past `steps` mean nothing."""
     _, (weights, _) = course.follow(controls, steps)
     return jax.vmap(course.example)(weights, controls)
 
 
 def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[Scalar, Controls]:
-    """The miss (‖w_T − w*‖/‖w₀ − w*‖)²/2 and its gradient, by the adjoint recursion.
+    """Return the cost (‖w_T − w*‖/‖w₀ − w*‖)²/2 and its gradient, by the adjoint recursion.
 
     This is reverse mode written out, since JAX's own needs a loop of fixed length.
     """
@@ -141,5 +144,5 @@ def miss_and_gradient(course: Course, controls: Controls, steps: int) -> tuple[S
 
 
 def padded(rows: Float[np.ndarray, "n *rest"], length: int) -> Float[np.ndarray, "length *rest"]:
-    """`rows`, followed by zeros."""
+    """Return `rows` followed by zeros, up to that length."""
     return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])

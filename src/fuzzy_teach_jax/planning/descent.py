@@ -1,4 +1,4 @@
-"""The best controls of one length, from one start: optax's L-BFGS with a weak Wolfe search."""
+"""Optimising the controls of one length from one start, by L-BFGS with a weak Wolfe search."""
 
 import math
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from .course import padded
 Rows = Float[np.ndarray, "steps rank+1"]
 
 _ITERATIONS = 400
-_PATIENCE, _PROGRESS = 10, 0.005  # this many iterations must close this share of the gap
-_TRIALS = 25  # in one line search
+# Descent ends unless _PATIENCE iterations close the share _PROGRESS of the gap to the goal.
+_PATIENCE, _PROGRESS = 10, 0.005
+_TRIALS = 25  # This is the most evaluations in one line search.
 
 _lbfgs = optax.scale_by_lbfgs(memory_size=8)
 _begin = jax.jit(lambda controls: jax.tree.map(jnp.copy, _lbfgs.init(controls)))
@@ -25,14 +26,15 @@ _precondition = jax.jit(_lbfgs.update, donate_argnums=1)
 
 class Point(NamedTuple):
     controls: Rows
-    miss: float  # infinity if the student diverges
+    miss: float  # It is infinite if the student diverges.
     gradient: Rows
 
 
 def descend(evaluate: Callable[[Rows], Point], point: Point, goal: float) -> Point:
-    """Lower the miss until it is at most `goal`, or hardly falls."""
+    """Lower the cost until it is at most `goal`, or has almost stopped falling."""
     shape, size = point.controls.shape, point.controls.size
-    room = 4 ** max(6, math.ceil(math.log(size, 4)))  # a few sizes serve all lengths and problems
+    # Rounding the size up lets a few compiled programs serve all lengths and problems.
+    room = 4 ** max(6, math.ceil(math.log(size, 4)))
 
     def flat(rows: Rows) -> Float[np.ndarray, "room"]:
         return padded(rows.ravel(), room)
@@ -44,7 +46,7 @@ def descend(evaluate: Callable[[Rows], Point], point: Point, goal: float) -> Poi
             break
         uphill, state = _precondition(flat(point.gradient), state, flat(point.controls))
         direction = -np.asarray(uphill)[:size].reshape(shape)
-        if len(misses) == 1:  # there is no curvature yet to give the step a size
+        if len(misses) == 1:  # There is no curvature yet to give the step a size.
             direction = -0.1 * point.gradient / np.abs(point.gradient).max()
         if (lower := _line_search(evaluate, point, direction)) is point:
             break
@@ -54,9 +56,10 @@ def descend(evaluate: Callable[[Rows], Point], point: Point, goal: float) -> Poi
 
 
 def _line_search(evaluate: Callable[[Rows], Point], start: Point, direction: Rows) -> Point:
-    """A lower point with a gentler slope, by doubling and bisection; else any lower, or `start`.
+    """Find a point that meets the weak Wolfe conditions, by doubling and bisection.
 
-    It copes with kinks, and the student is compiled once, which optax's searches would repeat.
+    Failing that, it returns any lower point, or else `start`. It copes with kinks, and it runs on
+    the host, so the student is compiled once; optax's searches would compile it again.
     """
     slope, best = _inner(start.gradient, direction), start
     if not -math.inf < slope < 0:
@@ -76,5 +79,5 @@ def _line_search(evaluate: Callable[[Rows], Point], start: Point, direction: Row
 
 
 def _inner(a: Rows, b: Rows) -> float:
-    with np.errstate(all="ignore"):  # a student that all but diverges has enormous gradients
+    with np.errstate(all="ignore"):  # A student that almost diverges has enormous gradients.
         return float(np.sum(a * b))

@@ -1,4 +1,5 @@
-"""The entry point: the greedy teacher's plan first, then ever shorter ones that pass a replay."""
+"""`plan`, which tries the greedy sequence and then ever shorter ones, replaying each to check it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -36,23 +37,29 @@ def plan(
     seed: int = 0,
     greedy: bool = True,
 ) -> Plan:
-    """The shortest sequence found that brings `student` from `w0` to within `tol` of `target`.
+    """Find a short sequence of examples that brings a student to within `tol` of the target.
 
-    All the examples are optimised together, through the student's own update. The optimisation is
-    local, so a shorter sequence may exist.
+    The rate is known and constant. All the examples are optimised together, through the student's
+    own update, which can beat the greedy teacher when the radius binds. The optimisation is local,
+    so a shorter sequence may exist. It runs in float64, and cannot run under `jit`.
 
     Args:
-        student: any student without noise.
-        rate: its learning rate, known and constant.
-        w0: the start, (d,). Its dtype sets the precision of the plan and of its replay.
-        target: (d,).
+        student: any student without noise or a model.
+        rate: the student's learning rate η.
+        w0: the starting weights, of shape (d,). Its dtype sets the precision of the plan.
+        target: the target weights, of shape (d,).
         examples: a `Ball`, `Ray` or `Span`, with its radius and labels.
         tol: the distance ‖w − target‖ to reach.
-        max_steps: the longest sequence to try.
-        restarts: the random starts at each length, beside those from the neighbouring lengths.
-        seed: for the random starts.
-        greedy: tries the sequence of `Omniscient` on the ray too, so that the plan is never
-            longer. False saves the time that this teacher takes to compile.
+        max_steps: the longest sequence to try, at most 10,000.
+        restarts: the number of random starts at each length, from 1 to 100. The best sequences of
+            the neighbouring lengths are tried as well.
+        seed: the seed of the random starts.
+        greedy: whether to try the sequence of `Omniscient` on the ray too, so that the plan is
+            never longer than that. False saves the time that this teacher takes to compile.
+
+    Returns:
+        The shortest sequence found that meets `tol` when replayed in the precision of `w0`, or an
+        account of why none was found.
 
     Raises:
         ValueError: for bad input. Finding no plan is not an error: see `Plan.found`.
@@ -108,7 +115,7 @@ def plan(
     course, frame = _course(request)
     optimiser = Optimiser(course, request.max_steps, restarts, seed)
     size = max(_norm(request.w0), _norm(request.target))
-    spoilt = []  # the lengths at which rounding alone kept a sequence from tol
+    spoilt = []  # These are the lengths at which rounding alone kept a sequence from tol.
 
     def replayed(x: np.ndarray, y: np.ndarray) -> Replay:
         return request.replay(x if frame is None else x @ frame, y)
@@ -132,7 +139,7 @@ def plan(
 
 
 def _length(replay: Replay, tol: float) -> int | None:
-    """The number of examples, if they meet `tol`."""
+    """Return the number of examples if they meet `tol`, and otherwise None."""
     return len(replay.y) if float(replay.distance[-1]) <= tol else None
 
 
@@ -141,7 +148,7 @@ def _norm(v: HostVector) -> float:
 
 
 def _unteachable(request: Request) -> HostVector:
-    """The part of w₀ − w* that stays as it is, because a plain student moves only along x."""
+    """Return the part of w₀ − w* outside the examples' span, which a plain student never loses."""
     delta = request.w0.astype(float) - request.target
     if request.basis is None or not request.student.is_plain:
         return np.zeros_like(delta)
@@ -149,18 +156,19 @@ def _unteachable(request: Request) -> HostVector:
 
 
 def _greedy(request: Request, reachable: HostVector, tol: float) -> Replay:
-    """What the omniscient teacher shows on the ray to `reachable`."""
+    """Replay what the omniscient teacher shows on the ray to `reachable`."""
     student, rate = request.student, request.rate
     teacher = Omniscient(rate, Ray(request.radius, request.labels, request.label_bound))
     parts = teacher, student, Constant(rate), request.w0, reachable
-    # On full vectors and past tol, so that the replay, which rounds otherwise, still gets there.
+    # It runs on full vectors and past tol, so that the replay, which rounds differently, still gets
+    # there.
     run: Any = simulate(*parts, steps=request.max_steps, tol=tol / 2, record="full", reduce=False)
     x, y = (np.asarray(shown)[: int(run.steps_taken)] for shown in (run.x, run.y))
     return request.replay(x if request.basis is None else x @ request.basis.T @ request.basis, y)
 
 
 def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] | None]:
-    """The problem in float64, and the rows that its coordinates stand for if they are new ones."""
+    """Return the problem in float64, and the basis of its plane if it was reduced to one."""
     w0, target = request.w0.astype(float), request.target.astype(float)
     basis, frame = request.basis, None
     if request.student.is_plain:
@@ -170,7 +178,7 @@ def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] |
         frame = columns.T if basis is None else columns.T @ basis
         w0, target, basis = coordinates.sum(axis=1), coordinates[:, 1], None
 
-    # At ‖x‖² = 1/η, and at the second label here, the squared loss is taught in one step.
+    # With x and y of these sizes, the squared loss is taught in one step.
     x_unit = min(request.radius, request.rate**-0.5)
     y_unit = max(x_unit * _norm(w0), _norm(w0 - target) / (request.rate * x_unit))
     course = Course(
@@ -189,7 +197,7 @@ def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] |
 
 
 def _account(request: Request, closest: Replay, spoilt: bool) -> str:
-    """What was tried, how close it came and what to change."""
+    """Say what was tried, how close it came and what to change."""
     if spoilt:
         advice = (
             "Sequences met tol while being optimised, but not when replayed in "

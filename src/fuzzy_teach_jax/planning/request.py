@@ -24,7 +24,7 @@ MOST_STEPS = 10_000
 MOST_NUMBERS = {True: 10**7, False: 10**6}
 """The largest max_steps·d, by whether the student is plain and so is optimised in a plane."""
 
-HostVector = Float[Any, "d"]  # NumPy's, so that it can hold float64 whatever JAX's setting
+HostVector = Float[Any, "d"]  # These are NumPy arrays, which hold float64 whatever JAX's setting.
 
 
 class Replay(NamedTuple):
@@ -44,7 +44,8 @@ class Request:
     target: HostVector
     tol: float
     max_steps: int
-    radius: float  # this and the next lie a little inside the set's, which rounding must not pass
+    # `radius` and `label_bound` lie a little inside the set's, so that rounding cannot pass those.
+    radius: float
     label_bound: float
     labels: str
     on_ray: bool
@@ -96,9 +97,9 @@ class Request:
         return float(np.finfo(self.w0.dtype).eps)
 
     def replay(self, x: Float[np.ndarray, "n features"], y: Float[np.ndarray, "n"]) -> Replay:
-        """The examples as they would be returned, cut at tol or else at the least distance."""
+        """Teach the examples as they would be returned, up to tol or else to the least distance."""
         dtype, steps = self.w0.dtype, len(x)
-        with np.errstate(all="ignore"):  # what overflows leaves a distance that is not finite
+        with np.errstate(all="ignore"):  # An overflow shows as a distance that is not finite.
             excess = np.hypot.reduce(x.astype(float), 1, keepdims=True, initial=0) / self.radius
             x = (x / np.maximum(excess, 1)).astype(dtype)
             y = np.clip(y.astype(float), -self.label_bound, self.label_bound).astype(dtype)
@@ -114,7 +115,7 @@ class Request:
 def _teach(
     student: Student, rate: Scalar, w0: Vector, target: Vector, x: Array, y: Array, labels: str
 ) -> tuple[Array, Array]:
-    """The labels, made truthful again for the rounded x, and the distance before each step."""
+    """Return the labels, made truthful again for the rounded x, and the distance at each step."""
 
     def step(learner: Learner, shown: tuple[Vector, Scalar]) -> tuple[Learner, Scalar]:
         w, state = learner
@@ -135,7 +136,7 @@ def _require_foreseeable(student: Student) -> None:
 
 
 def _basis(examples: Any, features: int) -> Float[np.ndarray, "rank features"] | None:
-    """Orthonormal rows that span the permitted x, if the set has them."""
+    """Return orthonormal rows that span the permitted x, or None if the set is not a span."""
     if getattr(examples, "permitted_x", None) and not isinstance(examples, type):
         return None
     if not hasattr(examples, "basis"):
@@ -147,4 +148,4 @@ def _basis(examples: Any, features: int) -> Float[np.ndarray, "rank features"] |
             f"the basis of the examples has shape {basis.shape}, but w0 needs (rank, {features}) "
             "with a rank of at least 1"
         )
-    return np.linalg.qr(basis.T).Q.T  # a float32 basis is not orthonormal in float64
+    return np.linalg.qr(basis.T).Q.T  # A float32 basis is not orthonormal in float64.

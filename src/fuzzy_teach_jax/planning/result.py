@@ -9,18 +9,24 @@ from ..core.printing import Summarised
 
 @dataclass(frozen=True, eq=False)
 class Plan(Summarised):
-    """The shortest sequence that was found, or an account of why there is none."""
+    """The result of `plan`: the shortest sequence that was found, or why there is none.
+
+    Attributes:
+        message: a summary of the plan. If there is none, it says what was tried, how close that
+            came and what to change. Printing the plan shows it.
+        labels: the kind of labels: `"value"`, `"sign"`, `"either"` or `"free"`.
+        distance: ‖w − w*‖ at the start and after each example, of shape (steps + 1,). If no plan
+            was found, it is that of the attempt that came closest.
+    """
 
     message: str
-    """What was found; or what was tried, how close it came and what to change."""
     labels: str
-    """The kind of labels."""
     distance: Float[Array, "steps+1"] = field(repr=False)
-    """‖w − w*‖ in the replay. If no plan was found, in that of the attempt that came closest."""
     _examples: tuple[Array, Array] | None = field(repr=False)
 
     @property
     def found(self) -> bool:
+        """Whether a sequence was found that meets `tol`."""
         return self._examples is not None
 
     @property
@@ -30,12 +36,12 @@ class Plan(Summarised):
 
     @property
     def x(self) -> Float[Array, "steps features"]:
-        """The examples in order. Raises `ValueError` if no plan was found."""
+        """The inputs to show, in order. Reading it raises `ValueError` if no plan was found."""
         return self._required()[0]
 
     @property
     def y(self) -> Float[Array, "steps"]:
-        """Their labels. Raises `ValueError` if no plan was found."""
+        """The labels of `x`. Reading it raises `ValueError` if no plan was found."""
         return self._required()[1]
 
     def _required(self) -> tuple[Array, Array]:

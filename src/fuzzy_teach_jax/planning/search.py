@@ -16,10 +16,11 @@ from .descent import Point, Rows, descend
 
 Lessons = tuple[Float[np.ndarray, "steps features"], Float[np.ndarray, "steps"]]
 
-_DRAWS = 24  # a random start is the best of this many
-_MIRRORINGS = 48  # the examples that one round tries the other way round
+_DRAWS = 24  # A random start is the best of this many draws.
+_MIRRORINGS = 48  # One round tries negating this many examples.
 _NARROWINGS = 4
-_JITTER = 0.02  # leaves the saddles that symmetry makes, as when w₀ and w* are parallel
+# Noise moves a start off the saddles of a symmetric problem, as when w₀ and w* are parallel.
+_JITTER = 0.02
 
 
 def shorten(teach_in: Callable[[int], int | None], known: int | None, max_steps: int) -> None:
@@ -36,7 +37,8 @@ def shorten(teach_in: Callable[[int], int | None], known: int | None, max_steps:
         else:
             failed = steps
     assert known is not None
-    # Bisection, except that a failure proves nothing: the next plan found is a better start.
+    # This is bisection, except that a failure proves nothing: the next plan found is a better
+    # start.
     stride = max(1, (known - failed) // 2)
     while known > 1:
         steps = max(1, known - stride)
@@ -73,7 +75,7 @@ class Optimiser:
             ) from error
 
     def attempts(self, steps: int, aim: float) -> Iterator[Lessons]:
-        """For each start that ends within `aim` of the target, its examples."""
+        """Optimise from each start, and yield the examples if they end within `aim` of w*."""
         goal = (aim / self.distance) ** 2 / 2
         for start in self._starts(steps):
             with jax.enable_x64(True):
@@ -88,7 +90,7 @@ class Optimiser:
                 yield self._lessons(point)
 
     def skipped_lengths(self) -> Iterator[int]:
-        """Lengths ever nearer the one that came closest, if longer ones did worse.
+        """Yield untried lengths ever nearer the one that came closest, if longer ones did worse.
 
         A student that drifts, as with weight decay, may be teachable only in a window of lengths.
         """
@@ -113,7 +115,7 @@ class Optimiser:
             yield min(drawn, key=lambda controls: self._evaluate(controls).miss)
 
     def _drawn(self, steps: int) -> Rows:
-        """One random control throughout, or two in turn. Most are large and near ±(w₀ − w*)."""
+        """Draw one control for all steps, or two in turn. Most are large and near ±(w₀ − w*)."""
         rng, rank = self.rng, len(self.along)
         x = rng.choice([-1, 1], (2, 1)) * self.along
         x = x + rng.uniform() * rng.standard_normal((2, rank)) / rank**0.5
@@ -132,7 +134,7 @@ class Optimiser:
             controls = point.controls.copy()
             controls[t] *= -1
             turned = self._evaluate(controls)
-            if turned.miss == point.miss:  # this student cannot tell the two apart
+            if turned.miss == point.miss:  # This student cannot tell the two apart.
                 break
             point = min(point, turned, key=lambda point: point.miss)
         return point

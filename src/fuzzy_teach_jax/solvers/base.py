@@ -1,4 +1,4 @@
-"""What every solver provides."""
+"""The base class of solvers."""
 
 import abc
 from typing import ClassVar
@@ -16,7 +16,10 @@ Start = tuple[Scalar, Scalar]
 
 
 class Solver(Part):
-    """A way to find the best example on a line. A subclass supplies `solve`.
+    """The base class of methods that find the best example along a line.
+
+    A subclass supplies `solve`. The library calls it for both signs of γ and for each permitted
+    label, keeps the best answer, and supplies that answer's derivatives.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -36,18 +39,23 @@ class Solver(Part):
 
     @abc.abstractmethod
     def solve(self, curve: Curve) -> Solution:
-        """`curve.at(s)` for the best s. No gradient passes through the way that it is found."""
+        """Find the s in (0, `curve.reach`] with the most `curve.progress`, and return
+        `curve.at(s)`.
+
+        No gradient passes through the search, so it need not be differentiable.
+        """
 
     def best_on(self, line: Line, start: Start, wanted: Flag) -> Choice:
-        """The example that minimises Eq. 6 on `line`. Unless it is `wanted`, none is looked for."""
+        """Find the example that minimises Eq. 6 on `line`. The search is skipped unless `wanted`.
+        """
         return self.solve_all(line, wanted, Choice.nothing(line))
 
     def needs_start(self, line: Line) -> bool:
-        """Whether `best_on` reads its `start`, so that a run has to keep it."""
+        """Say whether `best_on` reads its `start`, so that a run has to keep it."""
         return False
 
     def solve_all(self, line: Line, needed: Flag, otherwise: Choice) -> Choice:
-        """The best that `solve` finds for both signs and all permitted labels, if `needed`."""
+        """If `needed`, return the best that `solve` finds over both signs and all labels."""
 
         def best(_: Flag) -> Choice:
             choice = line.best_among(line.half_line, line.half_lines, self.solve)
@@ -56,19 +64,19 @@ class Solver(Part):
         return rarely(needed, best, otherwise, share=1 / 64, limits=(16, 2**14))
 
     def estimate(self, line: Line) -> Scalar | None:
-        """The progress of `best_on` within about 10⁻⁴, if there is a quick way to it."""
+        """Estimate the progress of `best_on` within about 10⁻⁴, or return None if that is slow."""
         return None
 
     def upper_bound(self, line: Line) -> Scalar:
-        """A progress that no example on `line` exceeds, found far sooner than the best one is."""
+        """Return a quick upper bound on the progress of any example on `line`."""
         return line.score.most_progress(line.a.dtype)
 
     def prepared(self, family: Family) -> "Solver":
-        """This solver, after any work that serves all the lines of a `family` at once."""
+        """Return this solver after any work that serves all the lines of a `family` at once."""
         return self
 
     def without_branches(self) -> "Solver | None":
-        """A copy whose `best_on` has no conditional, for a GPU, if there is one.
+        """Return a copy whose `best_on` has no conditional, for a GPU, or None if there is none.
 
         Where this solver would turn to a slow method, the copy shows nothing and marks its answer
         `unresolved`. The engine then repeats that run's block of steps with this solver.

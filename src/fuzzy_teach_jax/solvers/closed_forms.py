@@ -14,7 +14,7 @@ _LABELS = {"squared": ("value", "free"), "hinge": ("sign", "either")}
 
 
 def has_formula(student: Student, labels: str) -> bool:
-    """Whether `closed_form` knows the best example for this loss and these labels."""
+    """Say whether `closed_form` knows the best example for this loss and these labels."""
     return (formula := student.closed_form_name) is not None and labels in _LABELS.get(
         formula, ("value",)
     )
@@ -25,9 +25,9 @@ def has_closed_form(line: Line) -> bool:
 
 
 def closed_form(line: Line) -> Choice:
-    """What the search would find."""
+    """Return the best example on `line`, the same one that the search would find."""
     best = line.score.best_gain
-    # Near the rounding floor a root is shortened, lest noise in q make it overshoot.
+    # Near the rounding floor a root is shortened, so that noise in q cannot make it overshoot.
     safe = line.score.safe_gain(line.tolerance)
     caution = jnp.where(safe < best, safe * (1 / best), 1)
     if line.student.closed_form_name == "hinge":
@@ -37,7 +37,7 @@ def closed_form(line: Line) -> Choice:
         root, s, y = _squared_with_free_labels(line, best * caution)
     else:
         root = residual_root(line.student.loss, best, line.distance) * caution
-        s = jnp.minimum(root, line.reach)  # q rises with the length
+        s = jnp.minimum(root, line.reach)  # The gain rises with the length.
         y = line.label(s, 0)
     gain = line.gain(s, y)
     s, y, helps = computed_once((s, y, (gain > 0) & jnp.isfinite(gain)))
@@ -47,7 +47,7 @@ def closed_form(line: Line) -> Choice:
 
 
 def residual_root(loss: Loss, gain: Number, distance: Scalar) -> Scalar:
-    """The ‖x‖ at which q = `gain`, for one of `RESIDUAL_FORMULAS`. The residual is ‖x‖‖δ‖."""
+    """Return the ‖x‖ at which q = `gain`, for one of `RESIDUAL_FORMULAS`. There r = ‖x‖‖δ‖."""
     match loss:
         case object(formula="absolute"):  # q = ‖x‖/‖δ‖
             return gain * distance
@@ -59,7 +59,10 @@ def residual_root(loss: Loss, gain: Number, distance: Scalar) -> Scalar:
 
 
 def _hinge(line: Line, root: Scalar) -> tuple[Scalar, Scalar]:
-    """q = ‖x‖/‖δ‖ if the label opposes the sign of s, and the margin −‖x‖·a is at most 1."""
+    """Return the hinge's best length and label.
+
+    Its gain is q = ‖x‖/‖δ‖ if the label opposes the sign of s and the margin −‖x‖·a is at most 1.
+    """
     margin_per_length = line.stand_off - line.a
     jump = jnp.where(margin_per_length > 0, 1 / nonzero(margin_per_length), jnp.inf)
     length = jnp.minimum(jnp.minimum(root, jump), line.reach)
@@ -68,9 +71,12 @@ def _hinge(line: Line, root: Scalar) -> tuple[Scalar, Scalar]:
 
 
 def _squared_with_free_labels(line: Line, gain: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-    """With y = −B, q‖δ‖ = a·s² + B·s: a parabola, whose top may come before any root."""
+    """Return the root, the best length and the label for the squared loss with |y| ≤ B.
+
+    With y = −B, q‖δ‖ = a·s² + B·s. That is a parabola, whose top may come before any root.
+    """
     bound = line.extreme_label
-    linear = gain * line.distance / bound  # the root if a were 0
+    linear = gain * line.distance / bound  # This would be the root if a were 0.
     discriminant = 1 + 4 * linear * (line.a / bound)
     solvable = discriminant > 0
     root = 2 * linear / (1 + jnp.sqrt(jnp.where(solvable, discriminant, 1)))

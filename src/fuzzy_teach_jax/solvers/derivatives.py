@@ -16,7 +16,7 @@ from .line import Choice, Line
 def differentiable(
     line: Line, solver: Solver, choice: Choice, last_label: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
-    """The signed length, the label and the gain of `choice`; zeros if it does not help."""
+    """Return the signed length, label and gain of `choice`, or zeros if it does not help."""
     helps, found = choice.helps, (choice.s, choice.y, line.gain(choice.s, choice.y))
 
     # Zero times an infinite derivative is NaN, so where nothing is shown, a safe problem stands in.
@@ -37,10 +37,10 @@ def differentiable(
 
 
 def _with_free_label(line: Line, choice: Choice, last_label: Scalar) -> tuple[Scalar, Scalar]:
-    """As in the search: the label is an extreme one, or else that of the best residual."""
+    """Differentiate as the search chose: an extreme label, or else that of the best residual."""
     sign, extreme = jnp.sign(choice.s), jnp.sign(choice.y) * line.extreme_label
     is_extreme = jnp.abs(choice.y - extreme) <= line.tolerance * jnp.abs(extreme)
-    is_kept = choice.y == last_label  # Newton's method started from the previous example
+    is_kept = choice.y == last_label  # Newton's method started from the previous example.
     inner = ~is_extreme & ~is_kept
 
     s = line.moving_with_edge(choice.s)

@@ -37,7 +37,7 @@ def descend(
     start: Point,
     steps: int = STEPS,
 ) -> Point:
-    """The example of least `cost` that projected Adam meets on its way from `start`."""
+    """Return the example of least `cost` that projected Adam meets on its way from `start`."""
     labels = ball.labels_for(student)
     x, y = start
     length = jnp.where(norm(x) > 0, norm(x), jnp.minimum(ball.radius, 1))
@@ -62,20 +62,23 @@ def projected_adam(
     bounds: tuple[Number, Number | None],
     steps: int = STEPS,
 ) -> Point:
-    """The example of least `cost` among `first` and those that Adam meets on its way from `start`.
+    """Return the example of least `cost` among `first` and Adam's iterates from `start`.
 
     Args:
-        labelled: a point ↦ the example that it stands for.
-        start: x, or a row for each x of a batch, and what sets the label.
-        strides: the scale of a step in each of the two.
-        bounds: the radius for each x, and the bound on the label, or None if that does not move.
+        cost: the function of x and y to minimise.
+        labelled: a function from an iterate to the example that it stands for.
+        start: the first iterate: x, or a row for each x of a batch, and what sets the label.
+        first: the example to beat.
+        strides: the scale of a step in each of the iterate's two parts.
+        bounds: the radius for each x, and the bound on the label, or None if the label is fixed.
+        steps: the number of Adam's steps.
     """
     (radius, label_bound), scale = bounds, nonzero(jnp.abs(cost(*first)))
     optimiser = optax.adam(optax.exponential_decay(0.3, steps, 1e-3), b1=0.8, b2=0.9)
 
     @partial(jnp.vectorize, signature="(d),(d)->(d)")
     def permitted(slope: Vector, x: Vector) -> Vector:
-        """At the edge, only the part of the slope along the sphere can be followed."""
+        """Return the slope, but at the edge only its part along the sphere."""
         outward = x / nonzero(norm(x))
         pressed = jnp.where(norm(x) >= 0.999 * radius, jnp.sum(slope * outward), 0)
         return slope - jnp.minimum(pressed, 0) * outward

@@ -48,7 +48,7 @@ class Family(eqx.Module):
 
     @property
     def numbers(self) -> Hashable:
-        """Its parameters, to tell apart families that differ in nothing else."""
+        """The values of its parameters, which tell apart families that have the same code."""
         return contents(self)
 
     @property
@@ -61,7 +61,7 @@ class Family(eqx.Module):
         return checks.is_traced(self) or self.identity.is_traced
 
     def has(self, line: Line) -> bool:
-        """Whether `line` is of this family, as far as code and not numbers can tell."""
+        """Say whether `line` is of this family, judging by its code and not by its numbers."""
         ours, theirs = (
             (jax.tree.structure((one.student.loss, one.student.activation)), one.labels)
             for one in (self, line)
@@ -69,7 +69,7 @@ class Family(eqx.Module):
         return line.has_gain and line.a.dtype == self.dtype and bool(ours == theirs)
 
     def line(self, sector: Int[Array, ""], p: Scalar, n: Scalar) -> Line:
-        """The line with the weights p and n in this `sector` of the table above, with no radius."""
+        """Return the line with the weights p and n in a `sector` of the module's table."""
         a = jnp.select([sector == 0, sector == 1], [p + n, p], -n)
         b = jnp.select([sector == 0, sector == 1], [n, -n], -(p + n))
         distance, endless = jnp.where(sector == 1, p + n, p), jnp.full_like(p, jnp.inf)
@@ -85,7 +85,8 @@ class Family(eqx.Module):
         return np.concatenate([[0], steps, [2.0**octaves]]).astype(self.dtype)
 
     def locate(self, line: Line) -> "Place":
-        """Where `line` lies in the grid. The ratio's own bits give its index, with no logarithm."""
+        """Find where `line` lies in the grid. The ratio's bits give its index, with no logarithm.
+        """
         a, b, count = line.a, line.b, len(self.ratios)
         sector = jnp.where(b >= 0, 0, jnp.where(a > 0, 1, 2)).astype(jnp.int32)
         p, n = jnp.where(sector == 1, a, line.distance), jnp.abs(jnp.where(sector == 2, a, b))
@@ -105,12 +106,12 @@ class Place(NamedTuple):
     p: Scalar
     n: Scalar
     below: Int[Array, ""]
-    """The surveyed line at or just below its n/p."""
+    """The index of the surveyed line at or just below its n/p."""
     nearest: Int[Array, ""]
 
 
 def octave_steps(value: Scalar, per_octave: int, first_octave: int) -> Int[Array, ""]:
-    """The steps from 2^`first_octave` up to `value`, if each octave has `per_octave` equal ones."""
+    """Count the steps from 2^`first_octave` to `value`, with `per_octave` equal ones an octave."""
     info = np.finfo(value.dtype)
     steps = to_bits(value) >> (info.nmant - per_octave.bit_length() + 1)
     return steps.astype(jnp.int32) - (info.maxexp - 1 + first_octave) * per_octave

@@ -23,8 +23,8 @@ class ForecastLine(Line):
     """A `Line` whose examples are judged by the student's real update."""
 
     forecast: Forecast
-    unit: Candidate  # the example of length 1
-    harm: Scalar  # the change that x = 0 would bring, if that is for the worse
+    unit: Candidate  # This is the example of length 1.
+    harm: Scalar  # This is the change that x = 0 would bring, if that is for the worse.
 
     has_gain: ClassVar[bool] = False
 
@@ -36,12 +36,12 @@ class ForecastLine(Line):
         return replace(new, harm=jnp.where(harm > 0, harm, 0))
 
     def change(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
-        """`Forecast.change` for the example (s·u, y)."""
+        """Return `Forecast.change` for the example (s·u, y)."""
         error = s * rounding * jnp.minimum(self.stand_off, self.distance / 2)
         return self.forecast.change(self.unit.scaled(s, y, error))
 
     def gain(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
-        """A number in (−1, 1), which is positive if the example helps or lessens a harm."""
+        """Return a number in (−1, 1) that is positive if the example helps or lessens a harm."""
         if self._sign_can_flip:
             y = self._true_sign(s, rounding)
         saved = self.harm - self.change(s, y, rounding)
@@ -68,15 +68,15 @@ class ForecastLine(Line):
 
     @property
     def _sign_can_flip(self) -> bool:
-        """With an intercept, the true sign changes along a half-line."""
+        """Whether the true sign can change along a half-line, as it does with an intercept."""
         return self.labels == "sign" and self.student.intercept
 
     def _truth(self, s: Scalar) -> Scalar:
         return s * self.b + self.student.split(self.forecast.target)[1]
 
     def _true_sign(self, s: Scalar, rounding: Number) -> Scalar:
-        """The sign of ⟨w*, x⟩ + b*, moved by `rounding` times the most that rounding could."""
+        """Return the sign of ⟨w*, x⟩ + b*, moved by `rounding` times its rounding margin."""
         weights, intercept = self.student.split(self.forecast.target)
         error = STAND_OFF * epsilon(s) * (jnp.abs(s) * norm(weights) + jnp.abs(intercept))
-        error = jnp.minimum(error, jnp.abs(intercept) / 4)  # with b* = 0 there is no flip to avoid
+        error = jnp.minimum(error, jnp.abs(intercept) / 4)  # With b* = 0 there is no flip to avoid.
         return sign_label(self._truth(s) + rounding * error)

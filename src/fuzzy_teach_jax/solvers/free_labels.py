@@ -37,7 +37,8 @@ def with_best_label(line: Line, solve: Solve, extreme: Choice) -> Choice:
     lengths = jnp.stack([extreme.s, edge, -edge, usual, -usual])
     pairs = jnp.repeat(lengths, 2), jnp.tile(jnp.array([1, -1], dtype), len(lengths))
     by_residual = line.best_among(over_residuals, pairs, solve)
-    by_residual = by_residual.with_solution(limit=jnp.zeros_like(usual))  # it is no length
+    # This curve's limit is a residual, not a length.
+    by_residual = by_residual.with_solution(limit=jnp.zeros_like(usual))
 
     residual = line.prediction(by_residual.s) - by_residual.y
     pairs = jnp.array([1, -1, 1, -1], dtype), residual * jnp.array([1, -1, -1, 1], dtype)
@@ -46,7 +47,7 @@ def with_best_label(line: Line, solve: Solve, extreme: Choice) -> Choice:
 
 
 def best_label(line: Line, solve: Solve, s: Scalar) -> Scalar:
-    """The best label for the example of length s, as a differentiable function of the problem.
+    """Find the best label for the example of length s, differentiably in the problem.
 
     It looks both ways from the prediction and from 0, where losses have their detail in y.
     """

@@ -16,20 +16,24 @@ from . import samples
 from .base import Solver
 from .curve import Curve, Solution
 
-_CHECKED_POINTS = 512  # at which it looks for a false slope, to stay short of the first
-_NEAR = 1e-3  # a descent that ends with a root within this share of its size has found that root
+# So many points are checked for a false slope, and the descent stays short of the first.
+_CHECKED_POINTS = 512
+_NEAR = 1e-3  # A descent that ends within this relative distance of a root has found that root.
 
 
 class Gradient(Solver):
-    """Descends log²(q/q*)/2 in log ‖x‖ from several starts, and keeps the best example it meets.
+    """A solver that finds the example's length by gradient descent, with any optax optimiser.
 
-    That has the optima of Eq. 6 without the kink at the root, and is the same at every scale.
+    It descends log²(q/q*)/2 in log ‖x‖ from several starts, and keeps the best example that it
+    meets. That objective has the optima of Eq. 6 without the kink at the root, and is the same at
+    every scale. The method is local and far slower than `Search`. It falls short at jumps, and may
+    report a stall where `Search` would not.
 
     Args:
         optimiser: any optax optimiser. None is Adam with a step that decays from 1 to 10⁻⁶.
-        steps: the optimiser's steps from each start.
-        starts: how many, spread evenly in log ‖x‖ over where losses have their detail. Two more
-            are added, at the roots of the squared and the absolute loss.
+        steps: the number of the optimiser's steps from each start.
+        starts: the number of starts, spread evenly in log ‖x‖. Two more are added, at the roots of
+            the squared and the absolute loss.
     """
 
     optimiser: optax.GradientTransformation | None = eqx.field(static=True)
@@ -69,7 +73,7 @@ class Gradient(Solver):
         return found._replace(is_root=found.is_root | (near_root & inside))
 
     def _descend(self, curve: Curve, start: Scalar) -> tuple[Scalar, Scalar]:
-        """The best s met on the way from `start`, and its progress."""
+        """Descend from `start`, and return the best s met and its progress."""
         optimiser = optax.with_extra_args_support(
             self.optimiser or optax.adam(optax.exponential_decay(1.0, self.steps, 1e-6), 0.5, 0.9)
         )
@@ -91,7 +95,8 @@ class Gradient(Solver):
             return value, slope * change[0]
 
         def misfit_and_slope(log_s: Scalar) -> tuple[Scalar, Scalar]:
-            # Forward mode, as for the student's slope. Where q ≤ 0 there is nothing to descend.
+            # This uses forward mode, like the student's slope. Where q ≤ 0 there is nothing to
+            # descend.
             s = length_at(log_s)
             gain, rise = jax.jvp(curve.gain, (s,), (s,))
             miss = jnp.log(gain / curve.best_gain)

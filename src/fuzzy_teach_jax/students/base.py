@@ -1,4 +1,4 @@
-"""What every student provides: a model, a loss and an update rule."""
+"""The base class of students, which combines a model, a loss and an update rule."""
 
 import abc
 from collections.abc import Callable
@@ -27,16 +27,32 @@ _SLOPE = ("slope", "predict", "loss_at")
 
 
 class Student(Reducible):
-    """A learner with the loss ℓ(f(w, x), y). A subclass supplies the rule `update`.
+    """The base class of students: a model, a loss and an update rule.
+
+    A subclass supplies `update`, and may keep a state that `init` starts. It is written for one
+    student, and the library batches it. The built-in teachers choose their examples by trying its
+    `update`. They are far faster if it can declare `follows_gradient = True`.
 
     Args:
-        loss: any function ℓ(prediction, label) of two scalars. With a `model`, it takes the
-            outputs and the label.
-        activation: makes the student a perceptron. A name in `ACTIVATIONS`, or any function.
-        weight_decay: λ, which adds λ·w to every gradient. It spares intercepts and biases.
-        intercept: the last entry of w is added to the score, so x has one entry fewer than w.
-        model: f, from `ft.models`. None is the paper's σ(⟨w, x⟩), which alone takes `activation`
-            and `intercept` from here.
+        loss: a loss from `ft.losses`, or any function `f(prediction, label)` of two scalars that is
+            written with `jax.numpy`. With a `model`, it takes the outputs and the label.
+        activation: the activation σ that makes the student a perceptron: a name in `ACTIVATIONS`,
+            or any function of one scalar. None is the identity.
+        weight_decay: the λ that adds λ·w to every gradient, except for intercepts and biases.
+        intercept: whether the last entry of w is added to the score, so that x has one entry fewer
+            than w.
+        model: a function f(w, x) from `ft.models`, in place of the paper's σ(⟨w, x⟩). It cannot be
+            combined with `activation` or `intercept`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> import fuzzy_teach_jax as ft
+        >>> class SignDescent(ft.students.Student):
+        ...     def update(self, state, w, example, rate):
+        ...         return w - rate * jnp.sign(self.gradient(w, example)), state
+        >>> example = ft.examples.Example(x=jnp.array([1.0, 0.0]), y=0.0)
+        >>> SignDescent(ft.losses.squared).after(jnp.array([2.0, 1.0]), example, 0.5).tolist()
+        [1.5, 1.0]
     """
 
     loss: Loss
@@ -45,20 +61,20 @@ class Student(Reducible):
     intercept: bool = eqx.field(default=False, kw_only=True, static=True)
     model: Model | None = eqx.field(default=None, kw_only=True)
     known_state: Any = eqx.field(default=None, kw_only=True, repr=False)
-    """The state of the student that a teacher is handed, for `after`."""
+    """The student's present state, which is set before a teacher sees it so that `after` works."""
 
     follows_gradient: ClassVar[bool] = declaration(False, "update", "gradient")
-    """Whether the step is −η·g, but for noise. With no model, g = ℓ′·x + λ·w."""
+    """Whether the step is −η·g, apart from noise. With no model, g = ℓ′·x + λ·w."""
     reads_only_gradient: ClassVar[bool] = declaration(False, "update", "gradient", "after")
-    """Whether `after_gradient` gives its step."""
+    """Whether the step depends on an example only by its gradient, as `after_gradient` assumes."""
     has_usual_gradient: ClassVar[bool] = declaration(True, "gradient")
     """Whether `gradient` is this class's, which also takes a mini-batch."""
     is_mirror: ClassVar[bool] = declaration(False, "update", "gradient", "coordinates", *_SLOPE)
     """Whether the step subtracts η·ℓ′·x from the `coordinates` of w."""
     has_usual_slope: ClassVar[bool] = declaration(True, *_SLOPE)
-    """Whether ℓ′ is the derivative of `loss` through `activation`, as closed forms assume."""
+    """Whether `slope` is the derivative of `loss` through `activation`, as closed forms assume."""
     is_deterministic: ClassVar[Any] = declaration(True, "draw")
-    """Whether its step has no random numbers in it."""
+    """Whether the step is free of random numbers."""
 
     def __init__(
         self,
@@ -91,7 +107,7 @@ class Student(Reducible):
 
     @property
     def predictor(self) -> Predictor:
-        """f: its `model`, or else the paper's."""
+        """The function f(w, x): the student's `model`, or else the paper's σ(⟨w, x⟩)."""
         return self._neuron if self.model is None else self.model
 
     @property
@@ -100,7 +116,7 @@ class Student(Reducible):
         return self.model is None
 
     def require_one_score(self, asker: str, instead: str = "a Pool or a Ball") -> None:
-        """Refuse a student with a model, in the name of a part that works with the score."""
+        """Refuse a student with a model, naming the `asker` and what to use `instead`."""
         if not self.has_one_score:
             raise ValueError(
                 f"{asker} needs a student with one score ⟨w, x⟩, but this one has the model "
@@ -114,12 +130,12 @@ class Student(Reducible):
 
     @property
     def is_plain(self) -> bool:
-        """Whether the step is −η·ℓ′·x, but for noise. The guarantees are for such students."""
+        """Whether the step is −η·ℓ′·x, apart from noise. The guarantees are for such students."""
         return self.only_descends and self.has_one_score and not self.intercept
 
     @property
     def only_descends(self) -> bool:
-        """Whether the step is −η times the gradient of the loss alone, but for noise."""
+        """Whether the step is −η times the gradient of the loss alone, apart from noise."""
         return self.follows_gradient and self.weight_decay is None
 
     @property
@@ -134,40 +150,53 @@ class Student(Reducible):
         return takes_signs(self.loss)
 
     def init(self, w: Vector) -> Any:
-        """The state before the first example."""
+        """Return the student's state at the starting weights w. By default it is None."""
         return None
 
     def draw(self, state: Any, key: PRNGKeyArray) -> Any:
-        """The state with this step's random numbers in it.
+        """Return the state with this step's random numbers in it, drawn from `key`.
 
-        It comes before `update`, so that an adversary tries its rates on the step that will happen.
+        It is called before `update`, so that an adversary tries its rates on the very step that
+        will be taken.
         """
         return state
 
     @abc.abstractmethod
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:
-        """The weights and state after one example."""
+        """Take one step of learning.
+
+        Args:
+            state: what `init`, `draw` or the last step returned.
+            w: the weights before the step.
+            example: the example shown, with its `x` and `y`.
+            rate: this step's learning rate η.
+
+        Returns:
+            The new weights, and the new state with the same shapes as the old.
+        """
 
     def in_state(self, state: Any) -> "Student":
-        """The student to hand to a teacher, who may then foresee its step with `after`."""
+        """Return this student in that `state`, so that a teacher can foresee its step by `after`.
+        """
         return self if self.follows_gradient else replaced(self, known_state=state)
 
     def without_noise(self) -> "Student":
-        """A student with the same slope, less any numbers that only its draws depend on."""
+        """Return a student with the same slope, but none of the numbers that only its draws use."""
         return self
 
     def after(self, w: Vector, example: Example, rate: Number) -> Vector:
-        """The weights that `example` would leave, but for the step's random numbers."""
+        """Return the weights that `example` would leave at that `rate`, apart from any noise."""
         if self.follows_gradient:
             return w - rate * self.mean_gradient(w, example)
         return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
 
     def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
-        """`after`, for examples that have this gradient. See `reads_only_gradient`."""
+        """Return what `after` would for an example with this gradient. See `reads_only_gradient`.
+        """
         raise NotImplementedError
 
     def coordinates(self, w: Vector) -> Vector:
-        """The form of w from which a step subtracts its gradient."""
+        """Return w in the coordinates in which a step subtracts the gradient."""
         return w
 
     def require_weights(self, name: str, w: Any) -> None:
@@ -176,15 +205,15 @@ class Student(Reducible):
             self.model.require_weights(name, w)
 
     def split(self, w: Vector) -> tuple[Vector, Number]:
-        """The entries of w that multiply x, and the intercept or 0."""
+        """Return the entries of w that multiply x, and the intercept or 0."""
         return self._neuron.split(w)
 
     def features(self, x: Vector) -> Vector:
-        """x, followed by a 1 if there is an intercept."""
+        """Return x, followed by a 1 if there is an intercept."""
         return self._neuron.features(x)
 
     def input_shape(self, w: Vector) -> tuple[int, ...]:
-        """The shape of one x."""
+        """Return the shape of one x."""
         return self.split(w)[0].shape if self.model is None else self.model.input_shape
 
     def require_features(self, name: str, x: Float[Array, "rows *features"], w: Vector) -> None:
@@ -192,37 +221,37 @@ class Student(Reducible):
         self.predictor.require_rows(name, x.shape[1:], w)
 
     def scores(self, w: Vector, x: Float[Array, "rows *features"]) -> Float[Array, "rows *outputs"]:
-        """For each row of x, the score ⟨w, x⟩ with the intercept, or the model's outputs."""
+        """Return each row's score ⟨w, x⟩ with the intercept, or else the model's outputs."""
         if self.has_one_score:
             return self._neuron.scores(w, x)
         return jax.vmap(lambda x: self.predictor.predict(w, x))(jnp.asarray(x))
 
     def penalty(self, w: Vector) -> Number:
-        """λ‖w‖²/2 without intercepts and biases: what weight decay adds to the loss."""
+        """Return λ‖w‖²/2 without intercepts and biases, which weight decay adds to the loss."""
         if self.weight_decay is None:
             return 0
         weights = self.predictor.decayed(w)
         return self.weight_decay * dot(weights, weights) / 2
 
     def predict(self, score: Scalar) -> Scalar:
-        """σ(score)."""
+        """Return the prediction σ(score)."""
         return Neuron(self.activation, self.intercept).activate(score)
 
     def loss_at(self, score: Float[Array, "*outputs"], label: Any) -> Scalar:
-        """ℓ(σ(score), label), or with a model ℓ(outputs, label)."""
+        """Return ℓ(σ(score), label), or with a model ℓ(outputs, label)."""
         label = jnp.asarray(label, score.dtype)
         if self.has_one_score:
             return _loss(self, score, label)
         return loss_on(self.loss, self.predict(score), label)
 
     def slope(self, score: Float[Array, "*outputs"], label: Any) -> Float[Array, "*outputs"]:
-        """The derivative of `loss_at` in the score, or in the outputs."""
+        """Return ℓ′, the derivative of the loss in the score, or in a model's outputs."""
         if self.has_one_score:
             return _slope(self, score, jnp.asarray(label, score.dtype))
         return jax.grad(lambda outputs: self.loss_at(outputs, label))(score)
 
     def objective(self, w: Vector, example: Example) -> Scalar:
-        """The loss of an example, or the mean over a mini-batch, plus the `penalty`."""
+        """Return the loss of an example, or the mean over a mini-batch, plus the `penalty`."""
 
         def loss(x: Array, y: Any) -> Scalar:
             if self.has_one_score:
@@ -232,7 +261,7 @@ class Student(Reducible):
         return _averaged(loss, example, self._is_batch(w, example)) + self.penalty(w)
 
     def gradient(self, w: Vector, example: Example) -> Vector:
-        """g, the gradient of the `objective`. With no model, g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
+        """Return the gradient g of the `objective`. With no model, g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
 
         def of_loss(x: Vector, y: Any) -> Vector:
             x = self.features(x)
@@ -249,7 +278,7 @@ class Student(Reducible):
         return gradient if self.weight_decay is None else gradient + jax.grad(self.penalty)(w)
 
     def mean_gradient(self, w: Vector, example: Example) -> Vector:
-        """`gradient`. A subclass that replaces it is asked about one example at a time."""
+        """Return the mean `gradient`. One that a subclass overrides sees one example at a time."""
         if self.has_usual_gradient or not example.is_batch:
             return self.gradient(w, example)
         return _averaged(lambda x, y: self.gradient(w, Example(x, y)), example, True)
@@ -260,7 +289,7 @@ class Student(Reducible):
         return self.predictor.predict(w, example.x)
 
     def _is_batch(self, w: Vector, example: Example) -> bool:
-        """Whether `example` is a mini-batch. Broadcasting would hide a shape that is neither."""
+        """Say whether `example` is a mini-batch, and refuse shapes that broadcasting would hide."""
         x, y, rank = jnp.shape(example.x), jnp.shape(example.y), self.predictor.input_rank
         is_batch = example.is_batch or (rank is not None and len(x) == rank + 1 and bool(y))
         if is_batch and x[:1] != y[:1]:
@@ -290,7 +319,7 @@ def _loss(student: Student, score: Scalar, label: Scalar) -> Scalar:
 
 @traced_once
 def _slope(student: Student, score: Scalar, label: Scalar) -> Scalar:
-    # Forward mode, because a NaN in a `where` branch that is not taken cannot leak into it.
+    # In forward mode, a NaN in a `where` branch that is not taken cannot leak into the slope.
     if has_forward_mode(loss := partial(_composed, student, label=label), score):
         return jax.jvp(loss, (score,), (jnp.ones_like(score),))[1].astype(score.dtype)
     return by_reverse_mode(jax.grad(loss), score)

@@ -1,4 +1,4 @@
-"""What a part's methods must return. A slip is named here, while tracing, and not by the loop."""
+"""Checks on what a part's methods return, which name a mistake before the compiled loop does."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from .example import Example
 
 
 def first_state(state: Any, dtype: np.dtype) -> Any:
-    """What `init` returned, with its Python floats in the run's precision."""
+    """Return the state from `init`, with its Python floats in the run's precision."""
 
     def settled(leaf: Any) -> Any:
         kind = jax.typeof(leaf)
@@ -21,7 +21,7 @@ def first_state(state: Any, dtype: np.dtype) -> Any:
 
 
 def next_state(part: Any, method: str, state: Any, before: Any) -> Any:
-    """`state` in the dtypes that it had `before`. A compiled loop allows no other change."""
+    """Return `state` in the dtypes that it had `before`, refusing any other change of type."""
 
     def refusal(old: object, new: object) -> ValueError:
         return ValueError(
@@ -43,14 +43,14 @@ def next_state(part: Any, method: str, state: Any, before: Any) -> Any:
 
 
 def answer(part: Any, method: str, what: str, returned: Any, before: Any) -> tuple[Any, Any]:
-    """The pair (`what`, state) that a method `returned`."""
+    """Check that a method returned a pair (`what`, state), and return the pair."""
     if type(returned) not in (tuple, list) or len(returned) != 2:
         raise ValueError(f"{type(part).__name__}.{method} must return the pair ({what}, state)")
     return returned[0], next_state(part, method, returned[1], before)
 
 
 def choice(teacher: Any, returned: Any, before: Any) -> tuple[Example, Any]:
-    """`answer` for a teacher's `choose`."""
+    """Check that a teacher's `choose` returned an example and a state, and return the pair."""
     example, state = answer(teacher, "choose", "example", returned, before)
     if not isinstance(example, Example):
         raise ValueError(
@@ -61,6 +61,6 @@ def choice(teacher: Any, returned: Any, before: Any) -> tuple[Example, Any]:
 
 
 def require_shape(name: str, found: tuple[int, ...], shape: tuple[int, ...]) -> None:
-    """Broadcasting would otherwise hide this slip."""
+    """Refuse a wrong shape, which broadcasting would otherwise hide."""
     if found != shape:
         raise ValueError(f"{name} must have shape {shape}, not {found}")

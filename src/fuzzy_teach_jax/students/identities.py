@@ -1,4 +1,4 @@
-"""What the user's code in a student computes, found by tracing each thing that is asked of it."""
+"""Identifying the user's code in a student, by tracing each method that a run calls."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,8 +22,10 @@ from .example import Example
 
 
 def loss_identity(student: Student, dtype: np.dtype) -> Identity:
-    """The identity of ℓ(σ(score), label) and its slope. A `ValueError` says why it has none."""
-    if not student.has_one_score:  # its loss is known only with a label's shape: see `of_step`
+    """Identify ℓ(σ(score), label) and its slope, or raise a `ValueError` if they cannot be traced.
+    """
+    # A model's loss is traced by `of_step`, since it needs a label's shape.
+    if not student.has_one_score:
         return Identity()
     key = loss_identity, Flattened.of(student).exact_form, dtype
     return remembered(key, lambda: _loss_identity(student, dtype))
@@ -40,7 +42,7 @@ def _loss_identity(student: Student, dtype: np.dtype) -> Identity:
 
 
 def update_identity(student: Student, dim: int, dtype: np.dtype) -> Identity:
-    """The identity of the step, if a user's class, an optax transform or a geometry makes it."""
+    """Identify the step, if a user's class, an optax transform or a geometry makes it."""
     if not (student.has_one_score and user_code(replaced(student, loss=None, activation=None))):
         return Identity()
     w, numbers = (jax.ShapeDtypeStruct((size,), dtype) for size in (dim, 3))
@@ -52,7 +54,7 @@ def student_identity(student: Student, dim: int, dtype: np.dtype) -> Identity:
 
 
 def of_step(student: Student, w: Vector, example: Example, key: PRNGKeyArray) -> Any:
-    """What to trace of a student that is shown examples of other shapes than (d,) and ()."""
+    """Call the methods to be traced, for a student whose examples are not a vector and a scalar."""
     state, rate = contracts.first_state(student.init(w), w.dtype), w[0]
     known = student.in_state(state)
     return (
@@ -89,7 +91,7 @@ def _step(
     y, factor, rate = numbers
     state, x = contracts.first_state(student.init(w), w.dtype), jnp.flip(student.split(w)[0])
     examples = [Example(x, y)]
-    if user_code(type(student)):  # its methods may read the other fields
+    if user_code(type(student)):  # Its methods may read the other fields.
         examples.append(Example(x, y, factor, factor > 1, row))
 
     def uses(example: Example) -> Iterator[Any]:
@@ -104,7 +106,7 @@ def _step(
 
 
 def _if_it_works(method: Callable[..., Any], *arguments: Any) -> Any:
-    """A run may never make this call. If it does, the run itself reports the error."""
+    """Call `method`, ignoring any error. If a run makes the same call, the run reports it."""
     with suppress(Exception):
         return method(*arguments)
 
@@ -112,7 +114,7 @@ def _if_it_works(method: Callable[..., Any], *arguments: Any) -> Any:
 def _scalar(name: str, signature: str, function: Callable[..., Any], *arguments: Scalar) -> Scalar:
     try:
         value = function(*arguments)
-    except Exception as error:  # the user's own code, which may raise anything
+    except Exception as error:  # The user's own code may raise anything.
         cause = str(error).partition("\n")[0]
         if getattr(function, "takes_classes", False):
             raise

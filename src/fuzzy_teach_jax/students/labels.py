@@ -29,7 +29,7 @@ Tails = Float[np.ndarray, "labels 2 sizes"]
 """The losses as the score goes toward −∞, and toward +∞."""
 
 _USUAL = np.array([-1.0, 0.0, 1.0])
-_TRIED = 13  # the labels of the data that are tried; one shape means one compilation
+_TRIED = 13  # So many of the data's labels are tried. A fixed number compiles once.
 _SIZES = 2.0 ** np.arange(61)
 _FINER = np.append(2.0 ** np.arange(-10, 10, 1 / 4), _SIZES[10:])
 _PREDICTIONS = np.concatenate([-_FINER, [0], _FINER])
@@ -56,7 +56,7 @@ def require_data(name: str, student: Student, x: Any, y: Any) -> None:
 
 
 def require_truthful(student: Student, model: Model) -> None:
-    """Refuse a loss for which the label made from w*'s outputs does not make w* a minimum."""
+    """Refuse a loss that is not least at the target when the label is the target's outputs."""
     if formula_of(student.loss) or hasattr(student.loss, "label_for") or checks.is_traced(student):
         return
     dtype, rng = jax.dtypes.canonicalize_dtype(float), np.random.default_rng(0)
@@ -75,7 +75,7 @@ def require_truthful(student: Student, model: Model) -> None:
 
 
 def outputs_of(name: str, model: Model, shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
-    """The outputs that `model` gives an x of this shape. One that does not fit is refused."""
+    """Return the shape and dtype of the model's outputs for an x of this shape, if it fits."""
     dtype = jax.dtypes.canonicalize_dtype(float)
     w, x = jax.ShapeDtypeStruct((model.size,), dtype), jax.ShapeDtypeStruct(shape, dtype)
     model.require_rows(name, shape, cast(Any, w))
@@ -119,16 +119,16 @@ def require_usable_in(parts: Any, student: Student) -> None:
 
 
 def _sample(y: Float[np.ndarray, "rows"]) -> Labels:
-    """All the distinct labels if they are few, and else a spread with both ends and the least."""
+    """Pick the labels to try: an even spread of the distinct ones, and the one nearest 0."""
     distinct = np.unique(y)
     spread = np.linspace(0, len(distinct) - 1, _TRIED - 1).round().astype(int)
     return np.append(distinct[spread], distinct[np.argmin(np.abs(distinct))])
 
 
 def _evaluate(student: Student, labels: Labels) -> tuple[Values, Tails] | None:
-    """The loss alone at rising predictions, and through the activation at ever larger scores.
+    """Evaluate the loss alone at rising predictions, and through the activation at large scores.
 
-    The answer is None if the loss fails, which the caller's own use of it will report.
+    It returns None if the loss fails, which the caller's own use of the loss will report.
     """
     column = labels[:, None]
     # A loss that levels off, such as Tukey's, varies only near its label.
@@ -142,7 +142,7 @@ def _evaluate(student: Student, labels: Labels) -> tuple[Values, Tails] | None:
             grid = np.hstack([predictions, np.tile(outputs, (len(labels), 1))])
             pairs = map(_on_device, np.broadcast_arrays(grid, column))
             losses = np.asarray(jax.vmap(student.loss)(*pairs), float).reshape(grid.shape)
-    except Exception:  # the user's own code, which may raise anything
+    except Exception:  # The user's own code may raise anything.
         return None
     alone, tails = np.split(losses, [predictions.shape[1]], axis=1)
     return alone, tails.reshape(len(labels), 2, -1)
@@ -153,7 +153,7 @@ def _on_device(array: np.ndarray) -> jax.Array:
 
 
 def _fault(labels: Labels, alone: Values, tails: Tails) -> str | None:
-    """What is wrong with the first `_TRIED` labels, if anything is. The others are `_USUAL`."""
+    """Say what is wrong with the first `_TRIED` labels, if anything. The rest are `_USUAL`."""
     finite = np.isfinite(alone).any(axis=1)
     rises, falls = _rises(alone), _rises(alone[:, ::-1])
     sloped = rises | falls
@@ -164,7 +164,7 @@ def _fault(labels: Labels, alone: Values, tails: Tails) -> str | None:
     # Clipping the probabilities of a cross-entropy ends its fall, but only far below 0.
     if np.allclose(np.fmin.reduce(tails[-2:], axis=(1, 2)), 0, atol=0.02):
         unbounded |= (labels == -1) & (tails[:, :, -1] < -1).any(axis=1)
-    sound = sloped & ~unbounded & np.isin(labels, _USUAL)  # a tiny label would hide a fall
+    sound = sloped & ~unbounded & np.isin(labels, _USUAL)  # A tiny label would hide a fall.
     # The grid can miss the narrow dip of a bounded loss far from 0, so only the codes of classes
     # count as flat. Among many labels, a 0 that switches off a linear loss is no fault either.
     flat = ~sloped & np.isin(labels, (-1, 0, 1, 2))
@@ -179,21 +179,21 @@ def _fault(labels: Labels, alone: Values, tails: Tails) -> str | None:
             bad, good = labels[faulty][0], labels[spared][-1]
             return f"{fault} for the label {bad:g}, unlike for the label {good:g}"
     for toward, against in ((rises, falls), (falls, rises)):
-        # As the hinge does for the labels 1 and 2. Its label −1 pulls the other way.
+        # The hinge does so for the labels 1 and 2, while its label −1 pulls the other way.
         if len(given) > 1 and (toward & ~against)[:_TRIED].all() and (sound & ~toward).any():
             return f"pulls the same way for every label, from {given[0]:g} to {given[-1]:g}"
     return None
 
 
 def _rises(values: Values) -> Bool[np.ndarray, "labels"]:
-    """Whether any value exceeds the least before it. NaN is passed over."""
+    """Say for each label whether any value exceeds an earlier one. NaN is skipped."""
     return np.asarray((values > np.fmin.accumulate(values, axis=1)).any(axis=1))
 
 
 def _falls_for_ever(tails: Tails) -> Bool[np.ndarray, "labels 2"]:
-    """Whether a tail falls at least linearly, and by more than rounding, as far as it is known."""
-    known = tails > -np.inf  # an activation that rounds to its limit makes a logarithm −∞ or NaN
+    """Say whether each tail falls at least linearly, by more than rounding, while it is finite."""
+    known = tails > -np.inf  # An activation that rounds to its limit makes a logarithm −∞ or NaN.
     last = np.maximum(len(_SIZES) - 1 - np.argmax(known[..., ::-1], axis=2), 2)
     a, b, c = (np.take_along_axis(tails, last[..., None] - back, 2)[..., 0] for back in (2, 1, 0))
-    with np.errstate(invalid="ignore"):  # the sizes double, so a linear fall doubles too
+    with np.errstate(invalid="ignore"):  # The sizes double, so a linear fall doubles too.
         return (c < 0) & (b - c > 1.5 * (a - b)) & (a - b > 1e-5 * _SIZES[last])

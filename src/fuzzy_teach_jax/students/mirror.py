@@ -15,10 +15,19 @@ from .example import Example
 
 
 class Mirror(Student):
-    """Mirror descent: ∇F(w⁺) = ∇F(w) − η·g, and then the Bregman projection onto the set.
+    """A student who learns by mirror descent.
 
-    With Δ = ∇F(w) − ∇F(w*), the example x = γΔ leaves Δ⁺ = (1 − ηq)Δ unless the projection acts.
-    So for this student a `Ray` runs along Δ, and its factors are those of ‖Δ‖.
+    It steps to ∇F(w⁺) = ∇F(w) − η·g, and then takes the Bregman projection onto the geometry's set.
+    With `Δ = ∇F(w) − ∇F(w*)`, the example x = γΔ leaves Δ⁺ = (1 − ηq)Δ unless the projection acts.
+    So for this student a `Ray` runs along Δ, and the recorded factors are those of ‖Δ‖. Distances
+    stay Euclidean.
+
+    Args:
+        loss: a loss from `ft.losses`, or any function `f(prediction, label)` of two scalars.
+        geometry: the potential F and its set, from `ft.geometry`. The set must hold the start and
+            the target.
+        activation: the activation σ that makes the student a perceptron: a name in `ACTIVATIONS`,
+            or any function of one scalar. None is the identity.
     """
 
     geometry: Geometry = eqx.field(kw_only=True)
@@ -38,7 +47,7 @@ class Mirror(Student):
         self.geometry.require_inside(name, w)
 
     def init(self, w: Vector) -> Vector:
-        """∇F(w), which is kept because it can hold what w rounds to 0."""
+        """Return ∇F(w), which is kept as the state because it can hold what w rounds to 0."""
         return self.geometry.to_dual(w)
 
     def update(self, state: Any, w: Vector, example: Example, rate: Scalar) -> tuple[Vector, Any]:

@@ -23,11 +23,31 @@ _LONGEST_WARM_UP = 10**5
 
 
 class Optax(Student):
-    """w ← w − η·D, where D is what an optax `transform` makes of the gradient.
+    """A student whose update rule is an optax transform, such as momentum or Adam.
 
-    Both of optax's conventions work. `optax.adam(1.0)` returns −D, and `optax.scale_by_adam()`
-    returns D; the transform's answer to a trial gradient tells which. A learning rate inside
-    the transform multiplies η. The other arguments are those of `Student`.
+    It steps w ← w − η·D, where D is what the transform makes of the gradient. The teachers try this
+    real update, but no guarantee holds for it.
+
+    Args:
+        loss: a loss from `ft.losses`, or any function `f(prediction, label)` of two scalars that is
+            written with `jax.numpy`. With a `model`, it takes the outputs and the label.
+        transform: any optax transform. A learning rate inside it multiplies η. Both sign
+            conventions work: `optax.adam(1.0)` returns −D and `optax.scale_by_adam()` returns D,
+            and a trial gradient tells which it is.
+        activation: the activation σ that makes the student a perceptron: a name in `ACTIVATIONS`,
+            or any function of one scalar. None is the identity.
+        weight_decay: the λ that adds λ·w to every gradient, except for intercepts and biases.
+        intercept: whether the last entry of w is added to the score, so that x has one entry fewer
+            than w.
+        model: a function f(w, x) from `ft.models`, in place of the paper's σ(⟨w, x⟩). It cannot be
+            combined with `activation` or `intercept`.
+
+    Example:
+        >>> import optax
+        >>> import fuzzy_teach_jax as ft
+        >>> momentum = ft.students.Optax(ft.losses.squared, optax.sgd(1.0, momentum=0.9))
+        >>> momentum.follows_gradient
+        False
     """
 
     transform: "optax.GradientTransformation" = eqx.field(static=True, kw_only=True)
@@ -44,7 +64,7 @@ class Optax(Student):
         intercept: bool = False,
         model: Model | None = None,
     ) -> None:
-        import optax  # not at the top, since it takes most of a second
+        import optax  # It is imported here because that takes most of a second.
 
         if isinstance(transform, optax.MultiSteps):
             transform = transform.gradient_transformation()
@@ -58,7 +78,8 @@ class Optax(Student):
         self.transform = transform
 
     def init(self, w: Vector) -> tuple[Scalar, Any]:
-        """The sign that makes the transform's output a descent, and its own state."""
+        """Return the sign that makes the transform's output a descent, and the transform's state.
+        """
         state, probe = self.transform.init(w), jnp.linspace(1, 2, len(w), dtype=w.dtype)
         Trial = tuple[Int[Array, ""], Scalar, Any, Any]
 
@@ -67,10 +88,10 @@ class Optax(Student):
 
         def ask(trial: Trial) -> Trial:
             (up, first), (down, second) = answer(trial[2], probe), answer(trial[3], -probe)
-            # A difference, so that the transform's own noise or decay cancels.
+            # In the difference, the transform's own noise or decay cancels.
             return trial[0] + 1, dot(probe, up - down).astype(w.dtype), first, second
 
-        # A warm-up answers 0 at first.
+        # A transform with a warm-up returns 0 at first, so it is asked until it returns more.
         fresh = self.transform.init(probe)
         start = jnp.int32(0), jnp.zeros((), w.dtype), fresh, fresh
         trial = jax.lax.while_loop(lambda at: (at[1] == 0) & (at[0] < _LONGEST_WARM_UP), ask, start)
@@ -81,7 +102,8 @@ class Optax(Student):
         return self._step(state, w, gradient, lambda w: self.objective(w, example), rate)
 
     def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
-        def parabola(v: Vector) -> Scalar:  # for a transform that searches along its step
+        # This is the objective for a transform with a line search.
+        def parabola(v: Vector) -> Scalar:
             return dot(v - w + gradient, v - w + gradient) / 2
 
         return self._step(self.known_state, w, gradient, parabola, rate)[0]

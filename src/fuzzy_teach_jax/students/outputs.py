@@ -1,4 +1,4 @@
-"""How a loss meets a model's outputs and a label.
+"""Applying a loss to a model's outputs and a label.
 
 A loss that returns a value for each output, as `squared` does, is summed, and a class index is
 made one-hot for it. Any other loss gets the label as it is. If it fails on that, it gets an index
@@ -24,13 +24,14 @@ Outputs = Float[Array, "*outputs"]
 
 
 class _Use(NamedTuple):
+    """The form in which a loss takes its label."""
     takes_vector: bool
     """Whether its label must have the shape of the outputs."""
     takes_integer: bool = False
 
 
 def loss_on(loss: Loss, outputs: Outputs, label: Array) -> Scalar:
-    """The loss of one example."""
+    """Return the loss of one example."""
     use = _use(loss, outputs, label)
     if use.takes_integer:
         label = jax.lax.stop_gradient(label).astype(jnp.int32)
@@ -43,7 +44,7 @@ def loss_on(loss: Loss, outputs: Outputs, label: Array) -> Scalar:
 
 
 def truthful_label(loss: Loss, outputs: Outputs) -> Outputs:
-    """The label of an example to which the target gives these `outputs`."""
+    """Return the label of an example to which the target gives these `outputs`."""
     return getattr(loss, "label_for", lambda outputs: outputs)(outputs)
 
 
@@ -64,11 +65,12 @@ def require_labels(loss: Loss, outputs: Any, y: Any) -> None:
 
 
 def _require_numbers(loss: Loss, outputs: Any, y: Any) -> None:
-    """A user's loss may read a float as a class or as a quantity. Its values tell which."""
+    """Check the labels for a user's loss, whose values show if it reads a float as a class."""
     z = np.linspace(0.1, 0.9, outputs.size, dtype=outputs.dtype).reshape(outputs.shape)
 
     def at(label: float, shape: tuple[int, ...] = ()) -> float:
-        with suppress(Exception), jax.ensure_compile_time_eval():  # the user's own code
+        # The user's own code may raise anything.
+        with suppress(Exception), jax.ensure_compile_time_eval():
             return float(loss(*map(jax.device_put, (z, np.full(shape, label, z.dtype)))))
         return math.nan
 
@@ -111,7 +113,7 @@ def _find_use(loss: Loss, outputs: Any, label: Any) -> _Use:
         like = jax.ShapeDtypeStruct
         shape = outputs.shape if use.takes_vector else label.shape
         given = like(shape, jnp.int32 if use.takes_integer else outputs.dtype)
-        # A new lambda is never cached.
+        # A new lambda gets past JAX's cache of traces.
         return jax.eval_shape(lambda *both: loss(*both), like(outputs.shape, outputs.dtype), given)
 
     is_vector_like = label.size == outputs.size or (not label.shape and outputs.ndim == 1)
@@ -123,7 +125,7 @@ def _find_use(loss: Loss, outputs: Any, label: Any) -> _Use:
         try:
             value = value_for(use)
             break
-        except Exception as error:  # the user's own code, which may raise anything
+        except Exception as error:  # The user's own code may raise anything.
             errors.append(error)
     else:
         cause = str(errors[0]).partition("\n")[0]

@@ -17,10 +17,24 @@ from .example import Example
 
 
 class SGD(Student):
-    """w ← w − η·(g + noise·ξ), where g is the gradient and ξ ~ N(0, I) is new at each step.
+    """The paper's student, who takes a gradient step on each example.
 
-    `noise` is the standard deviation of each entry of the gradient, and None draws nothing.
-    The other arguments are those of `Student`.
+    It steps w ← w − η·g, where g = ℓ′(⟨w, x⟩, y)·x is the gradient of ℓ(σ(⟨w, x⟩), y). With no
+    weight decay, intercept or model it is called a plain student, and the teachers' guarantees are
+    for such students.
+
+    Args:
+        loss: a loss from `ft.losses`, or any function `f(prediction, label)` of two scalars that is
+            written with `jax.numpy`. With a `model`, it takes the outputs and the label.
+        activation: the activation σ that makes the student a perceptron: a name in `ACTIVATIONS`,
+            or any function of one scalar. None is the identity.
+        noise: the standard deviation of Gaussian noise that is added to each entry of each
+            gradient. None adds nothing.
+        weight_decay: the λ that adds λ·w to every gradient, except for intercepts and biases.
+        intercept: whether the last entry of w is added to the score, so that x has one entry fewer
+            than w.
+        model: a function f(w, x) from `ft.models`, in place of the paper's σ(⟨w, x⟩). It cannot be
+            combined with `activation` or `intercept`.
 
     Example:
         >>> import jax.numpy as jnp

@@ -1,4 +1,9 @@
-"""What the mathematics predicts: bounds, exact laws, and whether a loss can be taught."""
+"""What the mathematics predicts: bounds on the distance, and its exact distributions.
+
+The formulas work in NumPy's float64, and their arguments broadcast, so a grid is one call. Here
+δ = w − w* is the student's error, and the gain q of an example is the number for which the step
+gives δ⁺ = (1 − ηq)·δ.
+"""
 
 from .bounds import (
     best_gain,

@@ -1,4 +1,4 @@
-"""The arguments of a formula: float64 NumPy arrays that broadcast, so a grid is one call."""
+"""Checking a formula's arguments, and making them float64 NumPy arrays that broadcast."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Numbers = Float[np.ndarray, "*n"]
 
 
 def numbers(name: str, value: Any, *, zero: bool = False) -> Numbers:
-    """Positive, finite numbers; `zero` admits 0."""
+    """Check that the values are positive and finite, or also 0 if `zero` is set."""
     if checks.is_traced(value):
         raise ValueError(f"{name} is traced, but ft.theory works on concrete numbers")
     array = np.asarray(checks.real_array(name, value), np.float64)
@@ -21,7 +21,7 @@ def numbers(name: str, value: Any, *, zero: bool = False) -> Numbers:
 
 
 def intervals(low: Any, high: Any) -> tuple[Numbers, Numbers]:
-    """0 < low ≤ high."""
+    """Check that 0 < low ≤ high, and broadcast the two together."""
     low, high = np.broadcast_arrays(numbers("low", low), numbers("high", high))
     if low.size:
         checks.intervals(low, high, most_axes=low.ndim)

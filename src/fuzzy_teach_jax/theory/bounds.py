@@ -10,19 +10,49 @@ from .arrays import Numbers, intervals, numbers
 
 
 def rho(low: ArrayLike, high: ArrayLike) -> Numbers:
-    """ρ = (U − L)/(U + L): Theorem 5's factor per step, which no teacher can beat."""
+    """Return ρ = (U − L)/(U + L), the minimax teacher's factor per step (Theorem 5).
+
+    No teacher can guarantee to shrink the distance by a smaller factor for every rate in [L, U].
+
+    Args:
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.theory.rho(low=1, high=[1, 3, 9]).tolist()
+        [0.0, 0.5, 0.8]
+    """
     low, high = intervals(low, high)
     return (high - low) / (high + low)
 
 
 def best_gain(low: ArrayLike, high: ArrayLike) -> Numbers:
-    """q* = 2/(L + U), the gain that reaches ρ (Eq. 14)."""
+    """Return the gain q* = 2/(L + U), whose worst-case factor is ρ (Eq. 14).
+
+    Args:
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> float(ft.theory.best_gain(0.25, 0.75))
+        2.0
+    """
     low, high = intervals(low, high)
     return 2 / (low + high)
 
 
 def fixed_scale_factor(low: ArrayLike, high: ArrayLike, nu: ArrayLike) -> Numbers:
-    """1 − Lν: Theorem 4's factor per step if ν ≤ q ≤ 1/U throughout. Theorem 1 has L = U."""
+    """Return 1 − Lν, the factor per step of a teacher with a fixed γ (Theorem 4).
+
+    It holds if the gain stays within ν ≤ q ≤ 1/U. Theorem 1 is the case L = U.
+
+    Args:
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+        nu: the lower bound ν on the gain, at most 1/U.
+    """
     (low, high), nu = intervals(low, high), numbers("nu", nu, zero=True)
     if (nu * high > 1 + 1e-12).any():
         raise ValueError("Theorems 1 and 4 need nu ≤ 1/high")
@@ -30,7 +60,21 @@ def fixed_scale_factor(low: ArrayLike, high: ArrayLike, nu: ArrayLike) -> Number
 
 
 def guess_factor(low: ArrayLike, high: ArrayLike, guess: ArrayLike) -> Numbers:
-    """The worst factor per step for a teacher who takes the rate to be `guess`, so q = 1/guess."""
+    """Return the worst factor per step of a teacher who takes the rate to be `guess`.
+
+    That teacher uses the gain 1/guess, so the factor is the larger of |1 − L/guess| and
+    |1 − U/guess|. Above 1, the student can diverge.
+
+    Args:
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+        guess: the rate that the teacher assumes.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.theory.guess_factor(low=1, high=4, guess=[1, 4]).tolist()
+        [3.0, 0.75]
+    """
     (low, high), guess = intervals(low, high), numbers("guess", guess)
     return np.maximum(np.abs(1 - low / guess), np.abs(1 - high / guess))
 
@@ -38,19 +82,40 @@ def guess_factor(low: ArrayLike, high: ArrayLike, guess: ArrayLike) -> Numbers:
 def classroom_factor(
     low: ArrayLike, high: ArrayLike, students: ArrayLike, dim: ArrayLike
 ) -> Numbers:
-    """1 − (1 − ρ²)/min(N, d): the eigenvector teacher's factor per step on Σ‖δᵢ‖²."""
+    """Return 1 − (1 − ρ²)/min(N, d), the factor per step of `ft.teachers.Classroom` on Σ‖δᵢ‖².
+
+    Args:
+        low: the lowest rate L of any student, above 0.
+        high: the highest rate U of any student.
+        students: the number N of students in the class.
+        dim: the dimension d.
+    """
     rank = np.minimum(numbers("students", students), numbers("dim", dim))
     return 1 - (1 - rho(low, high) ** 2) / rank
 
 
 def distance_bound(factor: ArrayLike, distance: ArrayLike, steps: ArrayLike) -> Numbers:
-    """factorᵀ·‖δ₀‖, the most that is left after T = `steps` examples."""
+    """Return factorᵀ·‖δ₀‖, the largest distance that can be left after T examples.
+
+    Args:
+        factor: the guaranteed factor per step, such as `rho(low, high)`.
+        distance: the starting distance ‖δ₀‖.
+        steps: the number T of examples shown.
+    """
     factor, steps = numbers("factor", factor, zero=True), numbers("steps", steps, zero=True)
     return factor**steps * numbers("distance", distance, zero=True)
 
 
 def examples_needed(factor: ArrayLike, distance: ArrayLike, tol: ArrayLike) -> Numbers:
-    """⌈log(‖δ₀‖/ε)/log(1/factor)⌉ examples take `distance` to `tol`; infinity if none do.
+    """Return ⌈log(‖δ₀‖/ε)/log(1/factor)⌉, the number of examples that is sure to reach ε.
+
+    Args:
+        factor: the guaranteed factor per step, such as `rho(low, high)`.
+        distance: the starting distance ‖δ₀‖.
+        tol: the distance ε to reach.
+
+    Returns:
+        The count as a float, which is infinite if no number of examples is enough.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -73,10 +138,18 @@ def radius_needed(
     distance: ArrayLike = 1.0,
     tol: ArrayLike = 0.0,
 ) -> Numbers:
-    """The least R with which Eq. 14 has a root all the way from `distance` down to `tol`.
+    """Return the least radius R with which Eq. 14 has a root from `distance` down to `tol`.
 
-    It is infinite for |r|ᵖ with p > 2 and `tol` = 0. Other losses have no formula, and
-    `ft.teachability` measures it.
+    With that radius the minimax teacher achieves ρ at every step. It is infinite for `Power(p)`
+    with p > 2 and `tol` = 0.
+
+    Args:
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+        loss: the built-in squared, absolute, power or Huber loss. Other losses have no formula, and
+            `ft.teachability` measures their radius.
+        distance: the starting distance ‖δ₀‖.
+        tol: the distance to reach.
     """
     if losses.formula_of(loss) not in RESIDUAL_FORMULAS:
         raise ValueError(

@@ -20,11 +20,16 @@ from .points import Grid, Steps, at_points, best_steps, sinks
 
 @dataclass(frozen=True)
 class Condition:
-    """One of the paper's conditions. It is true in an `if` when it holds."""
+    """One of the paper's sufficient conditions. It counts as true in an `if` when it holds.
+
+    Attributes:
+        statement: the condition, in words.
+        holds: whether it held at every point tried, or None if it does not apply.
+        evidence: the numbers that support it, or the point where it failed.
+    """
 
     statement: str
     holds: bool | None
-    """None if it does not apply."""
     evidence: str
 
     def __bool__(self) -> bool:
@@ -33,7 +38,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Domain:
-    """A loss, what may be shown, and the points to check it at: a row for each distance."""
+    """A student, its examples, and the grid of points to check, with a row for each distance."""
 
     student: Student
     examples: Ray
@@ -51,18 +56,18 @@ class Domain:
 
     @property
     def least_rows(self) -> int:
-        """The rows of the two decades that it takes to see a trend."""
+        """The number of rows in two decades of distance, the fewest that show a trend."""
         return int(np.sum(self.distances[:, 0] >= self.distances[0, 0] / 101))
 
     def farthest(self, rows: int) -> "Domain":
         return replace(self, targets=self.targets[:rows], distances=self.distances[:rows])
 
     def first(self, chosen: Bool[np.ndarray, "rows columns"]) -> str:
-        """The first of the `chosen` points, in words."""
+        """Describe the first of the `chosen` points."""
         return f"⟨w*, u⟩ = {self.targets[chosen][0]:.4g}, ‖δ‖ = {self.distances[chosen][0]:.4g}"
 
     def grows(self, steps: Steps) -> bool:
-        """Whether examples that all help get longer without bound as δ → 0."""
+        """Say whether the examples, which must all help, grow without bound as δ → 0."""
         return self.sinks(1 / np.abs(steps.length))
 
     def sinks(self, values: Grid) -> bool:
@@ -70,7 +75,8 @@ class Domain:
 
 
 def check_conditions(domain: Domain, minimax: Steps) -> dict[int, Condition]:
-    """Each condition by its equation number. (3) and (4) take η = U, which covers lower rates."""
+    """Check each condition, by equation number. (3) and (4) take η = U, which covers lower rates.
+    """
     third = _some_gamma("some γ has 0 < q ≤ 1/U, at each point", domain, domain.student)
     return {
         3: third,
@@ -132,7 +138,7 @@ def _lipschitz(domain: Domain, third: Condition) -> Condition:
 
 
 def _steepest(student: Student, decades: int) -> float:
-    """The largest |σ′| at 0 and for so many decades of the score on either side of ±1."""
+    """Return the largest |σ′| at 0 and at scores of size 10^−decades to 10^decades."""
     sizes = np.logspace(-decades, decades, 200 * decades + 1)
     slopes = at_points(_activation_slope, (student,), np.concatenate([-sizes, [0], sizes]))
     return float(np.max(np.abs(slopes), where=~np.isnan(slopes), initial=0))
@@ -153,7 +159,7 @@ def _one_gamma(domain: Domain) -> Condition:
     most = min(float(domain.examples.radius) / domain.distances.max(), 1e12)
     sizes = np.geomspace(most * 1e-24, most, 97)
     gammas = np.concatenate([sizes, -sizes])
-    for _ in range(4):  # each round looks more closely around the best γ of the one before
+    for _ in range(4):  # Each round looks more closely around the best γ of the one before.
         gains = at_points(
             _fixed_gain,
             (domain.student, FixedScale(1.0, labels)),

@@ -21,7 +21,8 @@ from .conditions import Domain, check_conditions, has_root
 from .points import Grid, Steps, at_points
 from .verdict import GainCurve, Landscape, Teachability, Verdict, Witness
 
-_NEAREST = 1e-8  # of the domain's size; there, float64 still gives q to six digits
+# This is the least ‖δ‖ as a share of the region's size. Float64 gives q to six digits there.
+_NEAREST = 1e-8
 _LEAST_DECADES, _PER_DECADE, _COLUMNS = 3, 6, 41
 _TRUSTED_ROUNDING = 1e-4
 
@@ -37,14 +38,39 @@ def teachability(
     *,
     solver: Solver = SEARCH,
 ) -> Teachability:
-    """Try the minimax step over 0 < ‖δ‖ ≤ `max_distance` and ‖w*‖ ≤ `max_target_norm`.
+    """Judge whether a student can be taught exponentially fast at any rate in [low, high].
 
-    The verdict is `"exponential"` if the worst-case factor stays below a constant under 1,
-    `"slow"` if it is below 1 but tends to 1 as δ → 0, and `"stalls"` if it reaches 1 somewhere.
-    It is numerical evidence, not a proof. It is gathered in float64 whatever JAX's setting.
+    It tries the minimax step on a grid of starts and targets, and checks the paper's conditions
+    (3), (4), (12) and (14) there. The verdict depends on the best worst-case factor per step:
 
-    The ball has the ray's verdict: the domain holds every point with w parallel to w*, and there
-    the two are the same.
+    - `"exponential"`: it stays below a constant under 1.
+    - `"slow"`: it is below 1, but tends to 1 as w nears the target.
+    - `"stalls"`: it reaches 1 somewhere.
+
+    This is numerical evidence, not a proof. It is gathered in float64 whatever JAX's setting.
+
+    Args:
+        student: a plain gradient student, with any loss and activation, but no noise, weight decay,
+            intercept or model.
+        low: the lowest rate L, above 0.
+        high: the highest rate U.
+        examples: a `Ray` or a `Ball`, with its radius and labels. They have the same verdict, since
+            the two sets are equally good wherever w is parallel to the target.
+        max_distance: the largest ‖w − w*‖ to try.
+        max_target_norm: the largest ‖w*‖ to try.
+        solver: the method that finds each point's best example.
+
+    Returns:
+        The verdict, the worst point and the evidence. Printing it gives a report.
+
+    Raises:
+        ValueError: for bad input, or under `jit` or `grad`.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> found = ft.teachability(ft.students.SGD(ft.losses.squared), 0.1, 0.5)
+        >>> found.verdict, round(found.rate, 3), found.conditions[14].holds
+        ('exponential', 0.667, True)
     """
     domain = _domain(student, low, high, examples, max_distance, max_target_norm, solver)
     domain, steps = _above_rounding(domain, domain.best_steps())
@@ -105,7 +131,7 @@ def _domain(
     nearest = _NEAREST * max(widest, min(farthest, 1))
     decades = max(np.ceil(np.log10(farthest / nearest) - 1e-9), _LEAST_DECADES)
     distances = farthest * np.logspace(0, -decades, int(decades) * _PER_DECADE + 1)[:, None]
-    # An even row, and what it would miss: targets on the scale of δ, and w = 0 among them.
+    # The targets are evenly spaced, with more on the scale of δ, among them the one with w = 0.
     even = widest * np.linspace(-1, 1, _COLUMNS).round(12) + 0 * distances
     close = np.clip(distances * [-100, -10, -2, -1, -0.5, 0.5, 1, 10, 100], -widest, widest)
     targets = np.hstack([even, close])
@@ -115,7 +141,7 @@ def _domain(
 
 
 def _above_rounding(domain: Domain, steps: Steps) -> tuple[Domain, Steps]:
-    """Drop the distances from where rounding first blurs q, as it does early for a steep gain."""
+    """Drop the distances at which rounding makes q unreliable, as it soon does for a steep gain."""
     trusted = np.cumprod(steps.rounding.max(axis=1) <= _TRUSTED_ROUNDING)
     rows = max(trusted.sum(), domain.least_rows)
     return domain.farthest(rows), Steps(*(field[:rows] for field in steps))
@@ -144,7 +170,7 @@ def _judge(domain: Domain, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
 
 
 def _cautions(domain: Domain, steps: Steps, curve: GainCurve) -> Iterator[str]:
-    """Where the answer is about the way the loss is written, and not about its mathematics."""
+    """Yield a caution wherever the loss's code, and not its mathematics, shaped the answer."""
     if (cut_short := (steps.overflows > 0) & ~has_root(domain, steps)).any():
         yield (
             f"At {domain.first(cut_short)}, the best example is cut short where the slope stops "
@@ -163,7 +189,7 @@ def _cautions(domain: Domain, steps: Steps, curve: GainCurve) -> Iterator[str]:
 
 
 def _is_of_the_margin(student: Student) -> bool:
-    """Whether, for the labels ±1, the loss falls as the margin grows and never rises again."""
+    """Say whether, for the labels ±1, the loss falls as the margin grows and never rises again."""
     margins, labels = np.array([-2.0, -1, 0.5, 1, 2, 4, 16]), np.array([[-1.0], [1]])
     losses = at_points(_bare_loss, (student,), margins * labels, labels)
     return bool(np.all(np.diff(losses) <= 0) and np.all(losses[:, 0] > losses[:, -1]))
@@ -174,10 +200,10 @@ def _bare_loss(student: Student, prediction: Scalar, label: Scalar) -> Scalar:
 
 
 def _worst_point(domain: Domain, progress: Grid) -> tuple[float, float, Steps]:
-    """The point of least progress, looked at ever more closely. Ties go to the farthest."""
+    """Find the point of least progress on ever finer grids. Ties go to the farthest point."""
     widest, (nearest, farthest) = domain.targets.max(), domain.distances[[-1, 0], 0]
     stride, ratio = 2 * widest / (_COLUMNS - 1), 10 ** (1 / _PER_DECADE)
-    spread = np.array([0, *np.linspace(-1, 1, 21)])  # the centre first, so that it wins a tie
+    spread = np.array([0, *np.linspace(-1, 1, 21)])  # The centre is first, so that it wins a tie.
     for _ in range(4):
         place = np.unravel_index(np.argmax(progress <= progress.min() * (1 + 1e-6)), progress.shape)
         along, distance = domain.targets[place], domain.distances[place]
@@ -192,7 +218,7 @@ def _worst_point(domain: Domain, progress: Grid) -> tuple[float, float, Steps]:
 
 
 def _gain_curve(domain: Domain, along: float, distance: float, best: Steps) -> GainCurve:
-    """q over four decades of γ of each sign, around the best example or else a usual one."""
+    """Sample q over four decades of γ of each sign, around the best example or a typical one."""
     usual = abs(float(best.length)) or 1 / max(abs(along), abs(along + distance), distance)
     longest = min(usual * 30, float(domain.examples.radius))
     sizes = np.geomspace(min(usual, longest) / 300, longest, 1000)

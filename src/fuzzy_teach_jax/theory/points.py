@@ -23,12 +23,12 @@ from ..teachers import Minimax
 
 Grid = Float[np.ndarray, "*points"]
 
-_TILE = 128  # one size, so that every grid of points for a loss shares its compiled code
-_STRIDE = 3.1e-4  # so fine that a smooth gain has no fourth difference
+_TILE = 128  # With one size of tile, every grid of points for a loss shares its compiled code.
+_STRIDE = 3.1e-4  # At so fine a spacing, a smooth gain has no fourth difference.
 
 
 class Steps(NamedTuple):
-    """The best example at each point. All is 0 where none helps."""
+    """The best example at each point. Every field is 0 where no example helps."""
 
     length: Grid
     label: Grid
@@ -36,7 +36,7 @@ class Steps(NamedTuple):
     rounding: Grid
     """How far rounding can move the gain, as a share of it."""
     overflows: Grid
-    """1 where a slightly longer example has no finite slope."""
+    """This is 1 where a slightly longer example has no finite slope, and 0 elsewhere."""
 
     @property
     def helps(self) -> Bool[np.ndarray, "*points"]:
@@ -46,7 +46,7 @@ class Steps(NamedTuple):
 def best_steps(
     student: Student, examples: Ray, score: Score, solver: Solver, targets: Grid, distances: Grid
 ) -> Steps:
-    """The step that scores best at each point."""
+    """Find the step that scores best at each point."""
     with jax.enable_x64(True):
         teacher, dtype = Minimax(1, 1, examples, solver), np.dtype(np.float64)
         student = inputs.in_precision(student, dtype)
@@ -55,7 +55,7 @@ def best_steps(
 
 
 def at_points(work: Callable[..., Any], parts: tuple[Any, ...], *grids: Any) -> Any:
-    """`work(*parts, *point)` at each point of the broadcast `grids`, in float64.
+    """Evaluate `work(*parts, *point)` at each point of the broadcast `grids`, in float64.
 
     The first of the `parts` is the student.
     """
@@ -83,7 +83,8 @@ def _best_step(
     example, _ = examples.best(state, forecast, solver, jax.random.key(0))
     line = examples.line(state, forecast, *polar(w - target))
     length, label = example.x[0], jnp.asarray(example.y)
-    # Half a rounding, because a whole one may just reach the jump that the example stands off.
+    # Shift by half a rounding error: a whole one may reach the jump that the example stops short
+    # of.
     gain, less, more = (line.gain(length, label, shift) for shift in (0, -0.5, 0.5))
 
     # Rounding inside the loss shows as roughness on both sides; a real jump is on one side only.
@@ -98,7 +99,7 @@ def _best_step(
 def sinks(
     values: Float[np.ndarray, "distances"], distances: Float[np.ndarray, "distances"]
 ) -> bool:
-    """Whether positive `values` are still falling toward 0 at the end of the falling `distances`.
+    """Say whether positive `values` still fall toward 0 at the end of the falling `distances`.
 
     A value with a positive limit levels off, losing far less in each decade than in the one
     before. One that falls as a power or a logarithm of the distance does not.

@@ -21,7 +21,10 @@ class Witness(NamedTuple):
 
 
 class Landscape(NamedTuple):
-    """1 minus the best worst-case factor, which keeps what is too small to show in the factor."""
+    """The best worst-case progress at each point of the grid.
+
+    Progress is 1 minus the factor per step, and keeps digits that a factor near 1 would lose.
+    """
 
     targets: Float[np.ndarray, "columns"]
     distances: Float[np.ndarray, "rows"]
@@ -29,7 +32,7 @@ class Landscape(NamedTuple):
 
 
 class GainCurve(NamedTuple):
-    """q(γ) at the witness, for the label shown there or for each that could have been."""
+    """The gain q(γ) at the witness, for the label shown there or for each that could have been."""
 
     gamma: Float[np.ndarray, "n"]
     gains: dict[str, Float[np.ndarray, "n"]]
@@ -39,19 +42,37 @@ class GainCurve(NamedTuple):
 
 @dataclass(frozen=True)
 class Teachability(Summarised):
-    """Numerical evidence on how well a loss can be taught. Printing it gives a report."""
+    """The result of `teachability`: numerical evidence on how well a student can be taught.
+
+    Printing it gives a report, and `ft.reports.teachability_figure` draws it.
+
+    Attributes:
+        verdict: `"exponential"`, `"slow"` or `"stalls"`.
+        reason: the reason for the verdict, in words.
+        cautions: signs that overflow, rounding or unsuitable labels have shaped the answer.
+        rate: the worst factor per step that was found.
+        witness: the pair `(w, target)` at which `rate` was found, in one dimension, ready for
+            `ft.simulate`.
+        conditions: the paper's conditions (3), (4), (12) and (14), by number. Each has a
+            `statement`, `holds` and `evidence`.
+        radius_needed: the longest example that Eq. 14 needed. It is infinite if some point has no
+            root, or if the examples grow without bound.
+        low: the lowest rate L.
+        high: the highest rate U.
+        radius: the bound on ‖x‖ that was used.
+        labels: the kind of labels that was used.
+        landscape: the grid's `targets` and `distances`, and the `progress` at each point, which is
+            1 minus the factor.
+        curve: the gain against γ at the witness, as `gamma`, `gains` and the `best` point.
+    """
 
     verdict: Verdict
     reason: str
     cautions: tuple[str, ...]
-    """Signs that overflow or rounding in the loss has shaped the answer."""
     rate: float
-    """The worst factor per step that was found, which is the one at `witness`."""
     witness: Witness
     conditions: dict[int, Condition]
-    """The paper's conditions (3), (4), (12) and (14), by number."""
     radius_needed: float
-    """The longest example that Eq. 14 needed, or infinity if no radius is enough."""
     low: float
     high: float
     radius: float
@@ -61,6 +82,7 @@ class Teachability(Summarised):
 
     @property
     def rho(self) -> float:
+        """The best possible factor per step, ρ = (U − L)/(U + L)."""
         return float(rho(self.low, self.high))
 
     def __str__(self) -> str:

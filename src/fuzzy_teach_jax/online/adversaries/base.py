@@ -1,4 +1,4 @@
-"""What every adversary provides."""
+"""The base class of adversaries."""
 
 import abc
 from typing import ClassVar
@@ -16,20 +16,23 @@ Separators = Float[np.ndarray, "runs d"]
 
 
 class Adversary(Part):
-    """Instances that can be separated with a margin, however they are labelled.
+    """The base class of adversaries, whose instances can be separated however they are labelled.
 
-    A subclass supplies `norm`, `rounds`, `instances` and `separators`, in NumPy's float64.
+    The instances are fixed in advance, and only their labels depend on the learner. A subclass
+    supplies `norm`, `rounds`, `instances` and `separators`, in NumPy's float64.
 
     Args:
-        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, so it needs
-            no sight of a random learner's prediction.
+        dim: the dimension d.
+        margin: the margin γ, in (0, 1].
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, so the
+            adversary need not see a random learner's prediction.
     """
 
     dim: int
     margin: float
     labels: str
     norm: ClassVar[int]
-    """The p of ‖w*‖ₚ ≤ 1, which is 1 or 2. Instances are at most 1 in the dual norm."""
+    """The norm that bounds the separator, 1 or 2. Instances are at most 1 in the dual norm."""
 
     def __init__(self, dim: int, margin: float, labels: str = "opposite") -> None:
         if checks.is_traced(margin):
@@ -40,24 +43,26 @@ class Adversary(Part):
 
     @property
     def construction(self) -> str:
-        """The name for results to state."""
+        """The name of the construction, as results report it."""
         return type(self).__name__
 
     @property
     @abc.abstractmethod
-    def rounds(self) -> int: ...
+    def rounds(self) -> int:
+        """The number of instances that are shown."""
 
     @property
     def forced(self) -> float:
-        """The mistakes of any learner: all the rounds, or half in expectation under a coin."""
+        """The mistakes forced on any learner: one a round, or half that on average under a coin."""
         return self.rounds / 2 if self.labels == "coin" else self.rounds
 
     @abc.abstractmethod
-    def instances(self) -> Instances: ...
+    def instances(self) -> Instances:
+        """Return the instances in the order that they are shown, of shape (rounds, d)."""
 
     @abc.abstractmethod
     def separators(self, y: Labels) -> Separators:
-        """For each row of labels, a w with ‖w‖ ≤ 1 and yₜ⟨w, xₜ⟩ ≥ `margin` in every round."""
+        """Return a w for each row of labels y, with ‖w‖ ≤ 1 and yₜ⟨w, xₜ⟩ ≥ `margin` for all t."""
 
     def _require_dim(self, least: int, rule: str) -> None:
         if self.dim < least:

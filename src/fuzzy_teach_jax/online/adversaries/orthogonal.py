@@ -1,4 +1,4 @@
-"""⌊1/γ²⌋ orthogonal instances, in ℓ2 and in ℓ1."""
+"""The constructions that show ⌊1/γ²⌋ orthogonal instances, in ℓ2 and in ℓ1."""
 
 import math
 from collections.abc import Sequence
@@ -12,13 +12,28 @@ from .base import Adversary, Instances, Labels, Separators
 
 
 def hadamard_rows(indices: Sequence[int]) -> Float[np.ndarray, "rows n"]:
-    """The rows b ↦ (−1)^popcount(s & b) of the least Hadamard matrix that has each s."""
+    """Return the given rows s of the smallest Hadamard matrix, H(s, b) = (−1)^popcount(s & b)."""
     columns = np.arange(1 << max(indices).bit_length())
     return 1.0 - 2.0 * (np.bitwise_count(np.array(indices)[:, None] & columns) & 1)
 
 
 class L2Adversary(Adversary):
-    """Shows e₁ … e_k, with k = ⌊1/γ²⌋ ≤ d. The separator is y/√k."""
+    """An adversary that forces k = ⌊1/γ²⌋ mistakes, with a separator in the ℓ2 ball.
+
+    It shows the first k basis vectors. For labels y, the separator is y/√k. This matches the
+    perceptron's bound.
+
+    Args:
+        dim: the dimension d, at least k.
+        margin: the margin γ, in (0, 1].
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, and forces
+            half as many mistakes in expectation.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> ft.online.L2Adversary(dim=100, margin=0.1).forced
+        100
+    """
 
     norm: ClassVar[int] = 2
 
@@ -41,7 +56,17 @@ class L2Adversary(Adversary):
 
 
 class HadamardAdversary(Adversary):
-    """Shows k = ⌊1/γ²⌋ rows H of the n × n Hadamard matrix, n ≤ d. The separator is Hᵀy/(n√k)."""
+    """An adversary that forces k = ⌊1/γ²⌋ mistakes, with a separator in the ℓ1 ball.
+
+    It shows k rows H of the n × n Hadamard matrix, where n is the least power of two that is at
+    least k. For labels y, the separator is Hᵀy/(n√k).
+
+    Args:
+        dim: the dimension d, at least n.
+        margin: the margin γ, in (0, 1].
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, and forces
+            half as many mistakes in expectation.
+    """
 
     norm: ClassVar[int] = 1
 

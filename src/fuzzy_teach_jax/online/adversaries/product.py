@@ -1,4 +1,4 @@
-"""About 1/(3γ²) Hadamard rows in each of about log₂d halving phases."""
+"""The product construction: about 1/(3γ²) Hadamard rows in each of about log₂d phases."""
 
 from functools import cache
 from typing import ClassVar
@@ -18,18 +18,21 @@ MOST_BITS = 20
 
 @cache
 def distinct_xors(bits: int) -> tuple[int, ...]:
-    """The greedy 0, 1, 2, 4, 8, 15, 16, 32, 51, … below 2^bits, whose pairwise XORs all differ."""
+    """Return the greedy sequence 0, 1, 2, 4, 8, 15, … below 2^bits whose pairwise XORs differ."""
     chosen, xors = np.zeros(0, int), np.zeros(1, int)
     free = np.ones(1 << bits, bool)
     while free[new := free.argmax()]:
-        free[new ^ xors] = False  # a fourth number would repeat an XOR if it were that of three
+        free[new ^ xors] = False  # The XOR of three chosen numbers would repeat a pair's XOR.
         chosen, xors = np.append(chosen, new), np.append(xors, new ^ chosen)
     return tuple(chosen.tolist())
 
 
 @cache
 def _design(dim: int, most_rows: int) -> tuple[tuple[int, ...], int]:
-    """The s₁ … s_k and the number of phases r that make k·r largest; of equals, the least k."""
+    """Return the row indices s₁ … s_k and the number of phases r that maximise k·r.
+
+    Of designs that tie, the one with the least k is returned.
+    """
     designs = []
     for bits in range(min(dim.bit_length() - 1, MOST_BITS) + 1):
         s = distinct_xors(bits)[:most_rows]
@@ -40,10 +43,20 @@ def _design(dim: int, most_rows: int) -> tuple[tuple[int, ...], int]:
 
 
 class ProductAdversary(Adversary):
-    """Shows a_t ⊗ c_l for k Hadamard rows a_t of length N, in each of r = ⌊log₂(d/N)⌋ + 1 phases.
+    """An adversary that forces about log₂(d)/(3γ²) mistakes for large d, in the ℓ1 ball.
 
-    No four of the rows multiply to 1, so ‖Aᵀv‖₁/N ≥ ‖v‖₁/√(3k − 2) by their fourth moment. By
-    duality each phase has a z in [−1, 1]ᴺ with y_t⟨a_t, z⟩/N ≥ 1/√(3k − 2), which is at least γ.
+    It combines the Hadamard and logarithmic constructions. In each of r = ⌊log₂(d/N)⌋ + 1 phases it
+    shows a ⊗ c for k Hadamard rows a of length N, where c is that phase's instance of
+    `LogarithmicAdversary`.
+
+    No four of the rows multiply to 1, so their fourth moment gives ‖Aᵀv‖₁/N ≥ ‖v‖₁/√(3k − 2). By
+    duality, each phase has a z in [−1, 1]ᴺ with y⟨a, z⟩/N ≥ 1/√(3k − 2), which is at least γ.
+
+    Args:
+        dim: the dimension d.
+        margin: the margin γ, in (0, 1].
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, and forces
+            half as many mistakes in expectation.
     """
 
     norm: ClassVar[int] = 1
@@ -76,9 +89,10 @@ class ProductAdversary(Adversary):
 
 
 def _agreeing(rows: Float[np.ndarray, "k n"], margin: float) -> Float[np.ndarray, "n"]:
-    """A z in [−1, 1]ⁿ with ⟨row, z⟩/n ≥ `margin` for every row, if there is one."""
+    """Return a z in [−1, 1]ⁿ with ⟨row, z⟩/n ≥ `margin` for every row, if there is one."""
     k, n = rows.shape
-    vote = np.sign(rows.sum(axis=0))  # usually enough, and far cheaper than the program
+    # A majority vote usually has the margin, and is far cheaper than the linear program.
+    vote = np.sign(rows.sum(axis=0))
     if np.min(rows @ vote) / n >= margin:
         return vote
     # Maximise m over (z, m), subject to m ≤ ⟨row, z⟩.

@@ -10,13 +10,29 @@ from .product import ProductAdversary
 
 
 class L1Adversary(Adversary):
-    """Plays whichever construction forces the most mistakes, and names it in `construction`."""
+    """The strongest of the ℓ1 adversaries for a dimension and a margin.
+
+    It plays whichever of `HadamardAdversary`, `LogarithmicAdversary` and `ProductAdversary` forces
+    the most mistakes, and names it in `construction`.
+
+    Args:
+        dim: the dimension d.
+        margin: the margin γ, in (0, 1].
+        labels: `"opposite"` contradicts each prediction. `"coin"` tosses a fair coin, and forces
+            half as many mistakes in expectation.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> adversary = ft.online.L1Adversary(dim=256, margin=0.25)
+        >>> adversary.construction, adversary.forced
+        ('product', 30)
+    """
 
     norm: ClassVar[int] = 1
 
     @property
     def chosen(self) -> Adversary:
-        """The strongest; of equals, the first of Hadamard, logarithmic and product."""
+        """The adversary that is played. Ties go to Hadamard, then logarithmic, then product."""
         # If d cannot hold ⌊1/γ²⌋ Hadamard rows, those that it can hold have a margin above γ.
         order = 1 << (self.dim.bit_length() - 1)
         candidates = (

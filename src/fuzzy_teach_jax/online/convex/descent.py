@@ -32,11 +32,12 @@ class _Settings(NamedTuple):
 
 
 class _Learner(NamedTuple):
+    """The state of mirror descent between rounds."""
     w: Vector
     theta: Vector
     total: Scalar
     lost: Scalar
-    """What rounding took from the total (Kahan), which matters over a million rounds."""
+    """The rounding error of `total` (Kahan summation), which matters over a million rounds."""
     steepest: Scalar
     step_gap: Scalar
 
@@ -56,22 +57,46 @@ def mirror_descent(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> Regret:
-    """Play one round on each datum, then solve for the best fixed point.
+    """Run online mirror descent on your data, and measure its regret.
+
+    Each of the m rounds takes one datum, steps to ∇F(w⁺) = ∇F(w) − η∇f(w, datum), and projects onto
+    W. The best fixed point in hindsight is then solved for. If F is σ-strongly convex with range
+    B², and G bounds the gradients, the average regret is at most B²/(ηm) + ηG²/(2σ). The tuned
+    η = √(2σB²/(G²m)) makes that √(2G²B²/(σm)).
 
     Args:
-        geometry: the potential, on a bounded set.
-        loss: `f(w, datum)`, convex in w; or `OnRows(f)` for an `f(prediction, label)`.
-        data: an array, or a tuple or dict of arrays, with a leading axis of rounds. Its first
-            float array sets the precision.
-        dim: the length of w, unless `start` or `OnRows` gives it.
-        lipschitz: G, a bound on the gradients' dual norm. `OnRows` works it out.
-        batched: whether the data have a runs axis before the rounds.
-        start: the first point; the centre if None. Any other has a larger bound.
-        rate: η; the tuned one if None.
-        form: `"two-step"` steps in the dual and projects, and `"argmin"` solves each step.
-        record: `"losses"` keeps each round's loss, and `"full"` also the weights.
-        tol: the duality gap at which the best point is solved, relative to the scale of the loss.
+        geometry: the potential F and its set W, which must be bounded.
+        loss: a function `f(w, datum)` that is convex in w, or `OnRows(f)` for an
+            `f(prediction, label)`.
+        data: an array, or a tuple or dict of arrays, with a leading axis of rounds. For `OnRows` it
+            is `(x, y)`. Its first float array sets the precision.
+        dim: the length of w. It is needed unless `start` or `OnRows` gives it.
+        lipschitz: G, a bound on the dual norm of the gradients. `OnRows` works it out.
+        batched: whether the data, and so the results, lead with a runs axis.
+        start: the first point; the centre of W if None. Any other point has a larger bound.
+        rate: the step size η; the tuned one if None.
+        form: `"two-step"` steps in the dual space and projects. `"argmin"` solves each step as a
+            minimisation.
+        record: `"summary"` keeps nothing for each round, `"losses"` keeps its loss, and `"full"`
+            also its weights.
+        tol: the solver stops at a duality gap of `tol` times the scale of the objective. None is
+            2·10⁻⁶ in float32 and 10⁻⁹ in float64.
         passes: the most passes over the data that the solver may take.
+
+    Returns:
+        The regret, its bound, and the best fixed point.
+
+    Raises:
+        ValueError: for bad input, or if the run meets a gradient longer than G, a loss that is not
+            finite, or proof that the loss is not convex. Under `jit` those three checks are
+            skipped.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> rows, loss = ([[1.0], [1.0]], [1.0, 1.0]), ft.online.OnRows(ft.losses.absolute)
+        >>> run = ft.online.mirror_descent(ft.geometry.Euclidean(1.0), loss, rows, rate=0.5)
+        >>> round(float(run.regret), 3), float(run.bound)  # it loses 1 and then ½; w = 1 loses 0
+        (0.75, 0.75)
     """
     if start is not None:
         start = checks.real_array("start", start)
@@ -110,7 +135,28 @@ def regret_experiment(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> Regret:
-    """`mirror_descent` from the centre on seeded draws; `SEQUENCES` has the names."""
+    """Run `mirror_descent` from the centre of W on random sequences of losses.
+
+    Args:
+        geometry: the potential F and its set W, which must be bounded.
+        sequence: a name in `SEQUENCES`, or your own `LossSequence`.
+        dim: the dimension d.
+        rounds: the length m of each sequence.
+        runs: the number of independent runs.
+        key: the source of the draws; `jax.random.key(0)` if None. A draw depends only on the key,
+            the run's index and the round.
+        first_run: the index of the first run, for splitting one batch over several calls.
+        dtype: float32 or float64; JAX's default float if None.
+        rate: the step size η; the tuned one if None.
+        form: `"two-step"` or `"argmin"`, as in `mirror_descent`.
+        record: `"summary"`, `"losses"` or `"full"`, as in `mirror_descent`.
+        tol: the solver stops at a duality gap of `tol` times the scale of the objective. None is
+            2·10⁻⁶ in float32 and 10⁻⁹ in float64.
+        passes: the most passes over the data that the solver may take.
+
+    Returns:
+        The regret and its bound, with an entry for each run.
+    """
     seeded = seeded_regret(geometry, sequence, dim, rounds, dtype, rate, form, record, tol, passes)
     requests.require_sound(fields := seeded.fields(runs, key, first_run))
     return Regret(**fields)
@@ -128,7 +174,7 @@ def seeded_regret(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> requests.Seeded:
-    """`regret_experiment`, checked but not yet run."""
+    """Check the arguments of `regret_experiment`, and return it ready to run."""
     dim, dtype = checks.count("dim", dim, least=1), requests.precision(dtype)
     rounds = checks.count("rounds", rounds, least=1, most=requests.MOST_ROUNDS)
     sequence = requests.named("sequence", sequence, SEQUENCES, LossSequence)
@@ -148,7 +194,7 @@ def _settings(rate: Any, form: str, record: str, tol: Any, passes: int, dtype: A
 
 
 def _recorded(record: str, rounds: int, dim: int) -> int:
-    """The floats that one run records."""
+    """Return the number of floats that one run records."""
     return rounds * {"summary": 0, "losses": 1, "full": 1 + dim}[record]
 
 
@@ -191,7 +237,7 @@ def _regret(
     settings: _Settings,
 ) -> dict[str, Any]:
     b_squared = geometry.b_squared(len(centre))
-    if start is not None:  # B² has to bound Δ(w, start) over W
+    if start is not None:  # From another start, B² must bound Δ(w, start) over W.
         slope = geometry.to_dual(start)
         climb = geometry.potential(start) - geometry.potential(centre)
         b_squared += dot(slope, start) + geometry.domain.support(-slope) - climb

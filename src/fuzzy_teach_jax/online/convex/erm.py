@@ -30,10 +30,32 @@ def regularised_erm(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> ERM:
-    """argmin over W of the mean loss + βF, with the tuned β if `beta` is None.
+    """Minimise the mean loss on your data plus β·F(w), over the set W.
 
-    The other arguments are those of `mirror_descent`. With a `beta`, W may be unbounded. The bound
-    needs a G that holds for the whole law of the data, so it is NaN unless `lipschitz` is given.
+    If F is σ-strongly convex with range B², G bounds the gradients and there are m examples, the
+    expected excess risk is at most βB² + 2G²/(σβm). The tuned β = √(2G²/(σB²m)) makes that
+    √(8G²B²/(σm)).
+
+    Args:
+        geometry: the potential F and its set W, which must be bounded unless `beta` is given.
+        loss: a function `f(w, datum)` that is convex in w, or `OnRows(f)` for an
+            `f(prediction, label)`.
+        data: an array, or a tuple or dict of arrays, with a leading axis of examples. For `OnRows`
+            it is `(x, y)`. Its first float array sets the precision.
+        dim: the length of w. It is needed unless `OnRows` gives it.
+        lipschitz: G, a bound on the dual norm of the gradients. The bound on the risk needs a G
+            that holds for the data's whole distribution, so it is NaN unless you give one.
+        batched: whether the data, and so the results, lead with a runs axis.
+        beta: the weight β of the regulariser; the tuned one if None.
+        tol: the solver stops at a duality gap of `tol` times the scale of the objective. None is
+            2·10⁻⁶ in float32 and 10⁻⁹ in float64.
+        passes: the most passes over the data that the solver may take.
+
+    Returns:
+        The minimiser, its objective and duality gap, and the bound.
+
+    Raises:
+        ValueError: in the same cases as `mirror_descent`.
     """
     loss, data, runs, count, dim, dtype, known = requests.table(loss, data, dim, batched)
     shared = (
@@ -63,7 +85,26 @@ def erm_experiment(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> ExcessRisk:
-    """The true excess risk of `regularised_erm` on seeded samples; `PROBLEMS` has the names."""
+    """Measure the true excess risk of `regularised_erm` on random samples.
+
+    Args:
+        geometry: the potential F and its set W, which must be bounded.
+        problem: a name in `PROBLEMS`, or your own `Problem`.
+        dim: the dimension d.
+        sample_size: the number m of examples in each sample.
+        runs: the number of independent samples.
+        key: the source of the draws; `jax.random.key(0)` if None. A draw depends only on the key,
+            the run's index and the round.
+        first_run: the index of the first run, for splitting one batch over several calls.
+        dtype: float32 or float64; JAX's default float if None.
+        beta: the weight β of the regulariser; the tuned one if None.
+        tol: the solver stops at a duality gap of `tol` times the scale of the objective. None is
+            2·10⁻⁶ in float32 and 10⁻⁹ in float64.
+        passes: the most passes over the data that the solver may take.
+
+    Returns:
+        Each run's minimiser and exact excess risk, and the bound on their expectation.
+    """
     seeded = seeded_erm(geometry, problem, dim, sample_size, dtype, beta, tol, passes)
     requests.require_sound(fields := seeded.fields(runs, key, first_run))
     return ExcessRisk(**fields)
@@ -79,7 +120,7 @@ def seeded_erm(
     tol: Number | None = None,
     passes: int = requests.PASSES,
 ) -> requests.Seeded:
-    """`erm_experiment`, checked but not yet run."""
+    """Check the arguments of `erm_experiment`, and return it ready to run."""
     dim, dtype = checks.count("dim", dim, least=1), requests.precision(dtype)
     count = checks.count("sample_size", sample_size, least=1, most=requests.MOST_ROUNDS)
     requests.geometry(geometry, dim, dtype)
@@ -136,7 +177,7 @@ def solve(
     beta: Scalar | None,
     accuracy: Accuracy,
 ) -> dict[str, Any]:
-    """The fields of `ERM` for one sample."""
+    """Solve regularised ERM on one sample, and return the fields of `ERM`."""
     constants = geometry.sigma, geometry.b_squared(len(centre)), lipschitz, losses.count
     beta = jnp.asarray(bounds.tuned_beta(*constants) if beta is None else beta, centre.dtype)
     least = minimise(geometry, losses, centre, beta, accuracy)

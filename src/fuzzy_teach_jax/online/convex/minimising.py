@@ -1,11 +1,12 @@
-"""The least mean loss on W, with or without βF, and a duality gap that proves it.
+"""Minimising a mean loss on W, with or without βF, with a duality gap as proof.
 
-Each loss keeps a cut: an affine function that lies below it. The mean cut plus βF has its least
-value at a mirror step, and that value is a lower bound. A pass mixes each cut with the tangent at
-the present point, by the share that is sure to raise the bound most (block-coordinate Frank–Wolfe
-on the dual). Tangents are all it asks of a loss, so kinks do no harm.
+The method is block-coordinate Frank–Wolfe on the dual. Each loss keeps a cutting plane, an affine
+function that lies below it. The mean cut plus βF is minimised by a mirror step, and its minimum is
+a lower bound. A pass mixes each cut with the loss's tangent at the present point, by the share that
+is sure to raise the bound most. It needs only subgradients, so a loss may have kinks.
 
-With no β, a divergence from an anchor stands in for F, and the anchor follows the point.
+Without β, a proximal term takes the place of F: the divergence from an anchor that follows the
+point.
 """
 
 from typing import NamedTuple
@@ -27,6 +28,7 @@ MOST_CUTS = 2**13
 
 
 class Accuracy(NamedTuple):
+    """When the solver stops: at a small enough gap, or after so many passes."""
     tol: Scalar
     """The gap that is small enough, as a share of the objective's scale."""
     passes: Integer[Array, ""]
@@ -36,7 +38,8 @@ class Minimum(NamedTuple):
     point: Vector
     value: Scalar
     gap: Scalar
-    """`value` is at most this much above the least. Well below 0, it shows a loss is not convex."""
+    """A bound on how far `value` is above the minimum. A clearly negative one proves non-convexity.
+    """
     converged: Bool[Array, ""]
     steepest: Scalar
     """The largest dual norm of any cut's slope, which cannot exceed G."""
@@ -60,10 +63,11 @@ class _Search(NamedTuple):
 def minimise(
     geometry: Geometry, losses: Losses, centre: Vector, beta: Scalar | None, accuracy: Accuracy
 ) -> Minimum:
-    """argmin over W of the mean loss + βF. Without `beta`, W must be bounded."""
+    """Minimise the mean loss + βF over W. Without `beta`, W must be bounded."""
     size = -(-losses.count // MOST_CUTS)
     groups = -(-losses.count // size)
-    shuffle = np.random.default_rng(0).permutation(groups)  # a fixed order can be very slow
+    # Visiting the cuts in the data's own order can be very slow.
+    shuffle = np.random.default_rng(0).permutation(groups)
     zero, domain = jnp.zeros((), centre.dtype), geometry.domain
 
     def group_loss(w: Vector, group: Integer[Array, ""]) -> Scalar:
@@ -76,7 +80,7 @@ def minimise(
         offset, slope = jnp.mean(cuts.offset), jnp.mean(cuts.slope, axis=0)
         if beta is None:
             reach = spread(geometry, len(centre))
-            # About the tuned β, which balances the progress of the cuts and of the anchor.
+            # This is about the tuned β, which balances the progress of the cuts and the anchor.
             weight = 2 * nonzero(search.typical_slope) / (geometry.sigma * reach * groups**0.5)
         else:
             weight = beta
@@ -96,7 +100,7 @@ def minimise(
             turn, shortfall = gradient - cut.slope, value - cut.offset - dot(cut.slope, w)
             length = geometry.dual_norm(turn)
             share = shortfall / length * (geometry.sigma * weight * groups / length)
-            # NaN is 0·∞, from a slope too small to matter.
+            # A NaN here is 0·∞, from a slope too small to matter.
             share = jnp.where(first | (length == 0) | jnp.isnan(share), 1, jnp.clip(share, 0, 1))
             offset = cut.offset + share * (value - dot(gradient, w) - cut.offset)
             mixed = _Cuts(cut.group, offset, cut.slope + share * turn)
@@ -106,7 +110,7 @@ def minimise(
         _, swept = jax.lax.scan(improve, slope, jax.tree.map(lambda a: a[shuffle], cuts))
         cuts, values = swept[0], jnp.mean(swept[1], axis=0) + penalty
         found = select(values[-1] < values[0], (points[-1], values[-1]), (points[0], values[0]))
-        lower = jnp.where(first, -jnp.inf, lower)  # there were no cuts yet
+        lower = jnp.where(first, -jnp.inf, lower)  # The first pass starts with no cuts.
         if beta is None:
             found = select(search.best.value < found[1], search.best[:2], found)
             lower = jnp.maximum(lower, search.lower)
@@ -129,7 +133,7 @@ def minimise(
 
 
 def _miss(geometry: Geometry, beta: Scalar, slope: Vector, w: Vector, theta: Vector) -> Scalar:
-    """How far ⟨slope, w⟩ + βF(w) can be above its least value, were the mirror step inexact."""
+    """Bound how far ⟨slope, w⟩ + βF(w) is above its minimum, in case the mirror step is inexact."""
     underflowed = jnp.abs(w) < jnp.finfo(w.dtype).tiny
     gradient = slope + beta * jnp.where(underflowed, theta, geometry.to_dual(w))
     length = geometry.dual_norm(geometry.tangent(gradient))

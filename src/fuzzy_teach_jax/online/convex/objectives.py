@@ -21,7 +21,15 @@ ConvexLoss = Callable[[Vector, Any], Scalar]
 
 
 class OnRows(Part):
-    """A convex loss of (prediction, label) as a loss of w on the datum (x, y)."""
+    """A loss of (prediction, label), turned into a loss of w on rows of data.
+
+    On the datum (x, y) its value is `loss(⟨w, x⟩, y)`. Given one, `mirror_descent` and
+    `regularised_erm` work out the dimension and the Lipschitz constant from the rows.
+
+    Args:
+        loss: a function `f(prediction, label)` that is convex in the prediction, such as
+            `ft.losses.hinge`.
+    """
 
     loss: Loss
 
@@ -33,7 +41,10 @@ class OnRows(Part):
         return self.loss(dot(w, x), y)
 
     def lipschitz(self, geometry: Geometry, x: Float[Array, "m d"], y: Float[Array, "m"]) -> Scalar:
-        """G on these rows. A convex loss is steepest at an end of the predictions that W allows."""
+        """Return the Lipschitz constant G on the rows (x, y), for weights in the geometry's set.
+
+        A convex loss is steepest at one end of the range of predictions that W allows.
+        """
 
         def steepest(x: Vector, y: Scalar) -> Scalar:
             ends = jnp.stack([-geometry.domain.support(-x), geometry.domain.support(x)])
@@ -44,7 +55,7 @@ class OnRows(Part):
 
 
 class Stored(eqx.Module):
-    """Losses on data whose leaves lead with the rounds."""
+    """Losses on stored data, whose arrays have a leading axis of rounds."""
 
     loss: ConvexLoss
     data: Any

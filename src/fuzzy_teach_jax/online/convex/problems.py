@@ -22,29 +22,36 @@ Row = tuple[Vector, Scalar]
 
 
 class LossSequence(Part):
-    """A datum for each round, and a loss that is convex in w.
+    """The base class of random sequences of convex losses, for `regret_experiment`.
 
-    `centre` is the geometry's, and gives the dimension and the precision.
+    A subclass supplies `draw`, `loss` and `lipschitz`. Their argument `centre` is the centre of the
+    geometry's set, and gives the dimension and the precision.
     """
 
     @abstractmethod
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Any:
-        """The datum of round t, any pytree. Each run and round has its own key."""
+        """Return the datum of round t, which may be any pytree. Each run and round has its own key.
+        """
 
     @abstractmethod
-    def loss(self, w: Vector, datum: Any) -> Scalar: ...
+    def loss(self, w: Vector, datum: Any) -> Scalar:
+        """Return the loss of w on a datum. It must be convex in w."""
 
     @abstractmethod
     def lipschitz(self, geometry: Geometry, centre: Vector) -> Number:
-        """G: no gradient on W has a larger dual norm."""
+        """Return G, a bound on the dual norm of every gradient on W."""
 
 
 class Problem(LossSequence):
-    """A sequence of independent draws from one law, so `draw` must ignore t."""
+    """The base class of learning problems whose true risk is known, for `erm_experiment`.
+
+    Its data are independent draws from one distribution, so `draw` must ignore t. A subclass
+    supplies `excess_risk` as well as the methods of `LossSequence`.
+    """
 
     @abstractmethod
     def excess_risk(self, geometry: Geometry, centre: Vector, w: Vector) -> Scalar:
-        """The expected loss of w, less the least on W."""
+        """Return the expected loss of w, minus the least expected loss on W."""
 
 
 class _Linear(LossSequence):
@@ -56,21 +63,21 @@ class _Linear(LossSequence):
 
 
 class Coins(_Linear):
-    """⟨w, x⟩ with a fair sign in each entry of x, which no learner can foresee."""
+    """The loss ⟨w, x⟩ with a fair random sign in each entry of x, which no learner can foresee."""
 
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Vector:
         return _signs(geometry, _uniform(key, len(centre)) < 0.5, centre)
 
 
 class Alternating(_Linear):
-    """w₁, −w₁, w₁, …: the sequence on which following the leader fails."""
+    """The losses w₁, −w₁, w₁, …, on which following the leader fails."""
 
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Vector:
         return jnp.where(jnp.mod(t, 2) == 0, 1, -1) * _axis(geometry, 0, centre)
 
 
 class BiasedCoins(_Linear, Problem):
-    """As `Coins`, but the chance of +1 runs evenly from 0.4 in the first entry to 0.6."""
+    """Like `Coins`, but the chance of +1 rises evenly from 0.4 in the first entry to 0.6."""
 
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Vector:
         return _signs(geometry, _uniform(key, len(centre)) < self._chances(centre), centre)
@@ -141,13 +148,13 @@ class Hinge(LossSequence):
 
 
 def random_words(key: PRNGKeyArray, count: int) -> UInt32[Array, "count"]:
-    """Random bits. `jax.random` takes over a second longer to compile in a batch."""
+    """Return random bits. `jax.random` takes over a second longer to compile in a batch."""
     data = jax.random.key_data(key)
     return threefry((data[0], data[-1]), 0, jnp.arange(count))[0]
 
 
 def _uniform(key: PRNGKeyArray, count: int) -> Float[Array, "count"]:
-    """Float32 on [0, 1), so that both precisions see the same numbers."""
+    """Draw from [0, 1) in float32, so that both precisions see the same numbers."""
     return (random_words(key, count) >> 8).astype(jnp.float32) * 2.0**-24
 
 
@@ -161,7 +168,7 @@ def _axis(geometry: Geometry, j: Index, centre: Vector) -> Vector:
 
 
 def _target(geometry: Geometry, centre: Vector) -> Vector:
-    """w*: halfway from the centre to where W reaches farthest along the first axis."""
+    """Return w*, which lies halfway from the centre to W's extreme point along the first axis."""
     return (centre + geometry.domain.extreme(_axis(geometry, 0, centre))) / 2
 
 
@@ -174,9 +181,21 @@ PROBLEMS: dict[str, Problem] = {
     "squared": Squared(),
     "absolute": Absolute(),
 }
+"""The built-in problems with a known risk, by name. Each x has dual norm 1.
+
+- `"biased_coins"`: ⟨w, x⟩ on random signs, whose chances of +1 run from 0.4 to 0.6.
+- `"squared"`: least squares on random signs, with uniform noise in the labels.
+- `"absolute"`: the absolute loss on a random axis, with uniform noise in the labels.
+"""
 SEQUENCES: dict[str, LossSequence] = {
     "coins": Coins(),
     "alternating": Alternating(),
     "hinge": Hinge(),
     **PROBLEMS,
 }
+"""The built-in sequences of losses, by name. They are those of `PROBLEMS`, and these:
+
+- `"coins"`: ⟨w, x⟩ on fair random signs.
+- `"alternating"`: the losses w₁, −w₁, w₁, and so on.
+- `"hinge"`: the hinge loss on random signs, labelled by the first, with a tenth flipped.
+"""

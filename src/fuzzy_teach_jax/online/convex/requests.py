@@ -1,4 +1,4 @@
-"""Checking a request, and running it over its batch."""
+"""Checking the arguments of the convex learners, and running them over a batch."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -45,14 +45,14 @@ class Seeded(NamedTuple):
 
     work: Callable[..., dict[str, Any]]
     arguments: tuple[Any, ...]
-    """Their floats are brought to `dtype` when they are used."""
+    """The further arguments of `work`. Their floats are cast to `dtype` when they are used."""
     dtype: np.dtype
     rounds: int
     dim: int
     held: int = 0
-    """The floats that a run holds besides the solver's."""
+    """The number of floats that a run holds besides the solver's."""
     kept: int = 0
-    """The floats of a run's records."""
+    """The number of floats that a run records."""
 
     def fields(self, runs: Any, key: Any, first_run: Any) -> dict[str, Any]:
         indices, key = seeds(runs, key, first_run)
@@ -124,7 +124,7 @@ def _value(loss: Any, w: Vector, datum: Any) -> Scalar:
 
 
 def precision(dtype: Any) -> np.dtype:
-    """None is JAX's default float."""
+    """Return `dtype` if it is float32 or float64, or JAX's default float for None."""
     try:
         chosen = np.dtype(jax.dtypes.canonicalize_dtype(float if dtype is None else dtype))
     except (TypeError, ValueError):
@@ -135,7 +135,7 @@ def precision(dtype: Any) -> np.dtype:
 
 
 def geometry(given: Any, dim: int, dtype: np.dtype, *, unbounded: bool = False) -> Geometry:
-    """The geometry in that precision, if its bounds mean something."""
+    """Return the geometry in that precision, refusing one whose bounds would mean nothing."""
     checked = checks.part("geometry", given, Geometry)
     sigma, b_squared = checked.sigma, checked.b_squared(dim)
     if not checks.is_traced((sigma, b_squared)):
@@ -158,7 +158,7 @@ def named(name: str, given: Any, options: Mapping[str, _Part], kind: type[_Part]
 
 
 def optional(name: str, value: Number | None, dtype: np.dtype) -> Scalar | None:
-    """A positive number in that precision, or None."""
+    """Return a checked positive number in that precision, or None for None."""
     if value is None:
         return None
     value = checks.number(name, value)
@@ -174,14 +174,14 @@ def accuracy(tol: Number | None, passes: int, dtype: np.dtype) -> Accuracy:
 
 
 def seeds(runs: Any, key: Any, first_run: Any) -> tuple[UInt32[Array, "runs"], PRNGKeyArray]:
-    """The runs' indices, and their one key."""
+    """Return the runs' indices and the key that they share."""
     runs = checks.count("runs", runs, least=1, most=2**32)
     devices.require_memory(64 * runs, "ask for fewer runs", host=True)
     return run_indices(runs, first_run), one_key(key)
 
 
 def lipschitz(geometry: Geometry, losses: Stored, stated: Scalar | None) -> Scalar:
-    """G as stated, or that of the rows. Any G bounds gradients that are all 0."""
+    """Return G as stated, or else that of the rows. If every gradient is 0, G is 1."""
     if stated is not None:
         return stated
     if not isinstance(losses.loss, OnRows):
@@ -190,7 +190,7 @@ def lipschitz(geometry: Geometry, losses: Stored, stated: Scalar | None) -> Scal
 
 
 def solver_floats(count: int, dim: int) -> int:
-    """The floats of one run's cuts on `count` losses, with their copies."""
+    """Count the floats in one run's cutting planes for `count` losses, with their copies."""
     return 4 * min(count, MOST_CUTS) * (dim + 2)
 
 
@@ -206,7 +206,10 @@ def each_run(
     kept: int = 0,
     known: Identity | None = None,
 ) -> dict[str, Any]:
-    """`work(own[run], *shared)` for each run, which holds and keeps that many floats besides."""
+    """Call `work(own[run], *shared)` for each run, if there is the memory for it.
+
+    Besides the solver's, a run works on `held` floats and records `kept` floats.
+    """
     floats = solver_floats(count, dim) + held + kept
     tile = None if checks.is_traced((own, shared)) else tile_size(runs, floats)
     at_once = min(runs, (tile or runs) * devices.tiles_at_once())
@@ -225,7 +228,7 @@ def require_sound(fields: dict[str, Any]) -> None:
     if ((gap < 0) & ~np.asarray(fields["converged"])).any():
         raise ValueError("the loss is not convex in w: it goes below one of its tangents")
     if (broken := steepest > stated * (1 + np.finfo(gap.dtype).eps ** 0.5)).any():
-        worst = np.argmax(np.where(broken, steepest, 0))  # each run may have a G of its own
+        worst = np.argmax(np.where(broken, steepest, 0))  # Each run may have a G of its own.
         raise ValueError(
             f"lipschitz is {stated[worst]:g}, but a gradient has the dual norm "
             f"{steepest[worst]:g} or more. If you did not give lipschitz, the loss is not "

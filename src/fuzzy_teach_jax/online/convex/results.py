@@ -14,7 +14,6 @@ Points = Float[Array, "*runs d"]
 class _Solved(Summarised, eqx.Module):
     bound: PerRun
     gap: PerRun
-    """The duality gap: the solver's objective is at most this much above the least."""
     converged: Bool[Array, "*runs"]
 
     def _solver_line(self) -> str:
@@ -26,23 +25,39 @@ class _Solved(Summarised, eqx.Module):
 
 
 class Regret(_Solved):
-    """The true average regret lies between `regret` and `regret + gap`."""
+    """The result of `mirror_descent` or `regret_experiment`.
+
+    Every field leads with a runs axis if the call had one.
+
+    Attributes:
+        regret: the average regret, `mean_loss − best_loss`. The true value is at most `gap` higher.
+        bound: the guarantee B²/(ηm) + ηG²/(2σ) on the average regret.
+        mean_loss: the learner's mean loss over the rounds.
+        best_loss: the mean loss of the best fixed point.
+        best: the best fixed point in hindsight.
+        gap: the duality gap. The objective that the solver reached is at most this much above the
+            minimum.
+        converged: whether the gap fell to the solver's tolerance.
+        final: the learner's point after the last round.
+        rate: the step size η.
+        lipschitz: G, as given or as worked out.
+        steepest: the largest dual norm of the learner's gradients.
+        step_gap: with `form="argmin"`, the largest Frank–Wolfe gap of any step; otherwise None.
+        losses: each round's loss, or None with `record="summary"`.
+        weights: the point played in each round with `record="full"`; otherwise None.
+    """
 
     regret: PerRun
     mean_loss: PerRun
     best_loss: PerRun
     best: Points
     final: Points
-    """The point after the last round."""
     rate: PerRun
     lipschitz: PerRun
     steepest: PerRun
-    """The largest dual norm of the learner's gradients."""
     step_gap: PerRun | None
-    """In the argmin form, the largest Frank–Wolfe gap of any step."""
     losses: Float[Array, "*runs rounds"] | None
     weights: Float[Array, "*runs rounds d"] | None
-    """The point played in each round."""
 
     def __str__(self) -> str:
         regret, bound = np.ravel(self.regret), np.ravel(self.bound)
@@ -56,15 +71,26 @@ class Regret(_Solved):
 
 
 class ERM(_Solved):
-    """`bound` is on the expected excess risk, not on that of each sample."""
+    """The result of `regularised_erm`. Every field leads with a runs axis if the call had one.
+
+    Attributes:
+        weights: the minimiser.
+        objective: the mean loss + βF at `weights`.
+        gap: the duality gap. The objective that the solver reached is at most this much above the
+            minimum.
+        converged: whether the gap fell to the solver's tolerance.
+        bound: the guarantee βB² + 2G²/(σβm). It bounds the expected excess risk, not that of each
+            sample.
+        beta: the weight β of the regulariser.
+        lipschitz: G, as given or as worked out.
+        steepest: a lower bound on the largest dual norm of the gradients that the solver met.
+    """
 
     weights: Points
     objective: PerRun
-    """The mean loss + βF."""
     beta: PerRun
     lipschitz: PerRun
     steepest: PerRun
-    """A dual norm that some gradient reached."""
 
     def __str__(self) -> str:
         line = f"objective {np.mean(self.objective):.4g} at β = {np.mean(self.beta):.4g}"
@@ -75,10 +101,15 @@ class ERM(_Solved):
 
 
 class ExcessRisk(ERM):
+    """The result of `erm_experiment`: the fields of `ERM`, and the true risk of each run.
+
+    Attributes:
+        excess_risk: the expected loss of `weights`, minus the least expected loss on W.
+    """
     excess_risk: PerRun
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Student's confidence interval for the expected excess risk."""
+        """Return the t-interval for the expected excess risk, at the confidence `level`."""
         return mean_interval(self.excess_risk, level)
 
     def __str__(self) -> str:
@@ -87,16 +118,30 @@ class ExcessRisk(ERM):
 
 
 class Separation(_Solved):
-    """Risks are excess risks, since the least is 0. `bound` is on the mean `regularised_risk`."""
+    """The result of `separation_experiment`, with an entry for each run.
+
+    The least risk is 0, so every risk here is also an excess risk.
+
+    Attributes:
+        unseen: the number of coordinates, besides the first, that are 0 in every example.
+        bad_risk: the risk of the minimiser c + (√3/2)eⱼ for an unseen j, or of c if there is none.
+            The worst minimiser's risk is at least this.
+        bad_empirical_risk: the mean loss of that point on the sample.
+        regularised_risk: the risk of regularised ERM.
+        bound: the guarantee on the expectation of `regularised_risk`.
+        closed_form_error: the distance from the solver's point to the exact min(½, p̂/β)·e₁, where
+            p̂ is the sample mean of α₁.
+        beta: the tuned weight β of the regulariser.
+        gap: the duality gap. The objective that the solver reached is at most this much above the
+            minimum.
+        converged: whether the gap fell to the solver's tolerance.
+    """
 
     unseen: Integer[Array, "runs"]
-    """How many coordinates besides the first are 0 in every example."""
     bad_risk: PerRun
-    """That of c + (√3/2)eⱼ for an unseen j, or else of c. The worst ERM's is no lower."""
     bad_empirical_risk: PerRun
     regularised_risk: PerRun
     closed_form_error: PerRun
-    """The distance from the solver's point to min(½, p̂/β)·e₁."""
     beta: PerRun
 
     def __str__(self) -> str:

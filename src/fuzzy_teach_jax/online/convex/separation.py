@@ -33,12 +33,28 @@ def separation_experiment(
     first_run: int = 0,
     dtype: Any = None,
 ) -> Separation:
-    """The true risks of a bad ERM and of regularised ERM, on seeded samples of up to 16."""
+    """Compare a bad empirical risk minimiser with the regularised one, on random samples.
+
+    The problem is that of Shalev-Shwartz, Shamir, Srebro and Sridharan (2010). The loss is ‖α ⊙
+    (w − c)‖₂ on the unit ball, with α uniform on {0, 1}ᵈ, c = e₁/2 and d = 2ᵐ. Some coordinate is
+    usually 0 in every example, so some minimiser has a risk that does not fall with m.
+
+    Args:
+        sample_size: the number m of examples in each sample, at most 16.
+        runs: the number of independent samples.
+        key: the source of the draws; `jax.random.key(0)` if None. A draw depends only on the key,
+            the run's index and the round.
+        first_run: the index of the first run, for splitting one batch over several calls.
+        dtype: float32 or float64; JAX's default float if None.
+
+    Returns:
+        The true risks of both minimisers in each run.
+    """
     return Separation(**seeded_separation(sample_size, dtype).fields(runs, key, first_run))
 
 
 def seeded_separation(sample_size: int, dtype: Any) -> requests.Seeded:
-    """`separation_experiment`, checked but not yet run."""
+    """Check the arguments of `separation_experiment`, and return it ready to run."""
     count = checks.count("sample_size", sample_size, least=1)
     if count > MOST_EXAMPLES:
         raise ValueError(
@@ -83,7 +99,10 @@ def _loss(w: Vector, alpha: Bool[Array, "d"]) -> Scalar:
 
 
 def _risk(w: Vector, j: Index) -> Scalar:
-    """The mean over α₁ and αⱼ with the rest at 1: exact if w is 0 there, and never too low."""
+    """Return the mean loss over α₁ and αⱼ, with every other entry of α at 1.
+
+    That is the risk of w if its other entries are 0, and otherwise an upper bound.
+    """
     first, other = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], bool)
     alphas = jnp.ones((4, len(w)), bool).at[:, j].set(other).at[:, 0].set(first)
     return jnp.mean(jax.vmap(_loss, (None, 0))(w, alphas))

@@ -1,4 +1,4 @@
-"""What every classroom teacher provides."""
+"""The base classes of classroom teachers, and the adapter for a teacher of one student."""
 
 import abc
 from collections.abc import Callable
@@ -20,24 +20,37 @@ from ...students import Example, Student, contracts
 from ..base import Instructor, Teacher
 
 Seats = Float[Array, "students d"]
-"""Each student's weights."""
+"""The weights of a class, with a row for each student."""
 
 
 class ClassroomTeacher(Instructor):
-    """A subclass supplies `choose`, as for `Teacher`, but w has a row for each student.
+    """The base class of teachers who show one example to a whole class, for `ft.teach_classroom`.
 
-    The example's `factor` may have an entry for each student.
+    A subclass supplies `choose`, as for `Teacher`, but w has a row for each student. The example's
+    `factor` may have an entry for each student.
     """
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
-        """The state before the first example."""
+        """Return the teacher's state before the first example. By default it is None."""
         return None
 
     @abc.abstractmethod
     def choose(
         self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        """The next example and state. The row of a student who has diverged is `target`."""
+        """Choose the next example for the class.
+
+        Args:
+            state: what `init` or the last call returned.
+            student: the loss and update rule that the students share.
+            w: the weights, of shape (students, d). A student who has diverged has `target` as its
+                row.
+            target: the target weights.
+            key: a random key, new for each run and step.
+
+        Returns:
+            The example, and the teacher's next state.
+        """
 
 
 class WithIntervals(ClassroomTeacher):
@@ -65,7 +78,7 @@ class WithIntervals(ClassroomTeacher):
     def for_each(
         self, ask: Callable[[Forecast], Array], student: Student, w: Seats, target: Vector
     ) -> Float[Array, "students ..."]:
-        """`ask` of each student's forecast, all in one unit so that their changes add up."""
+        """Apply `ask` to each student's forecast. They share one unit, so their changes add up."""
         unit = nonzero(jnp.max(jax.vmap(lambda w: norm(w - target))(w)))
 
         def one(w: Vector, known: Any, low: Number, high: Number) -> Array:
@@ -75,7 +88,7 @@ class WithIntervals(ClassroomTeacher):
         return jax.vmap(one)(w, student.known_state, *ends)
 
     def with_factors(self, example: Example, student: Student, w: Seats, target: Vector) -> Example:
-        """`example` with each student's worst factor over that student's own interval."""
+        """Return `example` with each student's worst factor over that student's own interval."""
 
         def factor(forecast: Forecast) -> Array:
             return jnp.asarray(
@@ -86,7 +99,7 @@ class WithIntervals(ClassroomTeacher):
 
 
 class ToFarthest(ClassroomTeacher):
-    """A teacher of one student, who at each step teaches the farthest student that it can help."""
+    """An adapter by which a teacher of one student teaches the farthest one that it can help."""
 
     teacher: Teacher
 
@@ -143,6 +156,6 @@ class ToFarthest(ClassroomTeacher):
         first = jnp.bool_(True), jnp.int32(-1)
         seat = order[jax.lax.while_loop(lambda search: search[0], try_next, first)[1]]
         example, state = teach(seat)
-        # Its promise is to that one student.
+        # The teacher's factor holds for that one student only.
         factor = jnp.where(jnp.arange(len(w)) == seat, example.factor, jnp.nan)
         return example._replace(factor=factor), state

@@ -35,7 +35,7 @@ class _AlongADirection(WithIntervals):
 
     @property
     def rho(self) -> Number:
-        """ρ = (U − L)/(U + L) for the interval that covers all."""
+        """The factor ρ = (U − L)/(U + L) of the interval that covers every student's."""
         return self.covering.rho
 
     def labels_for(self, student: Student) -> str:
@@ -53,13 +53,22 @@ class _AlongADirection(WithIntervals):
 
 
 class Classroom(_AlongADirection):
-    """Shows the top eigenvector of Σδᵢδᵢᵀ.
+    """A teacher who shows a class the direction of its main error.
 
-    Each step multiplies Σ‖δᵢ‖² by 1 − (1 − ρ²)/min(N, d) or less.
+    With δᵢ = wᵢ − target, it shows x = √q*·v with a truthful label, where v is the top eigenvector
+    of Σδᵢδᵢᵀ. The best gain and ρ are those of the interval that covers all the students' rates.
+    For N plain students with the squared loss, no student is harmed, and each step multiplies
+    Σ‖δᵢ‖² by at most 1 − (1 − ρ²)/min(N, d). Other students get no guarantee.
 
     Args:
-        low, high: one number for all students, or one for each.
-        radius: the largest ‖x‖. The guarantee needs at least √q*.
+        low: the lowest rate L, as one number for all students or one for each.
+        high: the highest rate U, in the same form.
+        radius: the bound on ‖x‖. The guarantee needs at least √q* = √(2/(L + U)).
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> float(ft.teachers.Classroom(low=[0.25, 0.5], high=[0.5, 0.75]).rho)  # of [0.25, 0.75]
+        0.5
     """
 
     def choose(
@@ -69,9 +78,15 @@ class Classroom(_AlongADirection):
 
 
 class BlindClassroom(_AlongADirection):
-    """Shows each axis in turn, observing nobody. Every d steps multiply each ‖δᵢ‖ by ρ or less.
+    """A teacher who shows a class each coordinate axis in turn, without observing any student.
 
-    The arguments are those of `Classroom`.
+    It shows x = √q*·eⱼ with a truthful label. For plain students with the squared loss, every d
+    steps multiply each student's distance by at most ρ. Other students get no guarantee.
+
+    Args:
+        low: the lowest rate L, as one number for all students or one for each.
+        high: the highest rate U, in the same form.
+        radius: the bound on ‖x‖. The guarantee needs at least √q* = √(2/(L + U)).
     """
 
     def init(self, student: Student, w: Seats, target: Vector) -> Int[Array, ""]:
@@ -87,14 +102,14 @@ class BlindClassroom(_AlongADirection):
 
 
 def errors(student: Student, w: Seats, target: Vector) -> Float[Array, "students features"]:
-    """Each δᵢ, without the intercept."""
+    """Return each student's error δᵢ, without the intercept."""
     return jax.vmap(lambda w: student.split(w - target)[0])(w)
 
 
 def main_direction(rows: Float[Array, "n d"]) -> Vector:
-    """The top eigenvector of Σ row·rowᵀ, with its largest entry positive."""
+    """Return the top eigenvector of Σ row·rowᵀ, with its largest entry positive."""
     rows = rows / nonzero(jax.lax.stop_gradient(jnp.max(jnp.abs(rows))))
-    if len(rows) < rows.shape[1]:  # the smaller Gram matrix has the same top eigenvalue
+    if len(rows) < rows.shape[1]:  # The smaller Gram matrix has the same top eigenvalue.
         _, v = polar(products(rows.T, _top_eigenvector(rows.T)))
     else:
         v = _top_eigenvector(rows)
@@ -104,7 +119,7 @@ def main_direction(rows: Float[Array, "n d"]) -> Vector:
 def _top_eigenvector(rows: Float[Array, "n k"]) -> Float[Array, "k"]:
     gram = jnp.einsum("ni,nj->ij", rows, rows, precision=jax.lax.Precision.HIGHEST)
     values, vectors = eigh(gram)
-    # JAX's own derivative is NaN if any two eigenvalues tie. This needs only the top one apart.
+    # JAX's derivative is NaN if any two eigenvalues tie. This one needs only a distinct top one.
     gaps = values[-1] - values
     reach = jnp.where(gaps > 8 * epsilon(gaps) * values[-1], 1 / nonzero(gaps), 0)
     top = vectors[:, -1]

@@ -22,20 +22,25 @@ from .directions import errors, main_direction
 
 BALL = Ball()
 
-# Lengths to start from, as multiples of √q*: close together near it, and sparser far from it.
+# Descents start from these multiples of √q*, which are dense near 1 and sparse far from it.
 _MULTIPLES = np.exp2(np.sinh(np.linspace(-4, 4, 49)))
 _ANGLES, _DESCENTS = 10, 4
-_CLOSE = 0.97  # the cosine of 14°
+_CLOSE = 0.97  # Two directions count as close within 14°, whose cosine this is.
 
 
 class NumericalClassroom(WithIntervals):
-    """Minimises Σᵢ max ‖wᵢ⁺ − w*‖², each maximum over that student's own interval.
+    """A teacher of a class with any smooth loss, who optimises each example numerically.
+
+    It minimises Σᵢ max ‖wᵢ⁺ − w*‖², where each maximum is over that student's own interval of
+    rates. One student may be harmed for the sake of the sum.
 
     Args:
-        low, high: one number for all students, or one for each.
-        examples: a `Pool`, whose best row it finds, or a `Ball`. There it descends from the best
-            examples along a fan of directions, so its answer is a local minimum.
-        descent_steps: the length of each descent.
+        low: the lowest rate L, as one number for all students or one for each.
+        high: the highest rate U, in the same form.
+        examples: a `Pool`, whose best row it finds, or a `Ball`. In a ball it runs projected Adam
+            from the best examples along several directions, so it finds a local minimum, which
+            cannot be differentiated.
+        descent_steps: the number of steps in each such descent.
     """
 
     examples: Ball | Pool
@@ -92,7 +97,7 @@ class NumericalClassroom(WithIntervals):
         return self.with_factors(example, student, w, target), state
 
     def _starts(self, ball: Ball, student: Student, w: Seats, target: Vector, total: Any) -> Point:
-        """The best examples on a grid of lengths along a fan of directions, stacked."""
+        """Return the best examples on a grid of lengths and directions, stacked."""
         sizes = jnp.sqrt(self.covering.best_gain) * _MULTIPLES.astype(w.dtype)
         lengths, labels = self._along_a_line(ball, student, jnp.minimum(sizes, ball.radius))
 
@@ -119,7 +124,7 @@ class NumericalClassroom(WithIntervals):
     def _along_a_line(
         ball: Ball, student: Student, sizes: Float[Array, "n"]
     ) -> tuple[Array, Array]:
-        """Both signs of each size, with both labels if the teacher may choose."""
+        """Return both signs of each size, with both labels if the teacher may choose the label."""
         lengths = jnp.concatenate([sizes, -sizes])
         ones = jnp.ones_like(lengths)
         if ball.labels_for(student) in ("value", "sign"):
@@ -128,7 +133,10 @@ class NumericalClassroom(WithIntervals):
 
 
 def _fan(delta: Float[Array, "students d"], target: Vector) -> Float[Array, "directions d"]:
-    """The top eigenvector, the mean error and the largest, and the planes that they and w* span."""
+    """Return directions to try: the top eigenvector, the mean error and the largest error.
+
+    More directions fill the planes that the eigenvector spans with those two and with w*.
+    """
     main, farthest = main_direction(delta), delta[jnp.argmax(jax.vmap(norm)(delta))]
     others = jnp.stack([polar(v)[1] for v in (jnp.mean(delta, axis=0), farthest, target)])
     across = jax.vmap(lambda v: polar(v - dot(v, main) * main)[1])(others)
@@ -140,7 +148,7 @@ def _fan(delta: Float[Array, "students d"], target: Vector) -> Float[Array, "dir
 
 
 def _least_and_apart(costs: Float[Array, "n"], directions: Float[Array, "n d"]) -> Array:
-    """The places of the least costs, passing over a direction close to one already taken."""
+    """Return the indices of the least costs, skipping a direction close to one already taken."""
     taken = []
     for _ in range(_DESCENTS):
         taken.append(best := jnp.nanargmin(costs))
