@@ -1,4 +1,4 @@
-"""Whether this process is compiling, surveying or running, as told by JAX's monitoring events."""
+"""Tracking whether this process is compiling, surveying or running, by JAX's monitoring events."""
 
 import time
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from jax import monitoring
 COMPILING, SURVEYING, RUNNING = "compiling", "surveying", "running"
 
 _SURVEY, _RELAYED = "/fuzzy_teach_jax/survey_duration", "/fuzzy_teach_jax/worker_activity"
-# JAX records each of its three as a scalar when it begins, and as a duration when it ends.
+# JAX records each of its three events as a scalar when it begins, and as a duration when it ends.
 _ACTIVITIES = {
     "/jax/core/compile/jaxpr_trace_duration": COMPILING,
     "/jax/core/compile/jaxpr_to_mlir_module_duration": COMPILING,
@@ -32,18 +32,18 @@ def surveying() -> Iterator[None]:
 
 
 def relay(worker: str, activity: str) -> None:
-    """Tell this process's watches what another process is doing for it."""
+    """Tell every `Watch` in this process what a worker process is doing."""
     monitoring.record_event(_RELAYED, worker=worker, activity=activity)
 
 
 class Watch:
-    """Inside its `with` block, what is being done and the seconds that each activity has taken.
+    """A context manager that tracks the present activity, and the seconds that each has taken.
 
     The activity is `RUNNING` only while no thread and no worker compiles or surveys.
 
     Args:
-        changed: called with each new activity.
-        clock: gives the time in seconds.
+        changed: a function that is called with each new activity.
+        clock: a function that gives the time in seconds.
     """
 
     def __init__(
@@ -56,7 +56,8 @@ class Watch:
         """The seconds of running that had passed at the last compilation or survey."""
         self._changed, self._clock, self._since, self._lock = changed, clock, clock(), RLock()
         self._seconds = defaultdict[str, float](float)
-        self._open = Counter[tuple[int, str]]()  # by thread, where traces lie within each other
+        # Open events are counted by thread, since traces may be nested.
+        self._open = Counter[tuple[int, str]]()
         self._of_workers: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -76,7 +77,7 @@ class Watch:
             return self._seconds[activity]
 
     def forget_workers(self) -> None:
-        """Count all workers as running until they say otherwise. A lost one never would."""
+        """Count all workers as running until they report otherwise, which a lost one never does."""
         with self._lock:
             self._of_workers.clear()
             self._update()
@@ -90,7 +91,8 @@ class Watch:
     def _count(self, event: str, change: int) -> None:
         if event in _ACTIVITIES:
             with self._lock:
-                # Adding drops counts below 1, such as the end of what began before this watch.
+                # Adding counters drops counts below 1, so the end of an event that began before
+                # this watch is ignored.
                 self._open += Counter({(get_ident(), _ACTIVITIES[event]): change})
                 self._update()
 

@@ -20,7 +20,7 @@ _Part = TypeVar("_Part")
 
 
 class EmptyIntervalError(ValueError):
-    """low > high. It has its own class because a sweep masks such cells."""
+    """Raised if low > high. It has its own class because a sweep masks such cells."""
 
 
 def is_traced(tree: Any) -> bool:
@@ -29,7 +29,7 @@ def is_traced(tree: Any) -> bool:
 
 
 def unmasked(name: str, value: Any) -> Any:
-    """`value`, unless it holds a masked entry, which NumPy and JAX would use as if it were not."""
+    """Refuse an array with masked entries, since NumPy and JAX would ignore the mask."""
     leaves = jax.tree.leaves(value)
     if any(isinstance(leaf, np.ma.MaskedArray) and np.ma.is_masked(leaf) for leaf in leaves):
         raise ValueError(
@@ -41,7 +41,7 @@ def unmasked(name: str, value: Any) -> Any:
 def number(
     name: str, value: Any, *, zero: bool = False, infinite: bool = False, negative: bool = False
 ) -> Number:
-    """A positive, finite number; `zero`, `infinite` and `negative` admit those too."""
+    """Check for a positive, finite number. `zero`, `infinite` and `negative` admit those too."""
     if isinstance(value, jax.Array | np.ndarray):
         if value.shape:
             raise ValueError(f"{name} must be one number, but has shape {value.shape}")
@@ -62,7 +62,7 @@ def number(
 
 
 def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number]:
-    """0 < low ≤ high; `zero` admits low = 0."""
+    """Check that 0 < low ≤ high, or with `zero` that 0 ≤ low ≤ high."""
     low, high = number("low", low, zero=zero), number("high", high)
     if not is_traced((low, high)) and low > high:
         raise EmptyIntervalError(f"low ({low}) must not exceed high ({high})")
@@ -70,7 +70,7 @@ def interval(low: Any, high: Any, *, zero: bool = False) -> tuple[Number, Number
 
 
 def numbers(name: str, value: Any, *, zero: bool = False, most_axes: int = 2) -> Any:
-    """`number`, or an array of them."""
+    """Check for a positive number, or an array of them with at most `most_axes` axes."""
     if not isinstance(value, list | tuple) and np.ndim(value) == 0:
         return number(name, value, zero=zero)
     array = real_array(name, value)
@@ -83,7 +83,7 @@ def numbers(name: str, value: Any, *, zero: bool = False, most_axes: int = 2) ->
 
 
 def together(**named: Any) -> list[Any]:
-    """Numbers or arrays, all broadcast to one shape."""
+    """Broadcast the named numbers or arrays to one shape, and name them if that fails."""
     shapes = {name: np.shape(value) for name, value in named.items()}
     try:
         shape = np.broadcast_shapes(*shapes.values())
@@ -95,7 +95,7 @@ def together(**named: Any) -> list[Any]:
 
 
 def intervals(low: Any, high: Any, *, zero: bool = False, most_axes: int = 2) -> list[Any]:
-    """`interval`, or an array of them."""
+    """Check that 0 < low ≤ high in each entry of two arrays, and broadcast them to one shape."""
     low, high = together(
         low=numbers("low", low, zero=zero, most_axes=most_axes),
         high=numbers("high", high, most_axes=most_axes),
@@ -107,14 +107,14 @@ def intervals(low: Any, high: Any, *, zero: bool = False, most_axes: int = 2) ->
 
 
 def flag(name: str, value: Any) -> bool:
-    """True or False, and nothing that merely passes for one."""
+    """Check for True or False. Other values, such as 0 and 1, are refused."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be true or false, not {value!r}")
     return bool(value)
 
 
 def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
-    """A whole number from `least` to `most`. A float such as 1e6 counts as one."""
+    """Check for a whole number from `least` to `most`. A float such as 1e6 counts as one."""
     if is_traced(value):
         raise ValueError(f"{name} sets a shape, so it must be static under jit, vmap and grad")
     if isinstance(value, jax.Array | np.ndarray) and not value.shape:
@@ -130,7 +130,7 @@ def count(name: str, value: Any, least: int = 0, most: int = 2**63 - 1) -> int:
 
 
 def real_array(name: str, value: Any) -> Any:
-    """`value` as a NumPy or JAX array of real numbers, not copied if it is one already."""
+    """Return `value` as a NumPy or JAX array of real numbers, with no copy if it is one already."""
     if is_traced(unmasked(name, value)):
         value = jax.numpy.asarray(value)
     elif hasattr(value, "toarray"):
@@ -150,7 +150,7 @@ def real_array(name: str, value: Any) -> Any:
 
 
 def rows(x: Any) -> Any:
-    """A table of finite floats with an example in each row."""
+    """Check for a table of finite floats with an example in each row."""
     x = real_array("x", x)
     if x.ndim != 2 or x.size == 0:
         raise ValueError(f"x must have shape (rows, features) and not be empty, not {x.shape}")
@@ -158,7 +158,7 @@ def rows(x: Any) -> Any:
 
 
 def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
-    """`rows`, and a finite label for each."""
+    """Check for a table of finite floats, and one finite label for each of its rows."""
     x, y = rows(x), real_array("y", y)
     if y.shape != x.shape[:1]:
         raise ValueError(f"x has {len(x)} rows, so y must have shape ({len(x)},), not {y.shape}")
@@ -166,7 +166,7 @@ def labelled_rows(x: Any, y: Any) -> tuple[Any, Any]:
 
 
 def examples(x: Any, y: Any) -> tuple[Any, Any]:
-    """`labelled_rows`, where each x and each label may be an array of any shape."""
+    """Check for finite inputs and as many labels, each of which may be an array of any shape."""
     x, y = real_array("x", x), real_array("y", y)
     if x.ndim < 2 or x.size == 0:
         raise ValueError(f"x must have shape (rows, features) and not be empty, not {x.shape}")
@@ -177,7 +177,7 @@ def examples(x: Any, y: Any) -> tuple[Any, Any]:
 
 
 def finite_floats(name: str, array: Any) -> Any:
-    """`array` in float32 or float64, unless an entry is not finite."""
+    """Return `array` in float32 or float64, and refuse it if an entry is not finite."""
     if not is_traced(array) and not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{place} is NaN or infinite")
@@ -185,7 +185,7 @@ def finite_floats(name: str, array: Any) -> Any:
 
 
 def why_not_signs(y: Any) -> str | None:
-    """What is wrong with `y` as the labels of two classes, if anything is."""
+    """Say why `y` does not consist of the labels −1 and +1, or return None if it does."""
     if is_traced(y) or not len(odd := np.flatnonzero(np.abs(np.asarray(y)) != 1)):
         return None
     return (
@@ -201,21 +201,22 @@ def signs(y: Any) -> None:
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
-    """One of `options`."""
+    """Check that `value` is one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"unknown {name} {value!r}; {suggest(str(value), options)}")
     return value
 
 
 def suggest(word: str, options: Collection[str]) -> str:
-    """Advice for a word that is none of `options`."""
+    """Suggest the option that is closest to a misspelt `word`, or list them all if none is close.
+    """
     if close := get_close_matches(word.lower(), options, n=1):
         return f"did you mean {close[0]!r}?"
     return f"the choices are {', '.join(options)}"
 
 
 def part(name: str, value: Any, kind: type[_Part]) -> _Part:
-    """An instance of `kind`."""
+    """Check that `value` is an instance of `kind`."""
     if not isinstance(value, kind):
         module = kind.__module__.split(".")[1]
         raise ValueError(

@@ -19,7 +19,10 @@ _NUMBERS = (np.ndarray, float, np.generic, jax.ShapeDtypeStruct, jax.Array)
 
 
 class Flattened(NamedTuple):
-    """A pytree's leaves: its arrays and floats, and the rest. None fills the gaps in each list."""
+    """A pytree whose leaves are split into numbers (arrays and floats) and constants (the rest).
+
+    Both lists have a place for every leaf, and hold None where the leaf is in the other list.
+    """
 
     structure: PyTreeDef
     numbers: list[Any]
@@ -33,7 +36,7 @@ class Flattened(NamedTuple):
         return cls(structure, numbers, rest)
 
     def abstract(self) -> "Flattened":
-        """With shapes in place of the arrays, so that it keeps no memory and no tracer alive."""
+        """Replace the arrays by their shapes, so that no memory and no tracer is kept alive."""
 
         def shape_of(number: Any) -> Any:
             if not eqx.is_array(number):
@@ -50,13 +53,15 @@ class Flattened(NamedTuple):
 
     @property
     def form(self) -> Hashable:
-        """Its classes, settings and shapes. One placeholder stands for each user's function."""
+        """A key of the tree's classes, settings and shapes, in which all users' functions are
+        equal.
+        """
         settings = (None if one is None else _setting(one) for one in self.constants)
         return _skeleton(self.structure), tuple(settings), self._shapes
 
     @property
     def exact_form(self) -> tuple[Any, ...]:
-        """As `form`, but it tells the user's objects apart, for as long as they stay alive."""
+        """A key like `form` that also tells the user's objects apart, while they stay alive."""
         constants = (id(one) if _is_users(one) else (type(one), one) for one in self.constants)
         return self.structure, tuple(constants), self._shapes
 
@@ -77,7 +82,7 @@ def user_code(tree: Any) -> list[Any]:
 
 
 def _nodes(structure: PyTreeDef) -> Iterator[Any]:
-    """The class and the static fields of each node."""
+    """Yield the class and the static fields of each node."""
     if node := structure.node_data():
         yield node
         for child in structure.children():
@@ -92,18 +97,19 @@ def _flat(value: Any) -> Iterator[Any]:
         yield value
 
 
-@lru_cache(maxsize=64)  # since every tile of a batch asks
+@lru_cache(maxsize=64)  # Every tile of a batch asks for the same structure.
 def _skeleton(structure: PyTreeDef) -> Hashable:
     def nested(node: PyTreeDef) -> Hashable:
         return _setting(node.node_data()), tuple(map(nested, node.children()))
 
-    return frozenset([nested(structure)])  # which, unlike a tuple, computes its hash only once
+    # Unlike a tuple, a frozenset computes its hash only once.
+    return frozenset([nested(structure)])
 
 
 def _setting(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
         return tuple(map(_setting, value))
-    # A class stays itself, since a program may return instances of it.
+    # A class is kept as it is, since a program may return instances of it.
     return ... if _is_users(value) and not isinstance(value, type) else (type(value), value)
 
 

@@ -24,9 +24,10 @@ the time, and are as fast on small arrays."""
 
 
 def computed_once(values: _Tree) -> _Tree:
-    """`values`, stored for all their readers. Those of equal size are computed by one kernel.
+    """Return `values` unchanged, but make XLA store them and not compute them anew for each use.
 
-    It changes no number and no derivative. A value that nothing reads is computed all the same.
+    Values of equal size are computed by one kernel. No number and no derivative changes. A value
+    that nothing reads is still computed.
     """
     leaves, structure = jax.tree.flatten(values)
     return jax.tree.unflatten(structure, _computed_once.bind(*leaves))
@@ -45,7 +46,10 @@ def _on_a_cpu(*values: Array) -> list[Array]:
 
 
 def _in_one_kernel(values: list[Array]) -> list[Array]:
-    """A reduction is XLA's only CPU kernel with several outputs. So each entry is added to −0."""
+    """Make one kernel compute all the `values`, by adding each entry to −0 in a joint reduction.
+
+    A reduction is XLA's only CPU kernel with several outputs.
+    """
     if len(values) == 1:  # `runtime.compiling` keeps XLA from dropping this barrier too early
         return jax.lax.optimization_barrier(values)
     zeros = [jnp.asarray(-0.0, value.dtype) for value in values]
@@ -57,11 +61,12 @@ def _in_one_kernel(values: list[Array]) -> list[Array]:
 
 
 def add_each(first: Sequence[Array], second: Sequence[Array]) -> list[Array]:
-    """JAX keeps the trace of every reducer that it meets, so all reductions share this one."""
+    """Add two lists entry by entry. Reductions share this, since JAX keeps each reducer's trace."""
     return list(map(jnp.add, first, second))
 
 
-# A primitive, since only the compiler knows the device, and only after every `vmap` the sizes.
+# This is a primitive because the device, and the sizes after every `vmap`, are known only when the
+# program is lowered.
 _computed_once = Primitive("computed_once")
 _computed_once.multiple_results = True
 _computed_once.def_impl(lambda *values: list(map(jnp.asarray, values)))

@@ -1,4 +1,4 @@
-"""Where autodiff needs help: searched values, steps not taken, and reverse-only code."""
+"""Custom derivatives for values found by a search, steps not taken, and reverse-only code."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -19,11 +19,12 @@ HARMLESS_SCORE, HARMLESS_LABEL = 0.37, 1.0
 
 
 def implicit(condition: Callable[[Scalar], Scalar], solution: Scalar) -> Scalar:
-    """`solution`, moving so that `condition(solution)` stays put as what it closes over moves.
+    """Give `solution` the derivatives that hold `condition(solution)` fixed as parameters change.
 
-    By the implicit function theorem its derivative is that of a Newton step, and a second step
-    makes the second derivative right too. `lax.custom_root` would lose that one inside a scan.
-    If the condition does not depend on the solution, the solution does not move.
+    The parameters are whatever `condition` closes over. By the implicit function theorem the first
+    derivative is that of a Newton step, and a second step makes the second derivative right too.
+    `lax.custom_root` would lose the second inside a scan. If the condition does not depend on the
+    solution, the derivatives are 0.
     """
     solution = jax.lax.stop_gradient(solution)
     miss, slope = jax.jvp(condition, (solution,), (jnp.ones_like(solution),))
@@ -33,12 +34,12 @@ def implicit(condition: Callable[[Scalar], Scalar], solution: Scalar) -> Scalar:
 
 
 def has_forward_mode(function: Callable[..., Scalar], *arguments: Scalar) -> bool:
-    """Only a `custom_vjp` has none."""
+    """Say whether `function` can be differentiated in forward mode, which a `custom_vjp` cannot."""
     return "custom_vjp" not in str(jax.make_jaxpr(function)(*arguments))
 
 
 def by_reverse_mode(function: Callable[..., Scalar], *arguments: Scalar) -> Scalar:
-    """`function(*arguments)`, with all its derivatives, forward ones too, taken in reverse mode."""
+    """Return `function(*arguments)`, with all its derivatives computed in reverse mode."""
     call = eqx.filter_closure_convert(function, *arguments), arguments
     numbers, rest = eqx.partition(call, eqx.is_inexact_array)
     vector, unravel = ravel_pytree(numbers)
@@ -66,7 +67,7 @@ def _with_jacobian(function: Callable[[Vector], Array]) -> Callable[[Vector], Ar
 
 
 def without_derivative(value: _Tree, name: str) -> _Tree:
-    """`value`. Asking for its derivative is refused, where `stop_gradient` would answer 0."""
+    """Return `value`, but raise an error if it is differentiated. `stop_gradient` would give 0."""
 
     @jax.custom_jvp
     def same(value: _Tree) -> _Tree:
@@ -80,12 +81,12 @@ def without_derivative(value: _Tree, name: str) -> _Tree:
 
 
 def select(chosen: Bool[Array, ""], tree: _Tree, otherwise: Any) -> _Tree:
-    """`jnp.where` on every leaf. In reverse mode it also shuts out a NaN in the side not chosen."""
+    """Apply `jnp.where` to every leaf. In reverse mode this blocks a NaN in the side not chosen."""
     return jax.tree.map(lambda one, other: jnp.where(chosen, one, other), tree, otherwise)
 
 
 def differentiated_as(value: _Tree, stand_in: _Tree) -> _Tree:
-    """`value`, with the derivatives of `stand_in`, which costs nothing until they are asked for."""
+    """Return `value` with the derivatives of `stand_in`, which is computed only if they are."""
     return jax.tree.map(
         lambda one, other: (
             _swap(jax.lax.stop_gradient(one), other) if eqx.is_inexact_array(one) else one
@@ -107,5 +108,5 @@ def _swap_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tu
 
 
 def _change(value: Array) -> Array:
-    """0, with the derivatives of `value`."""
+    """Return 0, with the derivatives of `value`."""
     return jnp.where(jnp.isfinite(value), value - jax.lax.stop_gradient(value), 0)

@@ -1,4 +1,4 @@
-"""The sizes of work that suit a CPU and a GPU. Every tile, batch and block is cut from these.
+"""The sizes of the tiles, batches and blocks that suit a CPU and a GPU.
 
 A CPU is fastest on pieces that stay in a core's cache. A GPU pays a few microseconds for each
 kernel, whatever its size, so it gets pieces as large as its memory comfortably holds.
@@ -13,6 +13,7 @@ import jax
 
 
 class Hardware(NamedTuple):
+    """The sizes of work for one kind of device."""
     is_cpu: bool
     tile_runs: int
     """The most runs of a tile, which go through the compiled loop together."""
@@ -32,13 +33,13 @@ class Hardware(NamedTuple):
     """The most entries of a pool, over all runs, that a tile tries such steps on. For twice as
     many, XLA stops fusing Adam's step on an H100, and stores every entry."""
     block_steps: int
-    """The steps between two looks at whether any run is still running."""
+    """The number of steps between two checks of whether any run is still running."""
     tile_streams: int
     """The most runs of a tile if each reads a long table of its own. A CPU prefetches only so
     many streams from memory."""
 
     def load(self, floats: int, trials: int) -> int:
-        """The floats that a run counts for in a tile, if it also tries steps on a pool."""
+        """Return a run's size in floats, raised if it tries steps on `trials` entries of a pool."""
         return max(floats, trials * self.tile_floats // self.tile_trials)
 
 
@@ -73,19 +74,19 @@ _ASSUMED: ContextVar[Hardware | None] = ContextVar("hardware", default=None)
 
 
 def usable_devices() -> list[jax.Device]:
-    """The device that the user has made the default, or else all local ones."""
+    """Return the device that the user has made the default, or else all local ones."""
     chosen = jax.default_device.value
     return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
 
 
 def current() -> Hardware:
-    """The kind of the default device. Any accelerator is treated as a GPU."""
+    """Return the sizes for the default device. Any accelerator is treated as a GPU."""
     return _ASSUMED.get() or (CPU if usable_devices()[0].platform == "cpu" else GPU)
 
 
 @contextmanager
 def assumed(device: Hardware) -> Iterator[None]:
-    """A context in which this thread cuts its work for `device`, whatever the machine has."""
+    """Within this context, size this thread's work for `device`, whatever the machine has."""
     token = _ASSUMED.set(device)
     try:
         yield

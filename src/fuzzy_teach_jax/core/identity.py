@@ -1,4 +1,4 @@
-"""A user's function is what it traces to.
+"""Identifying a user's function by the program that it traces to.
 
 JAX knows a function by its address, so it goes on using compiled code after a global, an attribute
 or a file that the function reads has changed. Here the function is traced afresh at each call of
@@ -24,7 +24,7 @@ _ONE_AT_A_TIME = RLock()
 
 @dataclass(frozen=True, eq=False)
 class Identity:
-    """What some user's code computes. The default stands for no such code."""
+    """A fingerprint of what a user's code computes. The default value stands for no such code."""
 
     digest: str = ""
     """Equal code has equal digests, in any process with the same version of JAX."""
@@ -33,11 +33,14 @@ class Identity:
     is_traced: bool = False
     """Whether the code closes over a value of an outer `jit`, `vmap` or `grad`."""
     callbacks: tuple[object, ...] = ()
-    """No trace shows what a callback into Python does. A new object here makes the key unique."""
+    """Holds a new object if the code calls back into Python, so that its key is never reused.
+
+    No trace shows what a callback does.
+    """
     has_inner_traces: bool = False
     """Whether the code passes functions of its own to `jit`, `cond` or a loop."""
     renewals: tuple[Callable[[], object], ...] = ()
-    """Each makes JAX convert anew the NumPy arrays that the code closes over."""
+    """Functions that make JAX convert again the NumPy arrays that the code closes over."""
 
     @classmethod
     def of_all(cls, identities: Iterable["Identity"]) -> "Identity":
@@ -53,7 +56,7 @@ class Identity:
 
     @property
     def key(self) -> Hashable:
-        """What compiled code is cached under."""
+        """The key under which compiled code is cached."""
         return self.digest, self.callbacks
 
     def includes(self, tree: Any) -> bool:
@@ -62,7 +65,7 @@ class Identity:
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        """A context in which the code traces to what was identified, and to nothing older."""
+        """Within this context, make the code trace to what was identified, not to a stale copy."""
         with _ONE_AT_A_TIME, traces_for(self.key if self.has_inner_traces else traces_for.value):
             for renew in self.renewals:
                 renew()
@@ -72,11 +75,14 @@ class Identity:
 def identify(
     use: Callable[..., Any], *arguments: Any, derivatives: Callable[..., Any] | None = None
 ) -> Identity:
-    """The identity of the user's code in `arguments`, which `use(*arguments)` must exercise.
+    """Identify the user's code in `arguments` by tracing `use(*arguments)`.
 
     Args:
-        arguments: their arrays and floats count by shape alone, so new numbers change nothing.
-        derivatives: is traced too if the code has derivative rules of its own.
+        use: a function that calls all the code that is to be identified.
+        *arguments: pytrees whose arrays and floats count only by their shapes, so that new numbers
+            leave the identity unchanged.
+        derivatives: a function of the same arguments, which is traced too if the code has
+            derivative rules of its own.
     """
     flat = Flattened.of(arguments).abstract()
 

@@ -14,7 +14,7 @@ _TAIL = 0.025
 
 
 def mean_interval(values: Float[ArrayLike, "runs"], level: float = 0.95) -> tuple[float, float]:
-    """Student's interval for the mean of independent runs. One run gives the whole line."""
+    """Return Student's t interval for the mean of independent runs. For one run it is unbounded."""
     if not checks.number("level", level) < 1:
         raise ValueError(f"level must be below 1, such as 0.95, not {level}")
     sample = np.asarray(values, float).ravel()
@@ -25,7 +25,7 @@ def mean_interval(values: Float[ArrayLike, "runs"], level: float = 0.95) -> tupl
 
 
 def half_width(squares: Any, runs: int, level: float = 0.95) -> Any:
-    """Half of Student's interval, from the sum of squares about the mean."""
+    """Return the half-width of Student's t interval, from the sum of squares about the mean."""
     from scipy.special import stdtrit
 
     if runs < 2:
@@ -34,7 +34,7 @@ def half_width(squares: Any, runs: int, level: float = 0.95) -> Any:
 
 
 def share_interval(counts: Int[np.ndarray, "*shape"], runs: int) -> Float[np.ndarray, "*shape 2"]:
-    """Clopper and Pearson's exact 95% interval, which is right for a count of 0 too."""
+    """Return the exact 95% Clopper–Pearson interval of a proportion, valid at a count of 0 too."""
     from scipy.special import betaincinv
 
     low = betaincinv(np.maximum(counts, 1), runs - counts + 1, _TAIL)
@@ -44,9 +44,10 @@ def share_interval(counts: Int[np.ndarray, "*shape"], runs: int) -> Float[np.nda
 
 @lru_cache(maxsize=256)
 def quantile_ranks(share: float, runs: int) -> tuple[int, int, int]:
-    """The ranks of a quantile's lower bound, estimate and upper bound, at 95% for any law.
+    """Return the ranks of a quantile's lower bound, estimate and upper bound.
 
-    Ranks count from 1. With too few runs for a bound, its rank is 0 or `runs` + 1.
+    The bounds form a 95% confidence interval for any distribution. Ranks count from 1. With too few
+    runs for a bound, its rank is 0 or `runs` + 1.
     """
     from scipy.stats import binom
 

@@ -13,13 +13,13 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 from .forms import Flattened, is_number
 from .inner_caches import may_hide_a_change
 
-# Only the inner jaxprs of these count. Their other parameters are names, and derivative rules that
-# have not been traced yet.
+# For these primitives only the inner jaxprs enter the digest. Their other parameters are names, and
+# derivative rules that have not been traced yet.
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call")
 
 
 def contents(tree: Any) -> tuple[str, ...]:
-    """`content_of` each array and float in `tree`."""
+    """Return a digest of each array and float in `tree`."""
     return tuple(content_of(leaf) for leaf in jax.tree.leaves(tree) if is_number(leaf))
 
 
@@ -34,7 +34,11 @@ def content_of(array: Any) -> str:
 
 
 class Reader:
-    """Digests a jaxpr. Its printed form would hold names and addresses, and lack the constants."""
+    """Computes the digest of a jaxpr by walking it.
+
+    Its printed form cannot be hashed instead, since that holds names and addresses and lacks the
+    constants.
+    """
 
     def __init__(self) -> None:
         self.digest = hashlib.sha256()
@@ -43,7 +47,8 @@ class Reader:
         self._seen: dict[Jaxpr, int] = {}
 
     def read_call(self, function: Callable[..., Any], flat: Flattened) -> None:
-        def call(numbers: list[Any]) -> list[Any]:  # new each time, so that JAX has no trace of it
+        # This function is new at each call, so JAX has no cached trace of it.
+        def call(numbers: list[Any]) -> list[Any]:
             answer = Flattened.of(function(*flat.tree_with(numbers)))
             self._write(*(one for one in answer.constants if isinstance(one, int | str)))
             return answer.numbers
@@ -120,5 +125,5 @@ def _holds_programs(value: Any) -> bool:
 
 
 def _only_raises(callback: Any) -> bool:
-    """Equinox's `error_if`, which its solvers use, is a callback that changes no number."""
+    """Say whether a callback is Equinox's `error_if`, which changes no number."""
     return getattr(getattr(callback, "callback_func", None), "__module__", "") == "equinox._errors"

@@ -1,4 +1,4 @@
-"""Loops that end under `vmap`, and that suit the device."""
+"""Loops that are safe under `vmap` and that suit the device."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ _State = TypeVar("_State")
 
 
 def few_times(count: int, step: Callable[[Array, _State], _State], state: _State) -> _State:
-    """`lax.fori_loop` with an int32 counter. A GPU unrolls it, so that its turns share a kernel."""
+    """Run `lax.fori_loop` with an int32 counter. A GPU unrolls it, so that it is one kernel."""
 
     def turn(at: tuple[Array, _State], _: None) -> tuple[tuple[Array, _State], None]:
         return (at[0] + 1, step(*at)), None
@@ -26,11 +26,11 @@ def few_times(count: int, step: Callable[[Array, _State], _State], state: _State
 def repeat_while(
     test: Callable[[_State], Bool[Array, ""]], step: Callable[[_State], _State], state: _State
 ) -> _State:
-    """`lax.while_loop`, for a `test` that does arithmetic on floats.
+    """Run `lax.while_loop` safely with a `test` that does arithmetic on floats.
 
-    Under `vmap` JAX makes the test twice: to see if any run goes on, and to see which. XLA may
-    round the two differently, and a run that passes one and fails the other loops for ever. So
-    the test is made once, and its answer is carried.
+    Under `vmap` JAX evaluates the test twice: to see if any run goes on, and to see which. XLA may
+    round the two differently, and a run that passes one and fails the other loops for ever. So the
+    test is evaluated once, and its answer is carried in the state.
     """
 
     def tested(state: _State) -> tuple[Bool[Array, ""], _State]:

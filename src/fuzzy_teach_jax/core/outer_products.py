@@ -16,10 +16,10 @@ _ONLY_MOVE_ENTRIES = ("transpose", "reshape", "squeeze")
 
 
 def sum_of_squares(function: Callable[[], list[Array]]) -> Scalar:
-    """Σ‖r‖² over the arrays r that `function` returns.
+    """Return Σ‖r‖² over the arrays r that `function` returns.
 
-    The gradient of a matrix that acts once on one vector is c·aᵀ, whose square is ‖c‖²‖a‖². Such
-    a result is found in the jaxpr, and its two factors are computed in its place.
+    The gradient of a matrix that acts once on one vector is c·aᵀ, whose squared norm is ‖c‖²‖a‖².
+    Such a result is found in the jaxpr, and its two factors are computed in its place.
     """
     traced = jax.make_jaxpr(function)()
     made_by = {result: equation for equation in traced.jaxpr.eqns for result in equation.outvars}
@@ -30,7 +30,7 @@ def sum_of_squares(function: Callable[[], list[Array]]) -> Scalar:
 
 
 def _factors(result: Any, made_by: dict[Any, JaxprEqn]) -> list[Any]:
-    """Values whose squared norms multiply to that of `result`."""
+    """Return values whose squared norms multiply to that of `result`."""
     equation = None if isinstance(result, Literal) else made_by.get(result)
     if equation is None:
         return [result]
@@ -40,7 +40,7 @@ def _factors(result: Any, made_by: dict[Any, JaxprEqn]) -> list[Any]:
 
 
 def _is_outer_product(equation: JaxprEqn, result: Any) -> bool:
-    """Whether it has an entry for each pair of its operands' entries, and so sums nothing."""
+    """Say whether `equation` is a product that sums over no axis, and so is an outer product."""
     if equation.primitive.name != "dot_general":
         return False
     operands: list[Any] = [one.aval for one in equation.invars]

@@ -34,10 +34,14 @@ class _Declaration:
 
 
 def declaration(value: Any, *methods: str, otherwise: Any = False) -> Any:
-    """A class attribute by which a part states a fact about these `methods`, or about all of them.
+    """Make a class attribute by which a part states a fact about some of its methods.
 
-    A subclass inherits the statement as long as it inherits the methods. If it overrides one, the
-    attribute becomes `otherwise`, unless the subclass makes the statement again.
+    A subclass inherits the statement as long as it inherits the methods.
+
+    Args:
+        value: the attribute's value in the class that declares it.
+        *methods: the names of the methods that the fact is about. With none, it is about all.
+        otherwise: the value in a subclass that overrides one of them and does not declare it again.
     """
     return _Declaration(value, otherwise, methods)
 
@@ -67,14 +71,15 @@ class Reducible(Part):
 
 
 def replaced(part: _Part, **fields: Any) -> _Part:
-    """A copy with other values in `fields`, whatever arguments its constructor takes."""
-    new = object.__new__(type(part))  # Equinox would keep what `copy.copy` makes alive for ever
+    """Return a copy of `part` with new values in `fields`, without calling its constructor."""
+    # Equinox would keep a copy made by `copy.copy` alive for ever.
+    new = object.__new__(type(part))
     vars(new).update(vars(part) | fields)
     return new
 
 
 class _ByAddress:
-    """A callable dataclass that equals only itself. Comparing its fields fails on an array."""
+    """Wraps a callable dataclass so that it is compared by address, as fields may hold arrays."""
 
     def __init__(self, function: Any) -> None:
         self.__wrapped__, self.__name__ = function, described(function)
@@ -90,7 +95,7 @@ class _ByAddress:
 
 
 def as_pytree(name: str, function: Any) -> Any:
-    """`function` as a valid argument of `jax.jit`: its code static, its numbers float leaves."""
+    """Make `function` a valid argument of `jax.jit`, with static code and its numbers as leaves."""
     if isinstance(function, type):
         raise ValueError(f"{name} is the class {function.__name__}; call it to make an instance")
     if not callable(function):

@@ -15,7 +15,7 @@ _IS_RAISED = ContextVar("precision", default=False)
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """A context in which products keep every bit, unless the user has chosen a precision."""
+    """Within this context, compute products at full precision, unless the user has chosen one."""
     if jax.default_matmul_precision.value is not None:
         yield
         return

@@ -12,14 +12,14 @@ import numpy as np
 
 
 class Summarised:
-    """A notebook shows its `str`, which is a summary. Its `repr` lists the fields."""
+    """A result that a notebook shows by its `str`, a summary, and not by its `repr`."""
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": str(self)}
 
 
 def described(value: Any) -> str:
-    """A part with its settings, a function by its name, and an array by its shape."""
+    """Describe a part by its settings, a function by its name, and an array by its shape."""
     if isinstance(value, partial):
         return described(value.func) + _listed(value.keywords)
     if isinstance(value, eqx.Module):
@@ -43,14 +43,17 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """A rough time, to two digits at most, in the unit that suits it."""
+    """Format a time to two digits at most, in the unit that suits it."""
     units = (("days", 86_400), ("h", 3600), ("min", 60))
     unit, size = next((one for one in units if seconds >= 1.5 * one[1]), ("s", 1))
     return f"{max(float(f'{seconds / size:.2g}'), 0.1):,.{int(seconds / size < 9.95)}f} {unit}"
 
 
 def _settings(part: eqx.Module) -> dict[str, Any]:
-    """The arguments that it keeps, and if it drops one, the fields that it made of that."""
+    """Return the constructor's arguments that `part` stores and that differ from their defaults.
+
+    If it does not store them all, the fields that it derived are included too.
+    """
     taken = inspect.signature(type(part)).parameters
     defaults = {name: one.default for name, one in taken.items() if hasattr(part, name)}
     if len(defaults) < len(taken):

@@ -1,4 +1,4 @@
-"""The compiled code that the library keeps for programs with a user's parts in them."""
+"""The cache of compiled code for programs that may contain a user's code."""
 
 import os
 from collections import OrderedDict
@@ -15,13 +15,16 @@ from .precision import full_precision
 from .tracing import is_tracing, reusing_traces
 
 MOST_PROGRAMS = 64
-"""A loop takes hundreds of memory maps. Linux allows a process 65,530, and then XLA crashes."""
+"""The size of the cache.
+
+A loop takes hundreds of memory maps, and XLA crashes if a process reaches Linux's limit of 65,530.
+"""
 
 _Value = TypeVar("_Value")
 
 
 class MostRecent(Generic[_Value]):
-    """A store that drops whatever has gone unused the longest."""
+    """A thread-safe cache that drops the least recently used entry when it is full."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -32,7 +35,8 @@ class MostRecent(Generic[_Value]):
             if key in self._values:
                 self._values.move_to_end(key)
                 return self._values[key]
-        value = make()  # outside the lock, since it may wait for another thread's trace
+        # The lock is released here, since `make` may wait for another thread's trace.
+        value = make()
         with self._lock:
             value = self._values.setdefault(key, value)
             if len(self._values) > self.size:
@@ -53,12 +57,13 @@ def call_compiled(
     identity: Identity,
     options: Mapping[str, Any] | None = None,
 ) -> _Value:
-    """`jax.jit(work)(*arguments)`, where every leaf but an array or a float is part of the program.
+    """Call `jax.jit(work)(*arguments)`, reusing compiled code if the user's code has not changed.
 
     Args:
-        work: a function of the library's, which closes over nothing.
+        work: one of the library's functions, which closes over nothing.
+        *arguments: pytrees. Their arrays and floats are traced, and all other leaves are static.
         identity: the identity of all the user's code in `arguments`.
-        options: for XLA. JAX rejects them inside an outer `jit`.
+        options: compiler options for XLA. JAX rejects them inside an outer `jit`.
     """
     program, inputs = _jitted(work, arguments, identity, options)
     return program(*inputs)
@@ -70,7 +75,8 @@ def bytes_taken(
     identity: Identity,
     options: Mapping[str, Any] | None = None,
 ) -> int:
-    """What XLA would allocate for that `call_compiled`, which then needs no further compilation."""
+    """Compile what `call_compiled` would run, and return the bytes that XLA would allocate for it.
+    """
     program, inputs = _jitted(work, arguments, identity, options)
     memory = program.lower(*inputs).compile().memory_analysis()
     return memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else 0
@@ -102,7 +108,7 @@ def _jitted(
 
 
 def _repeatable() -> dict[str, Any]:
-    """The option that makes every compilation for a GPU pick the same kernels, unless it is set.
+    """Return the option that makes a GPU's compiler always pick the same kernels, unless it is set.
 
     XLA would time several kernels and keep the fastest, and they add in different orders. Its
     "deterministic ops" are not asked for, since they may turn a scatter into a loop over its rows.
@@ -112,7 +118,7 @@ def _repeatable() -> dict[str, Any]:
 
 
 def _on_chosen_device(numbers: list[Any]) -> list[Any]:
-    """An array that was put on another device would draw the whole computation to that device."""
+    """Move arrays to the user's default device, so that they do not pull the work to another."""
     if not isinstance(device := jax.default_device.value, jax.Device):
         return numbers
 

@@ -22,19 +22,23 @@ def rarely(
     share: float,
     limits: tuple[int, int] = (16, 2**31),
 ) -> _Tree:
-    """`compute(True)` if `needed`, else `otherwise`. No gradient passes through it.
+    """Return `compute(True)` if `needed`, and else `otherwise`. No gradient passes through.
 
     Under `vmap`, `lax.cond` would compute both branches for every run. This gathers the runs that
     need `compute` into groups, and the others pay nothing.
 
     Args:
-        compute: is given False in the spare places of a group, whose answers are dropped.
+        needed: whether this run needs the costly branch.
+        compute: the costly branch. It is given False in a group's padding, whose answers are
+            dropped.
+        otherwise: the answer for a run that does not need it.
         share: the size of a group, as a share of the batch.
-        limits: on that size. A group of few runs is slow per run, and one of many takes memory.
+        limits: the least and the greatest size of a group. A small group is slow per run, and a
+            large one takes memory.
     """
     closure, code = eqx.partition(eqx.filter_closure_convert(compute, needed), eqx.is_array)
 
-    @jax.jit  # so that it is traced once, however deeply conditionals are nested
+    @jax.jit  # With `jit` it is traced once, however deeply conditionals are nested.
     def call(closure: Any, needed: Flag) -> _Tree:
         return eqx.combine(closure, code)(needed)
 
@@ -71,9 +75,10 @@ def rarely(
 def _in_groups(
     for_each: Callable[[Any, Array], _Tree], own: Any, needed: Array, answers: _Tree, group: int
 ) -> _Tree:
-    """Place i of the group serves runs i, i + group, i + 2·group, … in turn, if they need it.
+    """Update `answers` for the runs that are `needed`, at most `group` runs at a time.
 
-    Packing the runs tightly would take a cumulative sum, which costs more than most steps do.
+    Place i of the group serves those of the runs i, i + group, i + 2·group, … that need it, in
+    turn. Packing the runs tightly would take a cumulative sum, which costs more than most steps do.
     """
     runs = len(needed)
     waiting = jnp.where(needed, jnp.arange(runs, dtype=jnp.int32), runs)
@@ -92,7 +97,10 @@ def _in_groups(
 
 @jax.custom_batching.custom_vmap
 def for_any(flag: Flag) -> Flag:
-    """`flag`, or under `vmap` whether any run has it. A loop on it has one counter for all runs."""
+    """Return `flag`, or under `vmap` whether it is true for any run.
+
+    A loop with this as its test has one counter for all runs.
+    """
     return flag
 
 

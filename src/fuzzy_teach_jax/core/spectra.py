@@ -15,15 +15,15 @@ _times = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 
 def eigh(matrix: Float[Array, "k k"]) -> tuple[Float[Array, "k"], Float[Array, "k k"]]:
-    """`jnp.linalg.eigh`, with no derivative."""
+    """Return `jnp.linalg.eigh(matrix)`, with no derivative."""
     return _one_by_one(jnp.linalg.eigh, matrix)
 
 
 @jax.custom_jvp
 def right_singular(matrix: Float[Array, "m n"]) -> tuple[Float[Array, "r"], Float[Array, "r n"]]:
-    """The singular values, falling and with no derivative, and the right vectors as rows.
+    """Return the singular values in descending order, and the right singular vectors as rows.
 
-    The largest entry of each vector is positive.
+    The values have no derivative. The largest entry of each vector is positive.
     """
     _, values, vectors = _one_by_one(partial(jnp.linalg.svd, full_matrices=False), matrix)
     largest = jnp.take_along_axis(vectors, jnp.argmax(jnp.abs(vectors), 1, keepdims=True), 1)
@@ -32,7 +32,7 @@ def right_singular(matrix: Float[Array, "m n"]) -> tuple[Float[Array, "r"], Floa
 
 @right_singular.defjvp
 def _(at: tuple[Array], change: tuple[Array]) -> tuple[Any, Any]:
-    """First-order perturbation of MᵀM. JAX's own rule is NaN if any two values tie."""
+    """Differentiate by first-order perturbation of MᵀM. JAX's own rule is NaN if values tie."""
     (values, vectors), (m,), (dm,) = right_singular(*at), at, change
     images = _times(vectors, m.T)
     squares = jnp.sum(images * images, axis=1)
@@ -49,7 +49,7 @@ def _(at: tuple[Array], change: tuple[Array]) -> tuple[Any, Any]:
 
 
 def least_squares(matrix: Float[Array, "m n"], b: Float[Array, "m k"]) -> Float[Array, "n k"]:
-    """M⁺·b, by the singular values of M, since MᵀM would square its condition number."""
+    """Return M⁺·b by the singular values of M, since MᵀM would square its condition number."""
     cut = 2 * max(matrix.shape) * float(jnp.finfo(matrix.dtype).eps)
     inverse = _one_by_one(partial(jnp.linalg.pinv, rtol=cut), matrix)
     solution = _times(inverse, b)
@@ -59,7 +59,7 @@ def least_squares(matrix: Float[Array, "m n"], b: Float[Array, "m k"]) -> Float[
 
 
 def _one_by_one(decompose: Callable[[Array], Any], matrix: Array) -> Any:
-    """On a CPU, the runs' matrices are taken one after another.
+    """Decompose `matrix`. Under `vmap` on a CPU, the runs' matrices are taken one after another.
 
     Given a batch, JAX makes one of its threads wait for the others. Once several tiles have put
     every thread in that wait, the process hangs.

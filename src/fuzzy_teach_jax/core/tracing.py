@@ -19,7 +19,7 @@ _KEPT: ContextVar[dict[Hashable, Any] | None] = ContextVar("traces", default=Non
 
 @contextmanager
 def reusing_traces(kept: dict[Hashable, Any] | None = None) -> Iterator[None]:
-    """A context in which the user's code is taken not to change. It also serves as a decorator.
+    """Within this context or decorator, assume that the user's code does not change.
 
     The traces are cached in `kept`, or by default in the cache of the enclosing context.
     """
@@ -32,7 +32,7 @@ def reusing_traces(kept: dict[Hashable, Any] | None = None) -> Iterator[None]:
 
 
 def remembered(key: Hashable, make: Callable[[], _Answer]) -> _Answer:
-    """`make()`, or within `reusing_traces` what it gave the first time for this `key`."""
+    """Return `make()`. Within `reusing_traces`, it is called only once for each `key`."""
     if (kept := _KEPT.get()) is None:
         return make()
     if key not in kept:
@@ -41,7 +41,7 @@ def remembered(key: Hashable, make: Callable[[], _Answer]) -> _Answer:
 
 
 def traced_once(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
-    """Within `reusing_traces`, `function` is traced once, however often a program calls it."""
+    """Make `function` trace only once within `reusing_traces`, however often a program calls it."""
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
@@ -59,7 +59,7 @@ def traced_once(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
 
 
 def would_trace(arguments: Any) -> bool:
-    """Whether work on `arguments` is traced. An outer `jit` traces even that on constants."""
+    """Say whether work on `arguments` is traced. Inside a `jit`, even work on constants is."""
     return is_tracing() and is_traced((arguments, jax.lax.neg(np.float32(1))))
 
 

@@ -11,7 +11,7 @@ Vector = Float[Array, "d"]
 
 
 def dot(a: Vector, b: Vector) -> Scalar:
-    """⟨a, b⟩. A sum, because a GPU would round the factors of a batched `jnp.dot`."""
+    """Return ⟨a, b⟩ as a sum, because a GPU would round the factors of a batched `jnp.dot`."""
     if a.shape == b.shape == (1,):  # on a GPU, arrays of shape (runs, 1) get kernels of their own
         return a[0] * b[0]
     terms = a * b
@@ -19,19 +19,19 @@ def dot(a: Vector, b: Vector) -> Scalar:
 
 
 def products(rows: Float[Array, "n d"], v: Vector) -> Float[Array, "n"]:
-    """⟨row, v⟩ for each row. Under `vmap` it is one matrix product."""
+    """Return ⟨row, v⟩ for each row. Under `vmap` it is one matrix product."""
     return jnp.einsum("d,nd->n", v, rows, precision=jax.lax.Precision.HIGHEST)
 
 
 def row_squares(rows: Float[Array, "n d"]) -> Float[Array, "n"]:
-    """‖row‖² for each row. A NumPy table is summed in float64, without a copy."""
+    """Return ‖row‖² for each row. A NumPy table is summed in float64, without a copy."""
     if isinstance(rows, np.ndarray):
         return np.einsum("nd,nd->n", rows, rows, dtype=np.float64)
     return jnp.sum(rows * rows, axis=1)
 
 
 def norm(v: Vector) -> Scalar:
-    """‖v‖, with no overflow or underflow in the squares and a finite gradient at 0."""
+    """Return ‖v‖, with no overflow or underflow in the squares and a finite gradient at 0."""
     if v.shape == (1,):
         return jnp.abs(v[0])
     sizes = jax.lax.stop_gradient(jnp.abs(v))
@@ -41,20 +41,23 @@ def norm(v: Vector) -> Scalar:
 
 
 def polar(v: Vector) -> tuple[Scalar, Vector]:
-    """‖v‖ and v/‖v‖; the direction of 0 is 0."""
+    """Return ‖v‖ and v/‖v‖. The direction of the zero vector is the zero vector."""
     length = norm(v)
     return length, jnp.sign(v) if v.shape == (1,) else v / nonzero(length)
 
 
 def shortened(v: Vector, length: Scalar, radius: Number) -> Vector:
-    """`v`, scaled down if its `length` is above the `radius`. Optax's squares would overflow."""
+    """Scale `v` down to `radius` if its `length` is above that. Optax's clipping would overflow."""
     # An infinite radius must not meet v even in the branch not taken, or gradients are NaN.
     inside = length <= radius
     return jnp.where(inside, v, v / nonzero(length) * jnp.where(inside, 0, radius))
 
 
 def aside(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]:
-    """The part that w and w* share, at right angles to the `direction` of w − w*, in polar form."""
+    """Return the norm and direction of the component of w that is orthogonal to w − w*.
+
+    w* has the same component. `direction` is the unit vector along w − w*.
+    """
     # The shorter of the two loses less to rounding, and a second pass removes what the first left.
     v = jnp.where(jnp.abs(dot(w, direction)) < jnp.abs(dot(target, direction)), w, target)
     for _ in range(2):
@@ -63,12 +66,12 @@ def aside(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]
 
 
 def gaussian_like(key: PRNGKeyArray, v: Vector) -> Vector:
-    """A draw from N(0, I), made in float32 so that both precisions see the same numbers."""
+    """Draw from N(0, I) in float32, so that both precisions see the same numbers."""
     return jax.random.normal(key, v.shape, jnp.float32).astype(v.dtype)
 
 
 def nonzero(value: Scalar) -> Scalar:
-    """1 in place of 0, so that a branch that is not taken makes no NaN, even in a gradient."""
+    """Replace 0 by 1, so that a branch that is not taken makes no NaN, even in a gradient."""
     return jnp.where(value == 0, 1, value)
 
 
@@ -78,7 +81,8 @@ def epsilon(value: Float[Array, "..."]) -> float:
 
 
 def to_bits(value: Float[Array, "..."]) -> Int[Array, "..."]:
-    """A positive float's bits as an integer: an increasing, piecewise linear form of its log₂."""
+    """Return a positive float's bits as an integer, which is a piecewise linear form of its log₂.
+    """
     return jax.lax.bitcast_convert_type(value, np.dtype(f"i{value.dtype.itemsize}"))
 
 
