@@ -168,8 +168,7 @@ class CrossEntropy(_BuiltIn):
 
 @jax.custom_jvp
 def _softplus(z: Scalar) -> Scalar:
-    """Softplus with a cheaper slope: one exponential, where JAX's own takes three and a logarithm.
-    """
+    """Return softplus, with a slope of one exponential. JAX's own takes three and a logarithm."""
     return jax.nn.softplus(z)
 
 

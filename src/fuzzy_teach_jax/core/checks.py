@@ -208,8 +208,7 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
 
 
 def suggest(word: str, options: Collection[str]) -> str:
-    """Suggest the option that is closest to a misspelt `word`, or list them all if none is close.
-    """
+    """Suggest the option closest to a misspelt `word`, or list them all if none is close."""
     if close := get_close_matches(word.lower(), options, n=1):
         return f"did you mean {close[0]!r}?"
     return f"the choices are {', '.join(options)}"

@@ -53,9 +53,7 @@ class Flattened(NamedTuple):
 
     @property
     def form(self) -> Hashable:
-        """A key of the tree's classes, settings and shapes, in which all users' functions are
-        equal.
-        """
+        """A key of its classes, settings and shapes, in which all users' functions are equal."""
         settings = (None if one is None else _setting(one) for one in self.constants)
         return _skeleton(self.structure), tuple(settings), self._shapes
 

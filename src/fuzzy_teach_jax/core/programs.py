@@ -75,8 +75,7 @@ def bytes_taken(
     identity: Identity,
     options: Mapping[str, Any] | None = None,
 ) -> int:
-    """Compile what `call_compiled` would run, and return the bytes that XLA would allocate for it.
-    """
+    """Compile what `call_compiled` would run, and return the bytes that XLA would allocate."""
     program, inputs = _jitted(work, arguments, identity, options)
     memory = program.lower(*inputs).compile().memory_analysis()
     return memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else 0

@@ -81,8 +81,7 @@ def epsilon(value: Float[Array, "..."]) -> float:
 
 
 def to_bits(value: Float[Array, "..."]) -> Int[Array, "..."]:
-    """Return a positive float's bits as an integer, which is a piecewise linear form of its log₂.
-    """
+    """Return a positive float's bits as an integer, a piecewise linear form of its log₂."""
     return jax.lax.bitcast_convert_type(value, np.dtype(f"i{value.dtype.itemsize}"))
 
 

@@ -24,7 +24,11 @@ def archive_format(path: Path) -> str | None:
 
 
 def read_archive(path: Path, format: str, label: Column | None, features: Columns | None) -> Found:
-    """A name picks an array, and a position picks a column of the features' array."""
+    """Read the features and labels of an archive.
+
+    In `label` and `features`, a name picks an array and a position picks a column of the features'
+    array.
+    """
     arrays = _npz_arrays(path) if format == "npz" else _mat_arrays(path)
     if isinstance(features, list | tuple) and len(features) == 1 and isinstance(features[0], str):
         features = features[0]
@@ -90,14 +94,15 @@ def _mat_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def _plain(value: Any) -> np.ndarray:
-    """A sparse array is made dense, and a cell array of names becomes an array of strings."""
+    """Return a dense NumPy array. A MATLAB cell array of names becomes an array of strings."""
     array = value.toarray() if hasattr(value, "toarray") else np.asarray(value)
     is_names = array.dtype == object and all(isinstance(cell, str) for cell in array.flat)
     return array.astype(str) if is_names else array
 
 
 def _pick(option: str, asked: str | None, keys: list[str], usual: tuple, fitting: list[str]) -> str:
-    """The array that is `asked` for, or the one with a usual name, or the only one that fits."""
+    """Pick the array that is `asked` for, or the one with a usual name, or the only one that fits.
+    """
     if asked is not None:
         return keys[position(option, asked, keys)]
     candidates = [key for key in keys if folded(key) in usual] or fitting

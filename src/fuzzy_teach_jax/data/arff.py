@@ -11,7 +11,11 @@ def is_arff(lines: list[str]) -> bool:
 
 
 def as_table(lines: list[str]) -> tuple[list[str], str, int]:
-    """The lines of the same table with the names in place of `@data`, its separator, that line."""
+    """Rewrite an ARFF file as a text table, with the columns' names in place of `@data`.
+
+    Returns:
+        The table's lines, its separator, and the number of its header's line.
+    """
     header = next((n for n, line in enumerate(lines, 1) if line.lower().split() == ["@data"]), 0)
     rows = [re.sub(r"^\s*%.*", "", line) for line in lines[header:]]
     if not header or any(row.lstrip().startswith("{") for row in rows):

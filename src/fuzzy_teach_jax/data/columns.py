@@ -1,4 +1,4 @@
-"""Which columns of a table are the label and the features."""
+"""Deciding which columns of a table are the label and the features."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,13 +17,14 @@ Column = str | int
 Columns = Column | Iterable[Column]
 
 _ROW_NAMES = re.compile(r"|unnamed: \d+|index|id|row[ .]?(id|names?)?|\.\.\.1")
-_IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")  # Patient ID and userId, not lipid
+# This matches "Patient ID" and "userId", but not "lipid".
+_IDENTIFIER = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[Dd]")
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average")
 _SET_HEADER = "set header to the header's line, or to false if there is none"
 
 
 def position(option: str, column: Any, names: Sequence[str]) -> int:
-    """Where `column` is: a name in any case, or a position from 0, or from the end if negative."""
+    """Return the index of `column`, which is a name in any case or a position as in a list."""
     if isinstance(column, Integral) and not isinstance(column, bool):
         if not -len(names) <= int(column) < len(names):
             raise ValueError(
@@ -66,7 +67,7 @@ def choose_columns(
     notes = []
     if passed := sorted([*table.layout.titles, *table.comments]):
         notes.append(f"passed over titles and comments: line {listed(passed)}")
-        if passed[-1] > table.lines[0]:  # among the rows, it may have been meant as one
+        if passed[-1] > table.lines[0]:  # A comment among the rows may have been meant as a row.
             log.warning("%s", notes[-1])
 
     chosen = [] if features is None else positions(features, names)
@@ -125,12 +126,13 @@ def _left_out(table: Table, columns: list[int]) -> Iterator[str]:
 
 
 def _labels(table: Table, column: int) -> np.ndarray:
-    """Numbers, or strings if any cell holds text."""
+    """Return the label column as numbers, or as strings if any cell holds text."""
     if not (texts := table.texts.get(column)):
         return table.numbers[:, column]
     name, place = table.header[column], table.place(column)
     for row, text in texts.items():
-        if "." in text and is_number(text) and "," not in text:  # among decimal commas
+        # The table was read with decimal commas.
+        if "." in text and is_number(text) and "," not in text:
             raise ValueError(f"line {table.lines[row]}, {place} holds {text!r}; {MIXED_MARKS}")
     if table.layout.is_guessed and is_word(name) and [*texts.values()].count(name) > 1:
         raise ValueError(f"{name!r} is both a class and the name of {place}; {_SET_HEADER}")
@@ -138,7 +140,7 @@ def _labels(table: Table, column: int) -> np.ndarray:
 
 
 def _is_index(table: Table, column: int) -> bool:
-    """Whether this names the rows, as the index does that pandas and R save by default."""
+    """Say whether a column names the rows, like the index that pandas and R save by default."""
     name = table.header[column]
     if not (
         table.layout.names and (_ROW_NAMES.fullmatch(folded(name)) or _is_identifier(table, column))
@@ -146,11 +148,12 @@ def _is_index(table: Table, column: int) -> bool:
         return False
     kinds = len({*table.finite(column), *map(folded, table.words(column))})
     is_unique = (table.whole[column] or column in table.texts) and kinds == len(table.lines)
-    return is_unique or (table.whole[column] and not name)  # the numbers of joined frames repeat
+    # An unnamed index may repeat its numbers, if frames were joined.
+    return is_unique or (table.whole[column] and not name)
 
 
 def _is_identifier(table: Table, column: int) -> bool:
-    """Whether it is named like "id" and has no fractions, or like an index and counts rows."""
+    """Say whether a column is an "id" of whole numbers, or an "index" that counts the rows."""
     if _IDENTIFIER.fullmatch(name := table.header[column]):
         return not any(table.finite(column) % 1)
     is_named = table.layout.names and _ROW_NAMES.fullmatch(folded(name))
@@ -158,7 +161,11 @@ def _is_identifier(table: Table, column: int) -> bool:
 
 
 def _default_label(table: Table, columns: list[int]) -> int | None:
-    """The rule is in docs/data.md."""
+    """Guess which of `columns` is the label, or return None if that is in doubt.
+
+    A column with one of the `LABEL_NAMES` is preferred. Otherwise the label is the first or the
+    last column, judged by which holds text, is named y, or has just two whole values.
+    """
 
     def holds_two_codes(column: int) -> bool:
         return len(codes := np.unique(table.finite(column))) == 2 and not any(codes % 1)

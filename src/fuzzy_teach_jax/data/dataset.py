@@ -34,14 +34,24 @@ log = logging.getLogger("fuzzy_teach_jax.data")
 
 
 class Dataset(tuple[Rows, Labels]):
-    """The pair `(x, y)`, with what is known about it."""
+    """A pair `(x, y)` of NumPy arrays, with the names of its features and classes.
+
+    It unpacks as `x, y = data`. Printing it shows its size and its notes.
+
+    Args:
+        x: the inputs, with shape (rows, features).
+        y: the labels, with shape (rows,).
+        features: the names of the columns of x.
+        classes: the classes that became −1 and +1, or 0, 1, 2, …, in that order.
+        notes: sentences on how the data were read.
+    """
 
     features: list[str]
     """The names of the columns of x."""
     classes: tuple[Name, ...] | None
-    """What became −1 and +1, or 0, 1, 2, …. It is None if the labels were kept as numbers."""
+    """The classes that became −1 and +1, or 0, 1, 2, …. It is None if labels stayed numbers."""
     notes: list[str]
-    """The class mapping, and whatever was chosen or left out."""
+    """Sentences on how the classes were coded, and on what was guessed or left out."""
 
     def __new__(
         cls,
@@ -71,18 +81,18 @@ class Dataset(tuple[Rows, Labels]):
 
 
 class Found(NamedTuple):
-    """What a reader found, before any row is judged."""
+    """The features and labels as a reader found them, before any row is checked."""
 
     x: Rows
-    """NaN where a cell is no number."""
+    """The features, with NaN where a cell is not a number."""
     labels: np.ndarray
-    """Numbers, or strings."""
+    """The labels, as numbers or as strings."""
     features: list[str]
     notes: list[str]
     label_place: str = "the label"
     lines: Int[np.ndarray, "rows"] | None = None
     cell: Callable[[int, int], tuple[str, str]] | None = None
-    """The place and the text of an entry of x, by row and column."""
+    """A function from a row and a column of x to the column's description and the cell's text."""
     may_hold_header: bool = False
 
     def place(self, row: int) -> str:
@@ -95,10 +105,11 @@ class Found(NamedTuple):
 
 
 def assemble(source: str, found: Found, classes: Classes, drop: bool = False) -> Dataset:
-    """Encodes the labels, and refuses or reports each row that cannot be used."""
+    """Make a `Dataset`: encode the labels, and refuse or drop the rows that cannot be used."""
     if not found.x.size:
         raise ValueError("it holds no features" if len(found.x) else "it has no rows")
-    distinct, codes = np.unique(found.labels, return_inverse=True)  # so row order plays no part
+    # The labels are sorted, so the order of the rows does not affect their codes.
+    distinct, codes = np.unique(found.labels, return_inverse=True)
     x = np.ascontiguousarray(found.x)
     is_regression = not classes and distinct.dtype.kind == "f" and len(distinct) > 2
     if is_regression and np.isfinite(distinct).all() and np.isfinite(x).all():
@@ -152,7 +163,10 @@ def assemble(source: str, found: Found, classes: Classes, drop: bool = False) ->
 def _incomplete_rows(
     found: Found, label_faults: dict[int, str], wanted: Bool[np.ndarray, "rows"], drop: bool
 ) -> Bool[np.ndarray, "rows"]:
-    """The wanted rows with a gap. Text is always refused, and so is a gap unless `drop`."""
+    """Mark the wanted rows that lack a value, which are refused unless `drop`.
+
+    Text in place of a number is always refused.
+    """
     unread, first_gap = ~np.isfinite(found.x), None
     faulty = wanted & unread.any(axis=1)
     faulty[list(label_faults)] = True

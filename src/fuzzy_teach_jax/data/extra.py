@@ -1,4 +1,4 @@
-"""The optional dependency."""
+"""Importing scikit-learn, which is an optional dependency."""
 
 from importlib import import_module
 from types import ModuleType

@@ -37,24 +37,48 @@ def load(
     width: int | None = None,
     ignore: Columns | None = None,
 ) -> Dataset:
-    """Dense `(x, y)` from a CSV, TSV, ARFF, LIBSVM, `.npz` or `.mat` file.
+    r"""Read a data set from a CSV, TSV, ARFF, LIBSVM, `.npz` or `.mat` file.
 
-    Two classes become −1 and +1. Three or more named classes become 0, 1, 2, … in the order of the
-    alphabet, and the result's `.classes` has their names. Other numbers stay as they are.
+    Two classes become −1 and +1. Three or more named classes become 0, 1, 2, … in alphabetical
+    order, and the result's `.classes` has their names. Other numbers stay as they are.
 
     Args:
-        label: its column, by name or by position from 0. Or the name of its array.
-        features: their columns, likewise. By default all the others.
-        format: `"csv"`, `"tsv"`, `"arff"`, `"libsvm"`, `"npz"` or `"mat"`. It follows from the
-            content unless given, and so do the separator `sep`, the mark `decimal` and `header`.
-        header: its line, counted from 1, or False for none.
-        classes: `[negative, positive]` picks two. A longer list picks those classes and numbers
-            them from 0 in its order. `"indices"` numbers all the classes from 0, even two or
-            numeric ones. False keeps numeric labels as they are.
-        missing: `"drop"` leaves out the rows with a gap. By default they are refused.
-        index_base: LIBSVM's first index. By default 1, unless the index 0 occurs.
-        width: LIBSVM's number of features. By default the largest index sets it.
-        ignore: columns of a table to leave out, by name or position.
+        path: the file. A text file is decompressed if its suffix says that it is compressed.
+        label: the label's column, by name or by position from 0, or the name of its array in an
+            archive. By default it is guessed, and the result's `.notes` say how.
+        features: the features' columns, given in the same way. By default they are all the others,
+            except those that only number or name the rows.
+        format: `"csv"`, `"tsv"`, `"arff"`, `"libsvm"`, `"npz"` or `"mat"`. By default it follows
+            from the content.
+        sep: the character between columns, where `" "` means any run of spaces and tabs. By default
+            it follows from the content.
+        decimal: the decimal mark, `"."` or `","`. By default it follows from the content.
+        header: the header's line, counted from 1, or False if there is none. By default it follows
+            from the content.
+        classes: which classes to keep. `[negative, positive]` picks two. A longer list picks those
+            classes and numbers them from 0 in its order. `"indices"` numbers all the classes from
+            0, even two or numeric ones. False keeps numeric labels as they are.
+        missing: `"drop"` leaves out the rows that lack a value. By default they are refused.
+        index_base: the first index of a LIBSVM file. By default it is 1, unless the index 0 occurs.
+        width: the number of features of a LIBSVM file. By default the largest index sets it.
+        ignore: columns of a table to leave out, by name or by position.
+
+    Returns:
+        A `Dataset` of dense arrays, which unpacks as `x, y`.
+
+    Raises:
+        ValueError: if the file cannot be read, or could be read in more than one way. The message
+            names the cause and the argument to set.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> import fuzzy_teach_jax as ft
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "pets.csv")
+        ...     _ = path.write_text("mass,height,kind\n4,25,cat\n20,50,dog\n")
+        ...     x, y = ft.data.load(path, label="kind", classes=["cat", "dog"])
+        >>> x.tolist(), y.tolist()
+        ([[4.0, 25.0], [20.0, 50.0]], [-1.0, 1.0])
     """
     if not isinstance(path, str | PathLike):
         raise ValueError(f"path must name a file, not {path!r}")

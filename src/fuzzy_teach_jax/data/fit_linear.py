@@ -1,4 +1,4 @@
-"""w* for a linear model with several outputs. Call it with JAX's float64 switched on.
+"""Fitting w* for a linear model with several outputs. JAX's float64 must be switched on.
 
 L-BFGS comes close, in coordinates that whiten the features. Newton's method then finishes. Its
 steps are found by conjugate gradients, which need only products with the Hessian.
@@ -38,7 +38,7 @@ def is_linear(student: Student) -> bool:
 
 
 def fit_linear(student: Student, x: Rows, y: Targets, start: Weights | None) -> Weights:
-    """The shortest minimiser, for a student that `is_linear`."""
+    """Return the minimiser of least norm, for a student that passes `is_linear`."""
     model: Any = student.model
     (features, outputs), intercept = model.layout
     decay = _as_matrix(student, decay_of(student, model.size))[0]
@@ -54,7 +54,7 @@ def fit_linear(student: Student, x: Rows, y: Targets, start: Weights | None) -> 
 
 
 def _fits_by_output(student: Student, decay: Weights) -> bool:
-    """Whether each output is a problem of its own, for the solver that is exact at kinks."""
+    """Say whether each output can be fitted alone by `fit_one_score`, which is exact at kinks."""
     model: Any = student.model
     loss = student.loss
     is_built_in = getattr(loss, "is_stable", False) and student.has_usual_slope
@@ -99,7 +99,7 @@ def _fit_together(
     # With no penalty, more steps would let a slope underflow and pass for a minimum.
     v, step, is_settled = _newton(objective, v, 50 if decay.any() else 12)
     if not is_settled:
-        # Steps that stay long while the gradient fades lead to infinity.
+        # If the steps stay long while the gradient vanishes, the weights are going to infinity.
         if is_softmax or (step.any() and not decay.any()):
             raise separation.not_converged(bool(decay.any()))
         report(student, objective, v, steepness)
@@ -107,7 +107,10 @@ def _fit_together(
 
 
 class _Objective:
-    """The mean of ℓ(Va, y) over the rows a of `design`, plus tr(VPVᵀ)/2. v is V, row by row."""
+    """The mean of ℓ(Va, y) over the rows a of `design`, plus tr(VPVᵀ)/2 for the `penalty` P.
+
+    Its argument v is the matrix V, flattened row by row.
+    """
 
     def __init__(
         self, student: Student, design: Matrix, y: Targets, penalty: Matrix, outputs: int
@@ -138,13 +141,13 @@ class _Objective:
         return LinearOperator((len(v), len(v)), times, dtype=float)
 
     def ignores_shifts(self) -> bool:
-        """Whether adding one number to all of a row's outputs leaves its loss, as in a softmax."""
+        """Say whether the loss ignores a constant added to all outputs, as a softmax does."""
         probe = np.cos(np.arange(self._like.size)).reshape(self._like.shape)
         losses = [self._at(probe + shift)[0] for shift in (0, -0.7, 5)]
         return bool(np.allclose(losses[1:], losses[0], rtol=1e-12, atol=1e-13))
 
     def centred(self, v: Weights) -> Matrix:
-        """V, less its mean over the outputs if the loss ignores that."""
+        """Return V, minus its mean over the outputs if the loss ignores that mean."""
         matrix = v.reshape(self._shape)
         return matrix - matrix.mean(axis=0) if self.ignores_shifts() else matrix
 
@@ -161,7 +164,7 @@ class _Objective:
 
 
 def _newton(objective: _Objective, v: Weights, steps: int) -> tuple[Weights, Weights, bool]:
-    """v after Newton's steps, the last step taken, and whether the steps became negligible."""
+    """Run Newton's method. Return the new v, the last step, and whether the steps converged."""
     from scipy.sparse.linalg import cg
 
     (value, gradient), taken = objective(v), np.zeros_like(v)
@@ -184,7 +187,7 @@ def _newton(objective: _Objective, v: Weights, steps: int) -> tuple[Weights, Wei
 
 
 def _as_matrix(student: Student, w: Weights) -> Matrix:
-    """A row of weights for each output, which ends with its intercept if it has one."""
+    """Reshape w to a row for each output, which ends with its intercept if it has one."""
     model: Any = student.model
     features, outputs = model.layout[0]
     weights, intercepts = np.split(w, [features * outputs])
@@ -192,7 +195,7 @@ def _as_matrix(student: Student, w: Weights) -> Matrix:
 
 
 def _label_vectors(y: Targets, outputs: int, off: float = 0.0) -> Scores:
-    """A label for each output. A class index gives 1 for its class and `off` for the others."""
+    """Give each output a label. A class index gives 1 for its class and `off` for the others."""
     if y.ndim == 1 and outputs > 1:
         return np.where(y[:, None] == np.arange(outputs), 1.0, off)
     return y.reshape(len(y), outputs)
@@ -210,5 +213,5 @@ def _bends(
     y: Float[Array, "rows *outputs"],
     change: Float[Array, "rows outputs"],
 ) -> Float[Array, "rows outputs"]:
-    """How the slopes follow a `change` of the scores. Reverse mode suits a `custom_vjp` too."""
+    """Multiply each row's `change` by its loss's Hessian. Reverse mode suits a `custom_vjp`."""
     return jax.vjp(lambda scores: jax.vmap(student.slope)(scores, y), scores)[1](change)[0]

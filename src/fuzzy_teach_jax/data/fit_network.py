@@ -1,4 +1,4 @@
-"""A local minimum for any model, by L-BFGS. Call it with JAX's float64 switched on."""
+"""Fitting any model to a local minimum by L-BFGS. JAX's float64 must be switched on."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,7 @@ _FLOATS_AT_ONCE = 2**23
 
 
 def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: Weights) -> Weights:
-    """The descent from `start`. The random weights `drawn` show how large a gradient is."""
+    """Descend from `start`. The gradient at the random weights `drawn` scales the tolerance."""
     devices.require_memory(8 * (2 * _MEMORY + 20) * len(start), "use a smaller model", host=True)
     objective = _objective(student, x, y, start)
     # A start that is nearly a minimum must not tighten the test.
@@ -43,7 +43,7 @@ def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: 
 
 
 def steepness_at(objective: ValueAndGradient, start: Weights) -> float:
-    """The largest entry of the gradient."""
+    """Return the largest absolute entry of the gradient at `start`, which must be finite."""
     value, gradient = objective(start)
     if not (np.isfinite(value) and np.isfinite(gradient).all()):
         raise ValueError("the loss or its gradient is not finite on this data, at the start")
@@ -53,7 +53,7 @@ def steepness_at(objective: ValueAndGradient, start: Weights) -> float:
 def descend(
     objective: ValueAndGradient, start: Weights, steepness: float, steps: int, goal: float = 1e-9
 ) -> Weights:
-    """L-BFGS, until the gradient is `goal` times `steepness` or no step lowers the objective."""
+    """Run L-BFGS until the gradient is `goal` times `steepness` or no step lowers the objective."""
     from scipy.optimize import minimize
 
     def guarded(w: Weights) -> tuple[float, Weights]:
@@ -69,7 +69,7 @@ def descend(
 
 
 def report(student: Student, objective: ValueAndGradient, w: Weights, steepness: float) -> None:
-    """Refuse weights that have run away, and warn of those that miss the `TOLERANCE`."""
+    """Refuse weights that have diverged, and warn if their gradient is above the `TOLERANCE`."""
     value, gradient = objective(w)
     left = np.abs(gradient).max()
     if left <= TOLERANCE * steepness:
@@ -86,14 +86,15 @@ def report(student: Student, objective: ValueAndGradient, w: Weights, steepness:
 
 
 def _never_reaches_zero(student: Student) -> bool:
-    """Whether the loss only fades as the margin grows, as the logistic does and the hinge not."""
+    """Say whether the loss stays positive at every margin, like the logistic and unlike the hinge.
+    """
     if student.needs_signs:
         return bool(student.loss(jnp.array(30.0), jnp.array(1.0)) > 0)
     return getattr(student.loss, "takes_classes", False)
 
 
 def _objective(student: Student, x: Inputs, y: Targets, like: Weights) -> ValueAndGradient:
-    """The objective on all the rows, of which only so many are worked on at once as fit memory."""
+    """Make the objective on all the rows, which works through them in pieces that fit memory."""
     count = -(-len(x) * student.predictor.floats_per_prediction // _FLOATS_AT_ONCE)
     pieces = (np.array_split(array, min(max(count, 1), len(x))) for array in (x, y))
     chunks = [(jnp.asarray(a, float), jnp.asarray(b)) for a, b in zip(*pieces, strict=True)]

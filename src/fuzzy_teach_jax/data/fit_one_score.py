@@ -1,4 +1,4 @@
-"""w* for a student with one score ⟨w, x⟩. Call it with JAX's float64 switched on."""
+"""Fitting w* for a student with one score ⟨w, x⟩. JAX's float64 must be switched on."""
 
 import jax
 import numpy as np
@@ -11,7 +11,7 @@ from .whitening import coordinates, design_of, whitening
 
 
 def fit_one_score(student: Student, x: Rows, y: Labels, start: Weights | None) -> Weights:
-    """The shortest minimiser, to rounding error, whether or not the loss has kinks."""
+    """Return the minimiser of least norm, to rounding error, even if the loss has kinks."""
     design = design_of(x, student.intercept)
     decay = decay_of(student, design.shape[1])
     basis = whitening(design, decay)
@@ -23,7 +23,7 @@ def fit_one_score(student: Student, x: Rows, y: Labels, start: Weights | None) -
         if not decay.any() and (falling * (objective.design @ v) > 0).all():
             raise _no_minimiser(student)
         v, converged, flat = finish(objective, v)
-        # Where a loss only fades, the gradient also vanishes on the way to infinity.
+        # If a loss only approaches its infimum, the gradient also vanishes on the way to infinity.
         if falling.any() and (flat or not converged):
             if separable(design[:, decay == 0] if decay.any() else objective.design, falling):
                 raise _no_minimiser(student)

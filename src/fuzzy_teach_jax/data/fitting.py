@@ -24,23 +24,33 @@ def fit(
     start: Float[ArrayLike, "d"] | None = None,
     key: PRNGKeyArray | None = None,
 ) -> Weights:
-    """w*, which minimises the student's mean loss on (x, y) plus its `penalty`, in float64.
+    """Find the target w* that minimises a student's objective on a data set.
+
+        w* = argmin over w of  mean ℓ(f(w, xᵢ), yᵢ) + student.penalty(w)
 
     With no model or a `Linear` one, it is the shortest of the weights that give the same
-    predictions, and a local minimum if the loss is not convex. A ValueError says if there is no
-    minimiser or none was found.
+    predictions, and a local minimum if the loss is not convex.
 
     Any other model gets at most 2,000 steps of L-BFGS toward a local minimum. The fit counts as
     converged if no entry of the gradient exceeds 10⁻⁴ times the largest at a random start. If one
-    does, as is usual at the kinks of a ReLU network, the weights are returned with a warning on
-    the logger `fuzzy_teach_jax.data`. Curvature is not tested, so a saddle point would pass.
-    A network that separates the classes with no weight decay has no minimiser, and is refused.
+    does, as is usual at the kinks of a ReLU network, the weights are returned with a warning on the
+    logger `fuzzy_teach_jax.data`. Curvature is not tested, so a saddle point would pass.
 
     Args:
+        student: the student whose model, loss and weight decay make the objective.
+        x: the inputs, one for each row.
         y: a number, a class index or a vector for each row.
         start: the weights to descend from. A network's default is `model.init(key)`. Softmax
             regression has one answer, and does not use it.
-        key: draws a network's start. The default is `jax.random.key(0)`.
+        key: the key that draws a network's start, in place of `start`. The default is
+            `jax.random.key(0)`.
+
+    Returns:
+        The weights, as one flat NumPy vector in float64.
+
+    Raises:
+        ValueError: if no minimiser exists, as when the classes are separable and the logistic loss
+            has no weight decay, or if none was found.
 
     Example:
         >>> import fuzzy_teach_jax as ft

@@ -1,4 +1,4 @@
-"""Labels: two classes become ±1, more names become indices, and other numbers stay."""
+"""Encoding labels: two classes become ±1, more become indices, and other numbers are kept."""
 
 import math
 from collections import Counter
@@ -13,7 +13,7 @@ from .text import folded, is_missing, is_number, listed, spell, to_number
 Name = str | int | float
 Classes = Sequence[Name] | Literal[False, "indices"] | None
 
-_FEW = 20  # so many classes may have a single row each, if indices are asked for
+_FEW = 20  # If indices are asked for, up to this many classes may have a single row each.
 
 
 def checked_classes(classes: Any) -> Classes:
@@ -38,7 +38,7 @@ def picked(classes: Classes) -> list[Name]:
 
 
 def name_of(label: str | float) -> Name:
-    """A finite number however it is spelled, or else text."""
+    """Return a label as a number if it spells a finite one, and otherwise as text."""
     text = str(label).strip() if isinstance(label, str | bool) else ""
     if not math.isfinite(number := to_number(text) if isinstance(label, str | bool) else label):
         return text or spell(number)
@@ -46,30 +46,30 @@ def name_of(label: str | float) -> Name:
 
 
 def key(name: Name) -> Name:
-    """What two spellings of one class share."""
+    """Return the form in which classes are compared, so that case and spacing do not matter."""
     return folded(name) if isinstance(name, str) else name
 
 
 def unreadable(counts: Counter[Name], classes: Classes) -> set[Name]:
-    """The labels that are gaps, or stray text among numbers. `classes` may claim any of them."""
+    """Find the labels that are missing values or stray text, unless `classes` lists them."""
     texts = {name for name in counts if isinstance(name, str)}
     gaps, numbers = set(filter(is_missing, texts)), counts.keys() - texts
     in_words, in_numbers = (sum(counts[name] for name in kind) for kind in (texts - gaps, numbers))
     if classes is False or (in_numbers > in_words and (len(numbers) > 1 or not in_words)):
         faulty = gaps if classes else texts
-    else:  # among words, "none" is one too
+    else:  # Among words, "none" is a class too.
         faulty = {gap for gap in gaps if key(gap) != "none"}
     return {name for name in faulty if key(name) not in map(key, picked(classes))}
 
 
 def in_order(names: list[Name]) -> dict[Name, Name]:
-    """The first spelling of each class by its key: numbers, then "-", then the alphabet."""
+    """Map each class's key to its first spelling. Numbers come first, then "-", then words."""
     first = {key(name): name for name in reversed(names)}
     return {k: first[k] for k in sorted(first, key=lambda k: (isinstance(k, str), k != "-", k))}
 
 
 def choose_codes(present: dict[Name, Name], classes: Classes) -> dict[Name, float]:
-    """The label that each kept class gets, by its key. It is empty if the labels stay numbers."""
+    """Map each kept class's key to its new label. The map is empty if the labels stay numbers."""
     names, asked = list(present.values()), picked(classes)
     if absent := [name for name in asked if key(name) not in present]:
         raise ValueError(f"has no {absent[0]!r}, which classes names; it has {listed(names)}")
@@ -83,14 +83,14 @@ def choose_codes(present: dict[Name, Name], classes: Classes) -> dict[Name, floa
 
 
 def spell_codes(present: dict[Name, Name], codes: dict[Name, float], most: int = 20) -> str:
-    """Such as "'cat' is -1 and 'dog' is +1"."""
+    """Describe the codes in words, such as "'cat' is -1 and 'dog' is +1"."""
     sign = "+" if -1 in codes.values() else ""
     *others, last = (f"{present[k]!r} is {code:{sign}.0f}" for k, code in codes.items())
     return ", ".join(others[:most] + ["…"] * (len(others) > most)) + f" and {last}"
 
 
 def single_classes(present: dict[Name, Name], rows: Counter[Name], classes: Classes) -> list[Name]:
-    """The classes with one row, by the count `rows` of each key. Non-classes are refused."""
+    """Return the classes with one row, and refuse a column that does not seem to hold classes."""
     names = list(present.values())
     singles = [name for k, name in present.items() if rows[k] == 1]
     total = sum(rows[k] for k in present)

@@ -1,4 +1,4 @@
-"""What a table's first rows say: where its header and its data are, and its decimal mark."""
+"""Finding a table's header, its first row of data and its decimal mark from its first lines."""
 
 import re
 from collections.abc import Callable
@@ -17,11 +17,11 @@ _Item = TypeVar("_Item")
 
 class Layout(NamedTuple):
     first_line: int
-    """The data start here."""
+    """The line on which the data start."""
     first_row: list[str]
     width: int
     header_line: int
-    """0 if there is no header, and `names` is then None."""
+    """The header's line. If there is no header it is 0, and `names` is None."""
     names: list[str] | None
     titles: Cells
     """The other lines above the data."""
@@ -29,12 +29,13 @@ class Layout(NamedTuple):
 
 
 def find_decimal(rows: Cells, sep: str) -> str:
-    """The mark in most of the numbers where it cannot be a mark between thousands."""
+    """Choose the decimal mark by a vote of the numbers in which it cannot group thousands."""
     votes, doubtful = {".": 0, ",": 0}, None
     for line, row in rows.items():
         for cell in (cell for cell in row if "." in cell or "," in cell):
             if re.fullmatch(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+", cell):
-                # A point groups thousands only where commas are taken, hence the semicolons.
+                # A point may group thousands if the comma is the decimal mark, which semicolons
+                # between the columns suggest.
                 if not doubtful and ("," in cell or sep == ";"):
                     doubtful = f"line {line} holds {cell!r}"
             elif is_number(cell):
@@ -49,7 +50,7 @@ def find_decimal(rows: Cells, sep: str) -> str:
 def find_layout(
     rows: Cells, comments: dict[int, str], sep: str, header: int | bool | None
 ) -> Layout:
-    """Where the data start among `rows`. `header` is its line, False for none, or None to look."""
+    """Find the header and the data. `header` is a line, False for none, or None to guess it."""
     if not any(is_value(cell) for row in rows.values() for cell in row):
         advice = "; if it should, set sep to the mark between columns" * (len(rows) > 2)
         raise ValueError(f"it has no rows, or no numbers in them{advice}")
@@ -90,12 +91,12 @@ def filled(row: list[str]) -> int:
 
 
 def extent(row: list[str]) -> int:
-    """The cells of `row`, without the empty ones at its end."""
+    """Count the cells of `row`, without the empty ones at its end."""
     return next((column for column in range(len(row), 0, -1) if row[column - 1]), 0)
 
 
 def counts_up(row: list[str], *firsts: int) -> bool:
-    """Whether the numbers in `row` are 0, 1, 2, …, which is how pandas names columns."""
+    """Say whether the numbers in `row` count up from one of `firsts`, as pandas' names do."""
     numbers = list(filter(is_number, row))
     counts = ([str(first + i) for i in range(len(numbers))] for first in firsts)
     return len(numbers) > 1 and numbers in counts
@@ -104,7 +105,7 @@ def counts_up(row: list[str], *firsts: int) -> bool:
 def _header_line(
     rows: Cells, has_names: Callable[[list[str]], bool], body: list[list[str]], sep: str
 ) -> int:
-    """The last line that has words where the rows have numbers, above the first row of numbers."""
+    """Find the last line above the data that has words where they have numbers, or return 0."""
     width, full = median_high(map(extent, body)), median_high(map(filled, body))
     header = 0
     for line, row in rows.items():
@@ -125,7 +126,11 @@ def _header_line(
 
 
 def _first_row(rows: Cells, width: int) -> int:
-    """A row with gaps is data, so that it is reported. A title is mostly words, and less wide."""
+    """Find the first line of data in a table with no header.
+
+    A title is mostly words, and narrower than the table. A row with missing values counts as data,
+    so that it is reported.
+    """
     for line, row in rows.items():
         data = sum(not is_word(cell) for cell in row if cell)
         if 2 * data >= filled(row) or filled(row) == width > 1 or (data and len(row) == width):
@@ -134,7 +139,7 @@ def _first_row(rows: Cells, width: int) -> int:
 
 
 def _names(comment: str, sep: str, width: int) -> list[str] | None:
-    """The names in a comment that is a header, as `numpy.savetxt` writes one."""
+    """Return the names in a comment that is a header, as `numpy.savetxt` writes one, or None."""
     cells = split_cells(comment.strip(), sep)
     is_prose = sep == " " and not any(folded(cell) in (*LABEL_NAMES, "y") for cell in cells)
     is_header = len(cells) == width > 1 and not is_prose and not any(map(is_number, cells))
@@ -147,5 +152,5 @@ def _begin_with_row_names(body: list[list[str]]) -> bool:
 
 
 def later_half(items: list[_Item]) -> list[_Item]:
-    """Titles may hold any punctuation and numbers, so the first lines get no vote."""
+    """Drop the first half of `items`, so that titles cannot sway a guess about the rows."""
     return items[len(items) // 2 :]

@@ -62,7 +62,7 @@ def _parse(lines: list[str]) -> tuple[list[int], list[str], Any]:
                 raise ValueError(f"line {number} must start with one label, not {cells[0]!r}")
             numbers.append(number)
             labels.append(cells[0])
-            # scikit-learn takes only numbers as labels, and only rising indices.
+            # scikit-learn takes only numbers as labels, and only ascending indices.
             text.write(" ".join(["0", *sorted(cells[1:], key=_index), "\n"]).encode())
     if not labels:
         raise ValueError("it has no rows")

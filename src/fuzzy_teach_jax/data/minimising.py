@@ -1,8 +1,8 @@
-"""Minimising mean ℓ(Av, y) + vᵀPv/2 to rounding, whether or not ℓ has kinks.
+"""Minimising mean ℓ(Av, y) + vᵀPv/2 to rounding error, whether or not ℓ has kinks.
 
-L-BFGS comes close. The method of multipliers then finishes: it rounds off each kink over a width
-μ, solves that smooth problem by Newton's method, and shifts each row by its slope until the
-rounding no longer moves the answer.
+L-BFGS comes close. The method of multipliers then finishes: it smooths each kink over a width μ
+(the Moreau envelope), solves that smooth problem by Newton's method, and shifts each row by its
+slope until the smoothing no longer moves the answer.
 """
 
 from collections.abc import Callable
@@ -45,9 +45,10 @@ class RowLosses:
 
 
 class Objective(NamedTuple):
+    """The function mean ℓ(Av, y) + vᵀPv/2, where A is `design` and P is `penalty`."""
     losses: RowLosses
     design: Float[np.ndarray, "rows d"]
-    """A, with columns that are near orthogonal and have a mean square of at most 1."""
+    """The matrix A, whose columns are nearly orthogonal and have a mean square of at most 1."""
     y: PerRow
     penalty: Float[np.ndarray, "d d"]
 
@@ -64,7 +65,7 @@ class Objective(NamedTuple):
 
 
 def approach(objective: Objective, start: Weights | None = None) -> Weights:
-    """The descent from `start`, or the better of those from 0 and from least squares.
+    """Run L-BFGS from `start`, or else from both 0 and least squares, and keep the better end.
 
     Two starts are tried, since at 0 a ReLU has no slope.
     """
@@ -85,13 +86,18 @@ def approach(objective: Objective, start: Weights | None = None) -> Weights:
 
 
 def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
-    """The minimiser near `v`, whether it was reached, and whether some direction is flat there."""
+    """Refine `v` by the method of multipliers.
+
+    Returns:
+        The minimiser, whether it was reached, and whether the objective is flat there in some
+        direction.
+    """
     start_value = objective.value_and_gradient(v)[0]
     scores, slopes = objective.design @ v, np.nan_to_num(objective.slopes(v))
     size = max(_rms(scores), _rms(objective.y)) or 1.0
     steepness = max(_rms(slopes), _rms(np.nan_to_num(objective.slopes(0 * v), posinf=0, neginf=0)))
     unit = size / (steepness or 1.0)
-    # The rounding needs μ·ℓ″ > −1, which matters where the loss is not convex.
+    # The smoothing needs μ·ℓ″ > −1, which matters where the loss is not convex.
     concavity = -np.min(objective.losses.rounded(scores, objective.y, 0.0, size)[1])
     width = min(1e-2 * unit, 0.25 / concavity if concavity > 0 else np.inf)
     for _ in range(_ROUNDS):
@@ -110,7 +116,11 @@ def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
 def _newton(
     objective: Objective, v: Weights, shift: PerRow, width: float, size: float
 ) -> tuple[Weights, PerRow, bool, Weights]:
-    """The rounded problem's minimiser and slopes, whether reached, and the Hessian's spectrum."""
+    """Minimise the smoothed objective by Newton's method.
+
+    Returns:
+        The minimiser, the rows' slopes, whether it was reached, and the Hessian's eigenvalues.
+    """
     losses, design, y, penalty = objective
     for _ in range(_NEWTON_STEPS + 5 * len(v)):  # a step may settle only one kink
         scores = design @ v + shift
@@ -122,7 +132,8 @@ def _newton(
             break
         curvatures, axes = np.linalg.eigh(hessian)
         pulls, stiffness = gradient @ axes, np.abs(curvatures)
-        # Along each axis the gradient is lost in the rounding of slopes, scores or penalty.
+        # Along each eigenvector, a gradient below `noise` is rounding error in the slopes, the
+        # scores or the penalty.
         noise = 1e-12 * _rms(slopes) + 1e-14 * stiffness * max(size, np.linalg.norm(v))
         noise += 1e-14 * np.abs(v) @ np.abs(penalty) @ np.abs(axes)
         if (np.abs(pulls) <= noise).all():
@@ -137,7 +148,7 @@ def _newton(
 def _best_length(
     objective: Objective, v: Weights, step: Weights, scores: PerRow, width: float, size: float
 ) -> float:
-    """Where the slope along `step` is 0. Slopes resolve far finer than values do."""
+    """Find the length at which the slope along `step` is 0. Slopes resolve finer than values."""
     from scipy.optimize import brentq
 
     losses, design, y, penalty = objective
@@ -179,7 +190,8 @@ def _rounded(
             return jnp.where(short, middle, ends[0]), jnp.where(short, ends[1], middle)
 
         first = slope(score)
-        beyond = repeat_while(is_short, lambda u: 2 * u, first)  # if convex, it is already
+        # For a convex loss, `first` is already beyond u.
+        beyond = repeat_while(is_short, lambda u: 2 * u, first)
         u = jax.lax.fori_loop(0, 60, halve, (jnp.zeros_like(first), beyond))[1]
         at, hair = score - width * u, 1e-14 * (size + jnp.abs(score))
         bend = jnp.nan_to_num(jax.jvp(slope, (at,), (jnp.ones_like(at),))[1], posinf=1e200)

@@ -1,4 +1,4 @@
-"""Splitting and scaling."""
+"""Splitting a data set for training and testing, and standardising its features."""
 
 from typing import Any
 
@@ -12,13 +12,24 @@ from .dataset import Inputs, Targets
 def split(
     x: Inputs, y: Targets, test: float = 0.2, seed: int = 0, *, stratify: bool | None = None
 ) -> tuple[tuple[Inputs, Targets], tuple[Inputs, Targets]]:
-    """`(train, test)`, each an `(x, y)` whose rows keep their order. `test` is a share of the rows.
-
-    Each x and each label may be an array of any shape.
+    """Split a data set at random into a training part and a test part.
 
     Args:
-        stratify: whether each class has the same share of both parts, to within one row. By
-            default only labels of ±1 do, since other whole numbers may be measurements.
+        x: the inputs, one for each row. Each may be an array of any shape.
+        y: their labels, each of which may also be an array.
+        test: the share of the rows that goes to the test part, from 0 to below 1.
+        seed: the seed of the random choice.
+        stratify: whether each class has the same share of both parts, to within one row. By default
+            this holds only for labels of ±1, since other whole numbers may be measurements.
+
+    Returns:
+        `(train, test)`, each a pair `(x, y)` whose rows keep their order.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> (x, y), (test_x, test_y) = ft.data.split(*ft.data.clouds(rows=10, dim=3))
+        >>> x.shape, sorted(test_y.tolist())
+        ((8, 3), [-1.0, 1.0])
     """
     x, y = checked_pair(x, y)
     share = float(checks.number("test", test, zero=True))
@@ -54,11 +65,17 @@ def _stratified(
 
 
 def standardise(train_x: Inputs, *other_x: Inputs) -> Any:
-    """Each array, less the mean of `train_x` and over its standard deviation, column by column.
+    """Scale each column to the mean 0 and the standard deviation 1 on the training rows.
 
-    A column that is constant in `train_x`, up to rounding, becomes 0 in every array.
-    One array in gives one array out, and several give a tuple. If a row is an image, each of its
-    entries is a column.
+    A column that is constant in `train_x`, up to rounding, becomes 0 in every array. If a row is an
+    image, each of its entries is a column.
+
+    Args:
+        train_x: the rows from which the means and standard deviations are taken.
+        *other_x: further arrays, such as the test rows, to scale in the same way.
+
+    Returns:
+        The scaled `train_x`, or a tuple of all the scaled arrays if there are several.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -76,8 +93,8 @@ def standardise(train_x: Inputs, *other_x: Inputs) -> Any:
             raise ValueError(f"train_x has {wanted} columns, but other_x has {found}")
     low, high = train.min(axis=0).astype(float), train.max(axis=0).astype(float)
     rounding = 8 * np.finfo(train.dtype).eps * np.maximum(-low, high)
-    # Over an infinite range a constant column is 0. Any other is within [0, 1], so no square
-    # overflows and a large offset costs no digits.
+    # Dividing by an infinite extent makes a constant column 0. Any other is then within [0, 1], so
+    # no square overflows and a large offset costs no digits.
     extent = np.where(high - low > rounding, high - low, np.inf)
     unit = (train - low) / extent
     mean, deviation = unit.mean(axis=0), np.where(np.isinf(extent), 1, unit.std(axis=0))
@@ -90,7 +107,7 @@ def standardise(train_x: Inputs, *other_x: Inputs) -> Any:
 
 
 def checked_rows(name: str, x: Any) -> Inputs:
-    """Finite rows in a NumPy array, in float64 unless it is float32."""
+    """Check for finite rows, and return them in NumPy, in float64 unless they are float32."""
     x = np.asarray(checks.real_array(name, x))
     if x.ndim < 2:
         raise ValueError(f"{name} must have the shape (rows, features), not {x.shape}")

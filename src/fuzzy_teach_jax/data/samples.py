@@ -9,10 +9,19 @@ from .extra import sklearn_datasets
 from .labels import Classes, checked_classes
 
 BUNDLED = ("digits", "breast_cancer", "diabetes")
+"""The names of the data sets that `bundled` can load."""
 
 
 def bundled(name: str, classes: Classes = None) -> Dataset:
-    """One of scikit-learn's data sets in `BUNDLED`, as shipped. `classes` is as for `load`."""
+    """Load one of the data sets that come with scikit-learn, which must be installed.
+
+    Args:
+        name: one of the names in `BUNDLED`.
+        classes: which classes to keep and how to code them, as for `load`.
+
+    Returns:
+        A `Dataset` with the features as scikit-learn gives them.
+    """
     name = checks.choice("data set", name.lower() if isinstance(name, str) else name, BUNDLED)
     classes = checked_classes(classes)
     bunch = getattr(sklearn_datasets(f"the data set {name!r}"), f"load_{name}")()
@@ -22,9 +31,18 @@ def bundled(name: str, classes: Classes = None) -> Dataset:
 
 
 def clouds(rows: int = 1000, dim: int = 10, separation: float = 2.0, seed: int = 0) -> Dataset:
-    """Equally many rows from N(−m, I) and N(m, I), labelled −1 and +1, in random order.
+    """Draw two Gaussian clouds, N(−m, I) with the label −1 and N(m, I) with the label +1.
 
-    m lies along (1, …, 1), and ‖2m‖ = `separation`.
+    The mean m lies along (1, …, 1).
+
+    Args:
+        rows: the number of rows, half of which are in each cloud.
+        dim: the number of features.
+        separation: the distance ‖2m‖ between the two means.
+        seed: the seed of the draws.
+
+    Returns:
+        A `Dataset` whose rows are in random order.
     """
     rows, dim = checks.count("rows", rows, 2), checks.count("dim", dim, 1)
     separation = float(checks.number("separation", separation, zero=True))

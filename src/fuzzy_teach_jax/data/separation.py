@@ -1,4 +1,4 @@
-"""Data on which a loss keeps falling as the weights grow, so that no minimiser exists."""
+"""Detecting data on which a loss falls for ever as the weights grow, so that it has no minimum."""
 
 import numpy as np
 from jaxtyping import Float
@@ -27,7 +27,7 @@ def not_converged(has_decay: bool) -> ValueError:
 
 
 def falling_sides(losses: RowLosses, y: Labels) -> Float[np.ndarray, "rows"]:
-    """±1 where a row's loss falls for ever as its score goes to ±∞, and otherwise 0."""
+    """Return ±1 for each row whose loss falls for ever as its score goes to ±∞, and otherwise 0."""
     labels, rows = np.unique(y, return_inverse=True)
     scores = np.concatenate([[0], 2.0 ** np.arange(-2, 6, 0.5), 2.0 ** np.arange(6, 200, 8)])
     sides = np.zeros(len(labels))
@@ -35,14 +35,18 @@ def falling_sides(losses: RowLosses, y: Labels) -> Float[np.ndarray, "rows"]:
         grid = np.broadcast_arrays(side * scores, labels[:, None])
         slopes = losses.with_slopes(grid[0].ravel(), grid[1].ravel())[1]
         falls = -side * np.nan_to_num(slopes).reshape(len(labels), -1)
-        # A slope that fades until it underflows is not one that ends, as the hinge's does.
+        # A slope that shrinks until it underflows still counts as falling. One that drops to 0 at
+        # once, as the hinge's does, does not.
         fades = ((falls > 0) & (falls < 1e-9 * falls[:, :1])).any(axis=1) | (falls[:, -1] > 0)
         sides[fades & (falls >= 0).all(axis=1)] = side
     return sides[rows]
 
 
 def separable(design: Matrix, sides: Float[np.ndarray, "rows"]) -> bool:
-    """Whether some direction moves a score to its falling side, and none in any other way."""
+    """Say whether some change of w moves scores only toward their `sides`, by a linear program.
+
+    At least one score must move, and those whose side is 0 must stay where they are.
+    """
     from scipy.optimize import LinearConstraint, milp
 
     if not design.size:
@@ -55,7 +59,10 @@ def separable(design: Matrix, sides: Float[np.ndarray, "rows"]) -> bool:
 
 
 def classes_separable(design: Matrix, shares: PerClass) -> bool:
-    """`separable` for a softmax with these class probabilities. Large data may get a false no."""
+    """Say whether a softmax with these class probabilities has no minimiser.
+
+    For large data only a cheaper test or none is made, so separable classes may be missed.
+    """
     classes = shares.shape[1]
     if design.size * classes**2 > _LARGEST_PROGRAM:
         # One class against the rest is a far smaller program, and is the usual case.

@@ -1,4 +1,4 @@
-"""Which mark separates the columns of a table."""
+"""Guessing which character separates the columns of a table."""
 
 import re
 from itertools import chain
@@ -7,13 +7,13 @@ from .layout import HEAD_LINES, extent, later_half
 from .text import COMMENT, is_number, is_value, split_cells
 
 _SEPARATORS = ("\t", ";", "|", ",")
-_LETTER = re.compile(r"[^\W\d_eE]")  # but for an exponent's
+_LETTER = re.compile(r"[^\W\d_eE]")  # This matches any letter but the e of an exponent.
 _DECIMAL_COMMAS = re.compile(r"([-+]?\d+(,\d+)?(\s+|$))+")
 _THOUSANDS = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 
 
 def find_separator(lines: list[str], decimal: str | None, may_be_one_column: bool = False) -> str:
-    """The mark that sets the most numbers apart, or a space for any run of spaces and tabs."""
+    """Return the separator that yields the most numbers, or " " for runs of spaces and tabs."""
     lines = [line for line in lines if re.search(r"\w", line) and not COMMENT.match(line)]
     head = lines[:HEAD_LINES]
     bare = [line.strip() for line in head if not _LETTER.search(line)]
@@ -38,9 +38,10 @@ def find_separator(lines: list[str], decimal: str | None, may_be_one_column: boo
 
 
 def _is_aligned(lines: list[str]) -> bool:
-    """Whether runs of spaces and tabs make the rows equally long, where single tabs do not.
+    """Say whether the columns are aligned by runs of spaces and tabs, not split by single tabs.
 
-    Otherwise two tabs enclose a gap, and a space belongs to its cell.
+    That is so if the runs make the rows equally long where single tabs do not. Otherwise two tabs
+    enclose an empty cell, and a space belongs to its cell.
     """
     head = lines[:HEAD_LINES]
     rows = [line for line in head if "\t" in line.strip()] + later_half(head)

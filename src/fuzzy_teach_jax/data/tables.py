@@ -1,4 +1,4 @@
-"""The cells of a text table. We say which lines are its rows, and pandas reads them."""
+"""Reading the cells of a text table. This module picks out its rows, and pandas parses them."""
 
 import csv
 import io
@@ -21,12 +21,13 @@ _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 class Table(NamedTuple):
+    """The cells of a text table, as numbers where they are numbers and otherwise as text."""
     numbers: Float[np.ndarray, "rows columns"]
-    """NaN where a cell is empty or holds text, except that True and False are 1 and 0."""
+    """The cells, with NaN where one is empty or holds text. True and False are 1 and 0."""
     texts: dict[int, dict[int, str]]
-    """That text, by column and then by row."""
+    """The cells that hold text, by column and then by row."""
     whole: Bool[np.ndarray, "columns"]
-    """Every cell is written as a whole number."""
+    """For each column, whether every cell is written as a whole number."""
     lines: Int[np.ndarray, "rows"]
     layout: Layout
     comments: dict[int, str]
@@ -67,7 +68,7 @@ class Table(NamedTuple):
         return bool(is_long or is_third_class or (below % 1 > 0).mean(axis=0).max() > 0.5)
 
     def counts_rows(self, column: int, *, as_written: bool = True) -> bool:
-        """Whether `column` is 0, 1, 2, … or 1, 2, 3, …. Unless `as_written`, 1.0 will do for 1."""
+        """Say whether `column` is 0, 1, 2, … or 1, 2, 3, …. With `as_written`, 1.0 is not 1."""
         numbers = self.numbers[:, column]
         counts = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
         return bool(counts and (self.whole[column] or not as_written))
@@ -76,7 +77,7 @@ class Table(NamedTuple):
 def read_table(
     lines: list[str], sep: str, decimal: str | None, header: int | bool | None = None
 ) -> Table:
-    """If `decimal` or `header` is None, it follows from the first rows."""
+    """Read a table from its lines. If `decimal` or `header` is None, it is guessed."""
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
     rows, comments = _rows_and_comments(lines, sep, header)
@@ -97,7 +98,7 @@ def read_table(
 def _rows_and_comments(
     lines: list[str], sep: str, header: int | bool | None
 ) -> tuple[dict[int, str], dict[int, str]]:
-    """Both by their first line, counted from 1. Empty rows are left out."""
+    """Return the non-empty rows and the comments, each keyed by its first line, counted from 1."""
     rows, comments, last = {}, {}, 0
     has_content = re.compile(rf'[^\s"{re.escape(sep)}]').search
     lines = [line.replace("\t", " ").strip() for line in lines] if sep == " " else lines
@@ -123,7 +124,7 @@ def _rows_and_comments(
 
 
 def _parse(rows: dict[int, str], sep: str, decimal: str, width: int) -> pd.DataFrame:
-    """`width` columns. A longer row is refused, since its cells may have shifted."""
+    """Parse the rows into `width` columns. A longer row is refused, as its cells may be shifted."""
     for line, text in rows.items():
         if text.count(sep) >= width and (count := extent(split_cells(text, sep))) > width:
             raise ValueError(
@@ -142,7 +143,7 @@ def _parse(rows: dict[int, str], sep: str, decimal: str, width: int) -> pd.DataF
 def _sort_out(
     cells: pd.Series, decimal: str, grouped: bool
 ) -> tuple[Float[np.ndarray, "rows"], dict[int, str]]:
-    """The numbers and the text of a column in which pandas met text."""
+    """Split a column in which pandas met text into its numbers and its text."""
     codes, distinct = pd.factorize(cells)
     # pandas may have read a stretch of the column as floats. An empty cell has the code −1.
     spelled = [str(c).replace(".", decimal) if isinstance(c, float) else str(c) for c in distinct]

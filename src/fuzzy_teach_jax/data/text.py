@@ -1,4 +1,4 @@
-"""Text files and their cells: what is a comment, a number or a gap."""
+"""Reading text files, and telling whether a cell is a number, a word or a missing value."""
 
 import csv
 import lzma
@@ -16,14 +16,15 @@ from pandas.io.common import get_handle
 
 FORMATS = "CSV, TSV, ARFF, LIBSVM, .npz and .mat files are read, so export it as one of those"
 FLAGS = {"false": 0.0, "true": 1.0}
-COMMENT = re.compile(r"\s*#+(\s|$)")  # with the space, or a spreadsheet's #N/A would be one
+# A space must follow the #, or a spreadsheet's #N/A would be a comment.
+COMMENT = re.compile(r"\s*#+(\s|$)")
 _MISSING = re.compile(r"|n/?a|<na>|nan|null|none|\?|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\xa0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Makes whatever goes wrong with a file a ValueError that names it."""
+    """Turn any error in reading a file into a `ValueError` that names the file."""
     try:
         yield
     except (OSError, ImportError) as error:
@@ -51,7 +52,7 @@ def split_cells(line: str, sep: str) -> list[str]:
 
 
 def to_number(cell: str, decimal: str = ".", *, grouped: bool = False) -> float:
-    """NaN unless `cell` is a number. `grouped` admits the other mark between thousands."""
+    """Parse a number, or return NaN. `grouped` admits the other mark between thousands."""
     cell = cell.replace("−", "-")
     other = "," if decimal == "." else "."
     match = _GROUPED.fullmatch(cell)
@@ -64,7 +65,7 @@ def to_number(cell: str, decimal: str = ".", *, grouped: bool = False) -> float:
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Say whether `cell` is a number with either decimal mark."""
     return any(not math.isnan(to_number(cell, mark, grouped=True)) for mark in ".,")
 
 
@@ -81,7 +82,7 @@ def is_word(cell: str) -> bool:
 
 
 def spell(number: float) -> str:
-    """The shortest text that reads back as `number`, and none for NaN."""
+    """Return the shortest text that reads back as `number`, or an empty string for NaN."""
     return "" if math.isnan(number) else repr(float(number) + 0.0).removesuffix(".0")
 
 

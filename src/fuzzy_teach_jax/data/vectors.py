@@ -15,11 +15,23 @@ from .text import read_lines, reading
 def read_vectors(
     path: str | PathLike[str], decimal: str | None = None
 ) -> Float[np.ndarray, "rows columns"]:
-    """A `.npy` file, or a text table of numbers, with one vector per row.
+    """Read weight vectors, such as starts or targets, from a file with one vector in each row.
 
-    A text table with a single column is one vector, which is how `numpy.savetxt` writes one.
-    Rows of text above the numbers (a title, a header) and empty rows and columns are passed over.
-    The separator follows from the content, and so does `decimal` unless it is given.
+    A text table with a single column is one vector, which is how `numpy.savetxt` writes one. A
+    title or a header above the numbers is skipped, and so are empty rows and columns. The separator
+    follows from the content.
+
+    Args:
+        path: a `.npy` file, or a text table of numbers.
+        decimal: a text table's decimal mark, `"."` or `","`. By default it follows from the
+            content.
+
+    Returns:
+        A float64 array with shape (vectors, d).
+
+    Raises:
+        ValueError: if the file cannot be read or holds anything but numbers, or if its first row or
+            column seems to be an index.
     """
     with reading(path := Path(path).expanduser()):
         if path.suffix.lower() != ".npy":
@@ -48,7 +60,7 @@ def _from_table(path: Path, decimal: str | None) -> Float[np.ndarray, "rows colu
         advice = "remove it, or write its numbers like 1.0 to keep it"
         if table.layout.names and table.counts_rows(used[0]):
             raise ValueError(f"the first column seems to number the rows; {advice}")
-        first = table.layout.first_row  # of which a short 1, 2, 3 is a likely start
+        first = table.layout.first_row  # A short row such as 1, 2, 3 is more likely to be weights.
         if table.counts_columns() and (len(first) > 3 or counts_up(first, 0)):
             raise ValueError(f"the first row seems to number the columns; {advice}")
     return numbers.T if len(used) == 1 else numbers

@@ -11,7 +11,7 @@ Matrix = Float[np.ndarray, "_ _"]
 
 
 def design_of(x: Rows, intercept: bool) -> Matrix:
-    """x in float64, with a column of ones for an intercept."""
+    """Return the design matrix: x in float64, with a column of ones for an intercept."""
     width = x.shape[1] + intercept
     devices.require_memory(
         40 * (len(x) + 2 * width) * width, "use fewer rows or features", host=True
@@ -22,11 +22,15 @@ def design_of(x: Rows, intercept: bool) -> Matrix:
 
 
 def whitening(design: Matrix, decay: Weights) -> Matrix:
-    """B such that in w = Bv the squared loss has the Hessian I, and w is as short as it can be."""
+    """Return a basis B such that, with w = Bv, the squared loss has the Hessian I in v.
+
+    Of the weights that give the same scores, Bv is the shortest.
+    """
     rows, width = design.shape
     used = np.flatnonzero(design.any(axis=0))
     stacked = np.vstack([design[:, used] / np.sqrt(rows), np.diag(np.sqrt(decay[used]))])
-    # Columns of one size, so that a feature in small units is not taken for a collinear one.
+    # The columns are scaled to one size, so that a feature in small units is not taken for a
+    # collinear one.
     sizes = np.abs(stacked).max(axis=0)
     stacked /= sizes
     _, singular, directions = np.linalg.svd(np.linalg.qr(stacked, mode="r"))

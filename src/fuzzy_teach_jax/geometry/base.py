@@ -71,7 +71,9 @@ class Geometry(Part):
         return self.potential(w) - self.potential(v) - dot(self.to_dual(v), w - v)
 
     def tangent(self, v: Vector) -> Vector:
-        """Return the part of a dual vector v that acts within W: on the simplex, v minus its mean.
+        """Return the part of a dual vector v that acts within W.
+
+        On the simplex it is v − mean(v).
         """
         return self.domain.tangent(v)
 

@@ -36,8 +36,7 @@ class Domain(Part):
 
     @abstractmethod
     def why_outside(self, w: np.ndarray, slack: float) -> str | None:
-        """Say how a row of `w` is outside the set by more than a relative `slack`, or return None.
-        """
+        """Say how a row of `w` is outside by more than a relative `slack`, or return None."""
 
     def support(self, v: Vector) -> Scalar:
         """Return the support function, the largest ⟨v, w⟩ in the set, if the set is bounded."""

@@ -39,8 +39,7 @@ def activation_from(given: Activation | str) -> Activation:
 
 
 class Predictor(Part):
-    """The interface that a student needs of its model, whether a `Model` or the paper's `Neuron`.
-    """
+    """What a student needs of its model, whether that is a `Model` or the paper's `Neuron`."""
 
     input_rank: ClassVar[Any] = None
     """The number of axes of one x, if that is known."""

@@ -38,7 +38,9 @@ class Function(Model):
 
     apply: Callable[[Any, Array], Array]
     assemble: Callable[[list[Array]], Any] = eqx.field(repr=False)
-    """Rebuilds the pytree from the parameters' arrays. As a function it keeps other leaves static.
+    """Rebuilds the pytree from the parameters' arrays.
+
+    Being a function, it keeps the rest static.
     """
     shapes: tuple[Shape, ...] = eqx.field(static=True)
     features: Shape | None = eqx.field(static=True)

@@ -12,8 +12,7 @@ from .gradients import ByLayers, Gradients, Layer, Slope
 
 
 class Neuron(Predictor):
-    """The model σ(⟨w, x⟩), in any dimension. With an `intercept`, w's last entry joins the score.
-    """
+    """The model σ(⟨w, x⟩) in any dimension. With an `intercept`, w's last entry is added."""
 
     activation: Activation | None
     intercept: bool = eqx.field(static=True)

@@ -27,8 +27,7 @@ ROUNDING = 1e-11
 
 
 class SeparatorError(RuntimeError):
-    """Raised by `play` if an adversary's instances or separator fail the check of norms or margin.
-    """
+    """Raised by `play` if an adversary's instances or separator have the wrong norm or margin."""
 
 
 @dataclass(frozen=True, eq=False)

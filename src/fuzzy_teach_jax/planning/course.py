@@ -61,8 +61,7 @@ class Course(eqx.Module):
     on_ray: bool = eqx.field(static=True)
 
     def example(self, w: Vector, control: Control) -> Example:
-        """Return the example for a control, whose last entry chooses y and whose others choose x.
-        """
+        """Return the example for a control. Its last entry chooses y, and the others choose x."""
         student, x, y = self.student, self.x_bound(control[:-1]), self.y_bound(control[-1:])[0]
         if self.on_ray:
             x = x[0] * polar(student.split(w - self.target)[0])[1]

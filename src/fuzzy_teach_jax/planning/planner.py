@@ -1,5 +1,4 @@
-"""`plan`, which tries the greedy sequence and then ever shorter ones, replaying each to check it.
-"""
+"""`plan`, which tries the greedy sequence and then shorter ones, and replays each as a check."""
 
 import math
 from collections.abc import Sequence

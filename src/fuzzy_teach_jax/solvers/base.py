@@ -39,15 +39,19 @@ class Solver(Part):
 
     @abc.abstractmethod
     def solve(self, curve: Curve) -> Solution:
-        """Find the s in (0, `curve.reach`] with the most `curve.progress`, and return
-        `curve.at(s)`.
+        """Find the s in (0, `curve.reach`] with the most `curve.progress`.
 
         No gradient passes through the search, so it need not be differentiable.
+
+        Args:
+            curve: the examples of one half-line, and the score on which they compete.
+
+        Returns:
+            `curve.at(s)` for the best s.
         """
 
     def best_on(self, line: Line, start: Start, wanted: Flag) -> Choice:
-        """Find the example that minimises Eq. 6 on `line`. The search is skipped unless `wanted`.
-        """
+        """Find the example that minimises Eq. 6 on `line`. Skip the search unless `wanted`."""
         return self.solve_all(line, wanted, Choice.nothing(line))
 
     def needs_start(self, line: Line) -> bool:

@@ -100,8 +100,7 @@ class Curve:
         return self.gain(s) < self.best_gain
 
     def is_root(self, s: Scalar, slack: Number = 0) -> Bool[Array, ""]:
-        """Say whether q = q* within rounding and `slack`, with no jump that rounding could cross.
-        """
+        """Say whether q = q* within rounding and `slack`, at a safe distance from any jump."""
         gain, best = self.gain(s), self.best_gain
         solves = jnp.abs(gain - best) <= best * (self.line.tolerance + slack)
         spread = jnp.maximum(*(jnp.abs(self.gain(s, side) - gain) for side in (-1, 1)))

@@ -85,8 +85,7 @@ class Family(eqx.Module):
         return np.concatenate([[0], steps, [2.0**octaves]]).astype(self.dtype)
 
     def locate(self, line: Line) -> "Place":
-        """Find where `line` lies in the grid. The ratio's bits give its index, with no logarithm.
-        """
+        """Find where `line` lies in the grid. The ratio's bits give its index without a log."""
         a, b, count = line.a, line.b, len(self.ratios)
         sector = jnp.where(b >= 0, 0, jnp.where(a > 0, 1, 2)).astype(jnp.int32)
         p, n = jnp.where(sector == 1, a, line.distance), jnp.abs(jnp.where(sector == 2, a, b))

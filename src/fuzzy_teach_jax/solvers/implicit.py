@@ -1,12 +1,13 @@
-"""How the best point of a curve moves when the problem does.
+"""The derivatives of a curve's best point, by the implicit function theorem.
 
-Each kind of optimum is pinned by its own condition, which is differentiated in place of the search:
+Each kind of optimum is defined by its own condition, which is differentiated in place of the
+search:
 
     a root     q = q*
     the edge   s = reach
     a jump     the loss, which is continuous, is the same on both sides
     a plateau  progress is a fixed share of its limit
-    a hump     q is the same just before and just after, which also holds at a kinked top
+    a peak     q is the same just before and just after, which also holds at a kink
 """
 
 import jax
@@ -20,10 +21,10 @@ from .local import ACROSS
 
 
 def differentiable_solution(curve: Curve, solution: Solution) -> Scalar:
-    """`solution.s`, with its derivatives in everything that `curve` depends on."""
+    """Return `solution.s`, with its derivatives in everything that `curve` depends on."""
     line, best = curve.line, curve.best_gain
     s, limit, error = jax.lax.stop_gradient((solution.s, solution.limit, line.residual_error))
-    # Wide enough to see past rounding, and no wider.
+    # The finite difference is just wide enough to rise above rounding error.
     width = jnp.minimum(jnp.cbrt(epsilon(s) + error / 32), 0.25)
     spans, roundings = jnp.array([[-1, 1, 0, 0, 0], [0, 0, -ACROSS, 0, ACROSS]], s.dtype)
     before, after, below, here, above = jax.vmap(curve.gain)(s * (1 + width * spans), roundings)
@@ -39,7 +40,7 @@ def differentiable_solution(curve: Curve, solution: Solution) -> Scalar:
     across = jnp.where(jump, ACROSS, 0).astype(s.dtype)
 
     def condition(s: Scalar) -> Scalar:
-        # The rules that do not apply look at s itself, where the loss is known to be finite.
+        # The conditions that do not apply are evaluated at s itself, where the loss is finite.
         ends = jnp.stack([s * (1 - width), jnp.where(plateau, limit, s * (1 + width))])
         gains = jax.vmap(curve.gain)(ends)
         sides = jnp.stack([-across, across])

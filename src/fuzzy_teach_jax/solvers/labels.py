@@ -11,13 +11,13 @@ LABELS = ("value", "sign", "either", "free")
 
 
 def labels_for(student: Student, asked: str | None) -> str:
-    """The kind that was `asked` for, or else the default of the student's loss."""
+    """Return the kind of label that was `asked` for, or else the default of the student's loss."""
     labels = asked or getattr(student.loss, "default_labels", "value")
     return checks.choice("default_labels", labels, LABELS)
 
 
 def truthful(student: Student, labels: str) -> str:
-    """`labels`, or the nearest truthful kind if they leave the teacher a choice."""
+    """Return `labels`, or the nearest truthful kind if they leave the teacher a choice."""
     if labels == "free":
         return "sign" if student.needs_signs else "value"
     return "sign" if labels == "either" else labels
@@ -31,7 +31,10 @@ def label(
     chosen: Number,
     intercept: Number | None = None,
 ) -> Scalar:
-    """The label of x = length·e, where `target` is ⟨w*, e⟩; `chosen` if the teacher may choose."""
+    """Return the label of x = length·e for a unit vector e, where `target` is ⟨w*, e⟩.
+
+    If the kind of label leaves the teacher a choice, the label is `chosen`.
+    """
     score = length * target if intercept is None else length * target + intercept
     if labels == "sign" and intercept is None:
         score = jnp.sign(length) * target  # the product could underflow
@@ -46,12 +49,12 @@ def label_at(student: Student, labels: str, score: Scalar, chosen: Number) -> Sc
 
 
 def sign_label(score: Scalar) -> Scalar:
-    """−1 below 0, and +1 from 0 up."""
+    """Return −1 for a negative score, and otherwise +1."""
     return jnp.where(score < 0, -1, 1).astype(score.dtype)
 
 
 def label_of(student: Student, labels: str, x: Vector, target: Vector, chosen: Number) -> Scalar:
-    """`label`, for any x."""
+    """Return the label of any vector x, by the same rule as `label`."""
     (length, direction), (weights, intercept) = polar(x), student.split(target)
     along = dot(weights, direction)
     return label(student, labels, length, along, chosen, intercept if student.intercept else None)

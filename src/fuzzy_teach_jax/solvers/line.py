@@ -28,12 +28,15 @@ from .labels import label
 from .score import Score
 
 STAND_OFF = 32
-"""⟨w, x⟩ is kept this many ε·‖w‖‖x‖ from a jump, so that no replay in d dimensions crosses it."""
+"""The rounding margin, in units of ε·‖w‖‖x‖.
+
+⟨w, x⟩ is kept this far from a jump, so that a replay in d dimensions lands on the same side.
+"""
 DETAIL = (2.0**-10, 2.0**12)
-"""Losses are expected to have their humps and jumps where ⟨w, x⟩ and residuals lie in between."""
+"""The range of ⟨w, x⟩ and of the residual in which a loss's peaks and jumps are expected."""
 
 Pairs = tuple[Float[Array, "paths"], Float[Array, "paths"]]
-"""The two numbers that single out each of several paths."""
+"""Two parameters for each of several paths, such as the sign of s and the label."""
 
 
 class Choice(NamedTuple):
@@ -43,7 +46,7 @@ class Choice(NamedTuple):
     y: Scalar
     helps: Bool[Array, ""]
     solution: Solution
-    """With ‖x‖ as its s."""
+    """The solver's answer, with ‖x‖ as its s."""
 
     @classmethod
     def of(cls, curve: Curve, solution: Solution) -> "Choice":
@@ -52,7 +55,7 @@ class Choice(NamedTuple):
 
     @classmethod
     def at_root(cls, line: "Line", s: Scalar, y: Scalar, is_root: Bool[Array, ""]) -> "Choice":
-        """A root of Eq. 14 if `is_root`, and otherwise an example that does not help."""
+        """Make a root of Eq. 14 if `is_root`, and otherwise an example that does not help."""
         progress = jnp.where(is_root, line.score.most_progress(s.dtype), 0)
         solution = Solution(jnp.abs(s), progress, is_root, jnp.zeros_like(s), jnp.bool_(False))
         return cls(s, y, is_root, solution)
@@ -63,7 +66,7 @@ class Choice(NamedTuple):
 
     @property
     def progress(self) -> Scalar:
-        """0 unless it helps."""
+        """The example's progress, or 0 if it does not help."""
         return jnp.where(self.helps, self.solution.progress, 0)
 
     @property
@@ -98,30 +101,31 @@ class Line(eqx.Module):
     """Whether `gain` is q, so that a root is optimal, and formulas and the survey apply."""
 
     def stored(self) -> "Line":
-        """This line, with a, b and its norms computed once and not in each kernel of a search."""
+        """Return this line with its numbers stored, so that kernels do not compute them again."""
         names = "a", "b", "distance", "weight_norm"
         return replace(self, **computed_once({name: getattr(self, name) for name in names}))
 
     def gain(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
-        """q, with ⟨w, x⟩ and y moved by `rounding` times the most that rounding could."""
+        """Return the gain q, with ⟨w, x⟩ and y moved by `rounding` times their rounding error."""
         if self.labels == "value" and not _is_zero(rounding):
-            y = y * (1 + rounding * 2 * epsilon(y))  # which matters where w is far shorter than w*
+            # The label's rounding matters where w is far shorter than w*.
+            y = y * (1 + rounding * 2 * epsilon(y))
         # XLA would merge a division here with one inside the slope, and their product can overflow.
         return s * (self.student.slope(self.output(s, rounding), y) * (1 / self.distance))
 
     def loss(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
-        """The student's loss, likewise. It has a kink where q has a jump."""
+        """Return the student's loss, with `rounding` as for `gain`. It has a kink where q jumps."""
         return self.student.loss_at(self.output(s, rounding), y).astype(s.dtype)
 
     def output(self, s: Scalar, rounding: Number = 0) -> Scalar:
-        """⟨w, x⟩."""
+        """Return ⟨w, x⟩, moved by `rounding` times the rounding margin."""
         if _is_zero(rounding):
             return s * self.a
-        # The cap leaves a residual near the rounding floor a safe sign.
+        # The cap keeps the sign of a residual that is near the rounding floor.
         return s * (self.a + rounding * jnp.minimum(self.stand_off, self.distance / 2))
 
     def prediction(self, s: Scalar) -> Scalar:
-        """σ(⟨w, x⟩)."""
+        """Return the prediction σ(⟨w, x⟩)."""
         return self.student.predict(self.output(s)).astype(s.dtype)
 
     def label(self, s: Scalar, chosen: Number) -> Scalar:
@@ -135,12 +139,12 @@ class Line(eqx.Module):
 
     @property
     def stand_off(self) -> Scalar:
-        """How far rounding may move ⟨w, x⟩, per unit of length."""
+        """The most that rounding may move ⟨w, x⟩, per unit of length."""
         return STAND_OFF * epsilon(self.a) * self.weight_norm
 
     @property
     def residual_error(self) -> Scalar:
-        """The stand-off as a share of the residual. It grows from about ε to 1 as w nears w*."""
+        """The rounding margin as a share of the residual. It grows from about ε as w nears w*."""
         return jnp.minimum(self.stand_off * (1 / self.distance), 2)
 
     @property
@@ -161,13 +165,13 @@ class Line(eqx.Module):
 
     @property
     def extreme_label(self) -> Scalar:
-        """The bound on free labels. With none, one sure to give the squared loss a root."""
+        """The bound on free labels, or with no bound a label that gives the squared loss a root."""
         best_gain = self.score.best_gain
         ample = 2 * (jnp.sqrt(best_gain) * self.scale + best_gain * self.distance / self.radius)
         return jnp.where(jnp.isinf(self.label_bound), ample, self.label_bound)
 
     def moving_with_edge(self, s: Scalar) -> Scalar:
-        """s, or ±`reach` if it is that within rounding, which then gives its derivative."""
+        """Return s, but ±`reach` if s is at the edge, so that it gets the edge's derivative."""
         at_edge = jnp.abs(s) >= self.reach * (1 - self.tolerance)
         return jnp.where(at_edge, jnp.sign(s) * self.reach, s)
 
@@ -180,7 +184,7 @@ class Line(eqx.Module):
         return signs, labels if self.labels == "either" else labels * self.extreme_label
 
     def half_line(self, side: Scalar, chosen: Scalar) -> Curve:
-        """The examples whose s has the sign of `side`."""
+        """Return the curve of the examples whose s has the sign of `side`."""
         sign = jnp.where(side < 0, -1, 1).astype(self.a.dtype)
         return self.curve(lambda s: (sign * s, self.label(sign * s, chosen)))
 
@@ -207,6 +211,6 @@ class Line(eqx.Module):
         return self.best_of(jax.lax.map(best_on, pairs))
 
     def best_of(self, choices: Choice) -> Choice:
-        """The best of stacked examples; among equals, the one of least ‖x‖."""
+        """Pick the best of stacked examples. Among equals, it is the one of least ‖x‖."""
         best = best_of(choices.solution, self.tolerance, choices)
         return best.with_solution(unresolved=jnp.any(choices.solution.unresolved) & ~best.is_root)

@@ -21,6 +21,7 @@ Inputs = Float[Array, "size features"]
 
 
 def hold_for(forecast: Forecast) -> bool:
+    """Say whether this module's closed forms apply to the student and the forecast."""
     student = forecast.student
     is_linear = student.predictor.weight_matrix(forecast.w) is not None
     is_squared = student.closed_form_name == "squared"
@@ -28,7 +29,7 @@ def hold_for(forecast: Forecast) -> bool:
 
 
 def best_inputs(forecast: Forecast, radius: Number, size: int) -> Inputs:
-    """Each x goes along the vⱼ that gains the most from it, given those before.
+    """Choose `size` inputs greedily, each along the vⱼ where it removes the most error.
 
     If the radius is below √(k·q*), several may share a vⱼ. Those that are not needed are 0.
     """

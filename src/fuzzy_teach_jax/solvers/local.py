@@ -1,4 +1,4 @@
-"""Local methods in one positive variable: Newton's method, a parabola, bisection and a climb."""
+"""Local methods in one positive variable: Newton, a parabolic fit, bisection, pattern search."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,11 +16,11 @@ from ..core.vectors import epsilon, from_bits, to_bits
 from .curve import NOISE, Curve
 
 ACROSS = 3
-"""An answer stands one rounding off a jump, so this many reach the jump's other side."""
+"""An answer lies one rounding margin from a jump, so this many margins reach its other side."""
 
 
 def newton(curve: Curve, s: Scalar, most: Scalar) -> Scalar:
-    """A few steps of Newton's method for q(s) = q*, up to s = `most`. The caller checks the result.
+    """Take a few Newton steps for q(s) = q*, up to s = `most`. The caller checks the result.
 
     Locally q ∝ sᵖ, so s should be multiplied by (q*/q)^(1/p). The Padé form (1 + h)/(1 − h) of
     that, with h = (q* − q)/(p·(q* + q)), needs no logarithm and is exact for p = 1. Its absolute
@@ -30,16 +30,17 @@ def newton(curve: Curve, s: Scalar, most: Scalar) -> Scalar:
     for _ in range(2 if s.dtype == jnp.float32 else 4):
         gain, rise = (per_best * value for value in jax.jvp(curve.gain, (s,), (s,)))  # rise = p·q
         part, whole = (1 - gain) * gain, (1 + gain) * rise  # h = part/whole
-        # A CPU overlaps the runs of a short kernel, but waits on each division of a long one.
+        # Each step gets a kernel of its own, since a CPU overlaps the runs in a short kernel but
+        # waits for each division in a long one.
         s = computed_once(jnp.minimum(s * jnp.abs((whole + part) / (whole - part)), most))
     return s
 
 
 def parabola(curve: Curve, s: Scalar) -> tuple[Scalar, Flag]:
-    """The top of a smooth hump of q near s, or the edge, and whether the curve confirms it.
+    """Find a smooth peak of q near s, or the edge, and say whether the curve confirms it.
 
-    It fits a parabola to three samples, more closely in each round. If the hump is smooth, q at
-    the vertex is what the parabola predicts. A kink or a jump fails that test.
+    It fits a parabola to three samples, more closely in each round. If the peak is smooth, q at the
+    vertex is what the parabola predicts. A kink or a jump fails that test.
     """
     error = curve.line.tolerance
     finest = jnp.minimum(jnp.sqrt(jnp.sqrt(error)) / 4, 0.25)
@@ -59,7 +60,7 @@ def parabola(curve: Curve, s: Scalar) -> tuple[Scalar, Flag]:
 
 
 def is_beside_a_drop(curve: Curve, s: Scalar, gain: Scalar) -> Flag:
-    """Whether q falls away from `gain`, or stops being finite, within a few roundings of s."""
+    """Say whether q drops below `gain`, or is not finite, within a few rounding margins of s."""
     beyond = jnp.minimum(curve.gain(s, -ACROSS), curve.gain(s, ACROSS))
     return ~(beyond >= gain * (1 - NOISE - 16 * curve.line.residual_error))
 
@@ -67,7 +68,7 @@ def is_beside_a_drop(curve: Curve, s: Scalar, gain: Scalar) -> Flag:
 def bisect(
     holds: Callable[[Scalar], Flag], low: Scalar, high: Scalar, needed: Flag
 ) -> tuple[Scalar, Scalar]:
-    """Two neighbouring floats in [low, high], at the first of which `holds` and at the second not.
+    """Find two neighbouring floats in [low, high] such that `holds` is true at only the first.
 
     It halves the number of floats in between, so it ends after one step for each bit.
     """
@@ -85,7 +86,7 @@ def bisect(
 def climb(
     height: Callable[[Scalar], Scalar], s: Scalar, ratio: Number, reach: Scalar, needed: Flag
 ) -> Scalar:
-    """The highest point within `ratio` of s, by a pattern search. It needs no slope or continuity.
+    """Find the highest point within the factor `ratio` of s. No slope or continuity is needed.
 
     It probes both sides of the best point so far, at half the distance in each round.
     """
@@ -106,12 +107,12 @@ def climb(
 
 
 def _repeat(times: int, needed: Flag, step: Callable, state: Array | tuple) -> Array:
-    """`lax.fori_loop`, which is skipped if no run needs it. The others must ignore its answer."""
+    """Run `lax.fori_loop` if any run needs it. The other runs must ignore the answer."""
 
     def loop(turns: Any) -> Array:
         return jax.lax.fori_loop(jnp.int32(0), turns, step, state)
 
-    if hardware.current().is_cpu:  # which compiles this sooner than a conditional
+    if hardware.current().is_cpu:  # A CPU compiles a loop of zero turns sooner than a conditional.
         return loop(jnp.where(for_any(needed), jnp.int32(times), 0))
     # A GPU would wait for the host at each turn of that loop.
     return jax.lax.cond(for_any(needed), lambda: loop(jnp.int32(times)), lambda: state)

@@ -1,4 +1,4 @@
-"""What the survey finds on one line: its shortest roots, its humps and any limit."""
+"""The survey of one line: its shortest roots, its peaks and any limit of its gain."""
 
 from typing import NamedTuple
 
@@ -24,20 +24,20 @@ class Humps(NamedTuple):
     """The highest local maxima of q, over both signs and all labels."""
 
     s: Float[Array, "humps"]
-    """Signed, and 0 where there is none."""
+    """The signed length of each, or 0 for an empty place."""
     y: Float[Array, "humps"]
     gain: Float[Array, "humps"]
 
 
 class Profile(NamedTuple):
-    """What is found on one line, scaled to p + n = 1. `Survey` explains the fields it shares."""
+    """The survey's findings on one line, scaled to p + n = 1. See `Survey` for other fields."""
 
     roots: Float[Array, "2 levels"]
     humps: Humps
     horizon: Scalar
     """The largest s that is safely short of any false slope."""
     settled: Scalar
-    """Without a radius, the s that stands in for the highest hump's."""
+    """The s to use for the highest peak when there is no radius: the start of any plateau."""
     plateau: Scalar
     rest: Float[Array, "2"]
     is_exhaustive: Flag
@@ -57,7 +57,7 @@ def profile_of(line: Line, points: int, peaks: int) -> Profile:
         return jnp.max(gains_at(s))
 
     def side_of(gains: Float[Array, "half_lines"], tie: Scalar | float) -> Int[Array, ""]:
-        """The first half-line of those whose gain is the highest, within a `tie`."""
+        """Return the first half-line whose gain is the highest, within the relative `tie`."""
         return jnp.argmax(gains >= jnp.max(gains) / (1 + tie + 8 * error))
 
     is_false = jax.vmap(lambda *side: samples.has_false_slope(line.half_line(*side), s))(
@@ -73,14 +73,15 @@ def profile_of(line: Line, points: int, peaks: int) -> Profile:
     side = jax.vmap(lambda gains: side_of(gains, SAME_LENGTH**2 - 1), 1)(gains)[passed]
     roots = jnp.stack([signs[side] * roots * scale, labels[side]])
 
-    # A hump that is clearly lower than something before it is never the best example. A plateau
-    # counts as one hump, at its end, whatever ripples rounding leaves on it.
+    # A peak that is clearly lower than something before it is never the best example. A plateau
+    # counts as one peak, at its end, whatever ripples rounding leaves on it.
     is_level, least, limit = samples.plateau(height, s, heights, record[-1], error)
     index = np.arange(len(s), dtype=np.int32)
     end = jnp.max(jnp.where(heights >= record[-1] * (1 - error), index, 0))
     is_hump = samples.is_hump(heights) & (heights > record * 0.75) & (heights > 0)
     is_hump = jnp.where(is_level & (s >= least), index == end, is_hump)
-    # So are the ripples of a rising curve at residuals so small that a loss like σ(z) − y cancels.
+    # Ripples on a rising curve are ignored too, at residuals so small that a loss like σ(z) − y
+    # suffers cancellation.
     is_clear = s * line.distance > epsilon(s) ** 0.45
     is_hump &= is_clear | (record[np.minimum(index + 16, len(s) - 1)] < 1.1 * heights)
     places = samples.highest(jnp.where(is_hump, heights, 0), peaks)
@@ -104,7 +105,7 @@ def profile_of(line: Line, points: int, peaks: int) -> Profile:
 
 
 def _jumps_up(s: Samples, heights: Samples, error: Scalar) -> Marks:
-    """Where log q has risen to a sample far more steeply than just before and just after it."""
+    """Mark the samples to which log q rises far more steeply than just before and after."""
     rises = jnp.diff(jnp.log(jnp.maximum(heights, jnp.finfo(s.dtype).tiny)))
     gaps = jnp.diff(jnp.log(s))
     beside = jnp.pad(jnp.maximum(rises / gaps, 0), 1, mode="edge")
@@ -115,12 +116,16 @@ def _jumps_up(s: Samples, heights: Samples, error: Scalar) -> Marks:
 def _first_crossings(
     s: Samples, heights: Samples, record: Samples
 ) -> tuple[Float[Array, "levels"], Int[Array, "levels"]]:
-    """For each level, s/√level where the curve first reaches it or else 0, and the next sample."""
+    """Find where the curve first reaches each level.
+
+    Returns:
+        s/√level at that point, or 0 if there is none, and the index of the next sample.
+    """
     steps = 1 + (np.arange(LEVELS_PER_OCTAVE) + 0.5) / LEVELS_PER_OCTAVE
     levels = np.outer(np.exp2(np.arange(-LEVEL_OCTAVES, LEVEL_OCTAVES)), steps).ravel()
     levels = levels.astype(s.dtype)
     after = jnp.clip(jnp.searchsorted(record, levels), 1, len(s) - 1)
-    # Between two samples q is taken for a power of s, which it is in the sparse wings.
+    # Between two samples q is interpolated as a power of s, which it is in the grid's sparse tails.
     x, y = jnp.log2(s), jnp.log2(heights)
     share = jnp.nan_to_num((y[after] - np.log2(levels)) / (y[after] - y[after - 1]))
     root = jnp.exp2(x[after] - share * (x[after] - x[after - 1]) - np.log2(levels) / 2)

@@ -1,6 +1,6 @@
-"""Sampling a curve at every scale, and reading its humps, limits and false slopes off the samples.
+"""Sampling a curve at every scale, and finding its peaks, limits and false slopes.
 
-The survey does this once for each κ, and the scan once for each step that it is asked about.
+The survey does this once for each κ, and the scan once for each step that needs it.
 """
 
 from collections.abc import Callable
@@ -23,14 +23,14 @@ NEARLY_ALL = 0.999
 """The share of a limit's progress to settle for."""
 
 _WING_POINTS = 48
-_PLATEAU_WIDTH = 16  # a top this many times longer than its start is a plateau, not a hump
+_PLATEAU_WIDTH = 16  # A maximum that lasts over this factor in s is a plateau, not a peak.
 _TEST_EVERY = 4  # a false slope holds over an octave or so, and testing for it is costly
 
 
 def grid(curve: Curve, points: int) -> Samples:
-    """`points` values of s, evenly spaced in log s over the curve's detail, and two wings.
+    """Return `points` values of s, evenly spaced in log s over `curve.window`, and two tails.
 
-    The wings grow ever sparser, and run out to the smallest float and to the curve's reach.
+    The tails grow ever sparser, and run out to the smallest float and to the curve's reach.
     """
     info = jnp.finfo(curve.reach.dtype)
     bottom, top = curve.window
@@ -39,7 +39,7 @@ def grid(curve: Curve, points: int) -> Samples:
     share = np.concatenate([flat, np.linspace(0, 1, points), flat + 1]).astype(info.dtype)
     beyond = np.concatenate([-wing[::-1], np.zeros(points), wing]).astype(info.dtype)
     s = jnp.maximum(jnp.exp2(bottom + (top - bottom) * share + beyond), info.tiny)
-    # A sample that misses the reach only by rounding would leave no room to climb beside it.
+    # A sample that misses the reach only by rounding would leave no room to search beside it.
     return jnp.where(s > curve.reach * (1 - 256 * info.eps), curve.reach, s)
 
 
@@ -50,13 +50,13 @@ def spacing(s: Samples, i: Int[Array, ""]) -> Scalar:
 
 
 def has_false_slope(curve: Curve, s: Samples) -> Marks:
-    """Where the student's slope is an artefact of rounding, and the samples next to those.
+    """Mark the samples where the slope is an artefact of rounding, and their neighbours.
 
     Autodiff gives r²/(r² + 1) the slope 2/r once a term of the quotient rule underflows, although
     the loss is flat there. A slope is false if the change of the loss that it predicts fails to
-    happen over a long stretch and short ones of ⟨w, x⟩. That change must be far above the loss's
-    rounding, and above the first change that the loss was seen to resolve. So a loss that cancels
-    near 0 is not accused, nor one whose slope is a surrogate by design.
+    happen, over one long interval of ⟨w, x⟩ and two short ones. That change must be far above the
+    loss's rounding error, and above the first change that the loss was seen to resolve. So a loss
+    with cancellation near 0 is not marked, nor one whose slope is a surrogate by design.
     """
     is_tested = np.pad(np.arange(len(s) - 2 * _WING_POINTS) % _TEST_EVERY == 0, _WING_POINTS)
     is_tested[:_WING_POINTS:_TEST_EVERY] = is_tested[-_WING_POINTS:] = True
@@ -87,8 +87,12 @@ def has_false_slope(curve: Curve, s: Samples) -> Marks:
 
 
 def _predicted_changes(curve: Curve, s: Scalar) -> tuple[Scalar, Float[Array, "3"], Scalar]:
-    """The change of the loss that its slope predicts over a long stretch of ⟨w, x⟩, the share of
-    each stretch's prediction that comes true, and the size of the loss."""
+    """Compare the loss's slope with its finite differences over three intervals of ⟨w, x⟩.
+
+    Returns:
+        The change that the slope predicts over the longest, the ratio of the real to the predicted
+        change over each, and the size of the loss.
+    """
     (signed, y), line, eps = curve.path(s), curve.line, epsilon(s)
     z, residual = line.output(signed), jnp.abs(signed) * line.distance
     short = eps ** (2 / 3) * jnp.stack([residual, jnp.minimum(residual, jnp.abs(z) + 1)])
@@ -100,13 +104,13 @@ def _predicted_changes(curve: Curve, s: Scalar) -> tuple[Scalar, Float[Array, "3
 
 
 def is_hump(heights: Samples) -> Marks:
-    """The local maxima. A flat top counts once."""
+    """Mark the local maxima. A flat one counts once."""
     padded = jnp.pad(heights, 1, constant_values=-jnp.inf)
     return (heights > padded[:-2]) & (heights >= padded[2:])
 
 
 def highest(heights: Float[Array, "n"], count: int) -> Int[Array, "count"]:
-    """The places of the `count` highest."""
+    """Return the indices of the `count` highest entries."""
     # XLA selects from float32 without sorting everything, and a logarithm always fits into it.
     tiny = jnp.finfo(heights.dtype).tiny
     ranks = jnp.where(heights > 0, jnp.log2(jnp.maximum(heights, tiny)), -jnp.inf)
@@ -116,17 +120,20 @@ def highest(heights: Float[Array, "n"], count: int) -> Int[Array, "count"]:
 def plateau(
     height: Callable[[Scalar], Scalar], s: Samples, heights: Samples, top: Scalar, error: Scalar
 ) -> tuple[Flag, Scalar, Scalar]:
-    """Whether `height` levels off at its `top`, and the least s that gets there.
+    """Find whether `height` levels off at its maximum `top`, within the relative `error`.
 
-    If the top is a limit that is only approached, this is the least s that gets 99.9% of the way,
-    and the third answer is an s at which the limit is met within `error`. Otherwise that is 0.
+    Returns:
+        Whether it does, the least s that reaches `top`, and 0. If `top` is a limit that is only
+        approached, the second answer is the least s that reaches 99.9% of it, and the third is an s
+        at which it is met within `error`.
     """
     nearly, fully = NEARLY_ALL * top, (1 - error) * top
     first = jnp.argmax(heights >= nearly)
     second = jnp.minimum(first + 1, len(s) - 1)
     further = height(s[first] * _PLATEAU_WIDTH)
     is_level = (top > 0) & (heights[first] >= nearly) & (further >= nearly)
-    is_level &= further * NEARLY_ALL <= top * (1 + 8 * error)  # or it rises on between samples
+    # If this fails, the curve goes on rising between the samples.
+    is_level &= further * NEARLY_ALL <= top * (1 + 8 * error)
     attained = heights[second] >= fully
     level = jnp.where(attained, fully, nearly)
     ends = s[jnp.maximum(first - 1, 0)], s[second]

@@ -21,16 +21,16 @@ _CLOSER_LOOKS = 16
 class _Look(NamedTuple):
     best: Solution
     oscillates: Flag
-    """Whether q has several humps that matter and are about as narrow as the gaps in the grid."""
+    """Whether q has several high peaks that are about as narrow as the gaps in the grid."""
     stretch: tuple[Scalar, Scalar]
-    """The values of s between which the samples make much of the best progress."""
+    """The range of s whose samples make over a third of the best progress, widened by 2."""
 
 
 def scan(curve: Curve, points: int, peaks: int) -> Solution:
-    """The best point of `curve`: a root, the top of a hump, one side of a jump, or the edge.
+    """Find the best point of `curve`: a root, a peak, one side of a jump, or the edge.
 
-    If there is no root and q oscillates, as for a periodic loss, the stretch that matters is
-    sampled again with 16 times as many points. One loop takes all looks, so it compiles once.
+    If there is no root and q oscillates, as for a periodic loss, the promising range of s is
+    sampled again with 16 times as many points. All passes share one loop, so they compile once.
     """
     whole = samples.grid(curve, points)
     share = np.linspace(0, 1, len(whole), dtype=whole.dtype)
@@ -56,7 +56,7 @@ def scan(curve: Curve, points: int, peaks: int) -> Solution:
 
 
 def _look(curve: Curve, s: Samples, peaks: int) -> _Look:
-    """The best point that the samples `s` lead to."""
+    """Sample the curve at `s`, and refine the best crossings of q* and the best peaks."""
     line, is_real = curve.line, ~samples.has_false_slope(curve, s)
     gains = jax.vmap(curve.gain)(s)
     progress = jnp.where(is_real, curve.score.progress(gains), -jnp.inf)
@@ -73,8 +73,9 @@ def _look(curve: Curve, s: Samples, peaks: int) -> _Look:
     crossed = crosses[crossings]
     before, after = select(crossed, jax.vmap(sides)(crossings), (s[0], s[0]))
 
-    # Their sides compete with the sampled humps for a climb. Standing off a jump, or keeping
-    # short of an overshoot, can take as much as the residual's rounding.
+    # Both sides of each crossing compete with the sampled peaks to start a pattern search. Its
+    # range is widened, since keeping clear of a jump or an overshoot can take as much as the
+    # residual's rounding error.
     humps = samples.highest(jnp.where(is_hump, progress, 0), peaks)
     places = jnp.concatenate([crossings, crossings + 1, humps])
     starts = jnp.concatenate([before, after, jnp.where(is_real[humps], s[humps], s[0])])
@@ -90,7 +91,8 @@ def _look(curve: Curve, s: Samples, peaks: int) -> _Look:
     is_level, least, limit = samples.plateau(curve.progress, s, progress, most, line.tolerance)
     is_level &= curve.unbounded
 
-    # Bisection leaves nothing but the loss's own rounding, such as that of σ(z) − y near z = 0.
+    # After bisection only the loss's own rounding error is left, such as that of σ(z) − y near
+    # z = 0.
     slack = jnp.pad(jnp.where(crossed, NOISE, 0).astype(s.dtype), (0, peaks))
     solutions = jax.vmap(curve.at)(
         jnp.concatenate([after, jnp.where(is_level, least, tops)]), slack
@@ -100,7 +102,7 @@ def _look(curve: Curve, s: Samples, peaks: int) -> _Look:
 
     beside = jnp.pad(progress, 1, mode="edge")
     is_narrow = is_hump & (jnp.minimum(beside[:-2], beside[2:]) < 0.9 * progress)
-    # Near the rounding floor every curve is jagged, and a closer look would not help.
+    # Near the rounding floor every curve is jagged, and finer samples would not help.
     oscillates = (jnp.sum(is_narrow & (progress > most / 10)) > 2) & (line.residual_error < 2**-5)
     matters = progress > most / 3
     high = jnp.minimum(

@@ -25,18 +25,20 @@ from .surveying import survey_of
 
 
 class Search(Solver):
-    """Finds the γ that minimises Eq. 6, globally, at a stated resolution.
+    """The default solver, which finds the γ that minimises Eq. 6 globally, at a set resolution.
 
     It surveys the loss once. A step then runs Newton's method from the survey's estimate of the
-    root of q(γ) = q*. If there is no root, it takes the highest local maximum of q, or the edge
-    ‖x‖ = R. Each answer is checked on the real curve, and slower methods mend one that fails.
+    root of q(γ) = q*, where q* = 2/(L + U). If there is no root, it takes the highest local maximum
+    of q, or the edge ‖x‖ = R. Each answer is checked on the real curve, and slower methods take
+    over if it fails.
 
     Args:
-        points: the samples of each curve, over the lengths where losses have their detail. Raise
-            it for a loss whose humps or steps are narrower than a few percent of their position.
-        peaks: how many humps of each curve are kept, and how many crossings of q* a scan refines.
-        drift: only whether it is 0 matters. 0 scans at every step that has no root, which is far
-            slower, and serves as a check on the survey.
+        points: the number of samples of each curve, over the lengths where losses have their peaks
+            and jumps. Raise it if these are narrower than a few percent of their position.
+        peaks: how many local maxima of each curve are kept, and how many crossings of q* a scan
+            refines.
+        drift: if this is 0, every step that has no root samples its own curve. That is far slower,
+            and serves as a check on the survey. All other values below 1 act alike.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -52,7 +54,7 @@ class Search(Solver):
 
     takes_shortcuts: ClassVar[bool] = True
     solves_by_scan: ClassVar[bool] = declaration(True, "solve")
-    """If not, the survey's humps cannot stand in for `solve`, which gets each step with no root."""
+    """Whether `solve` is this class's scan. If not, it is called at each step with no root."""
     can_drop_branches: ClassVar[bool] = declaration(True, "best_on")
 
     def __init__(self, points: int = 512, peaks: int = 4, drift: float = 0.2) -> None:
@@ -123,7 +125,8 @@ class Search(Solver):
             return closed_form(line).progress
         if (survey := self._survey_of(line)) is None or not self._uses_tops:
             return super().upper_bound(line)
-        top = survey.top(line)  # polishing it gains less than this margin
+        # Polishing this peak would gain less than the 1% that is added below.
+        top = survey.top(line)
         most = jnp.where(top.is_complete, top.gain * (1.01 + 8 * line.tolerance), jnp.inf)
         return line.score.progress(jnp.minimum(most, line.score.best_gain))
 
@@ -136,14 +139,14 @@ class Search(Solver):
 
 
 def _root_near(line: Line, s: Scalar, y: Scalar, stride: float) -> Scalar:
-    """The root that Newton's method finds within `stride` times s, or 0 if it finds none."""
+    """Find a root by Newton's method, up to `stride` times s. Return 0 if there is none."""
     curve = line.half_line(s, y)
     root = local.newton(curve, jnp.abs(s), jnp.minimum(stride * jnp.abs(s), curve.reach))
     return jnp.where(curve.is_root(root), curve.path(root)[0], 0)
 
 
 def _at_root(line: Line, s: Scalar, y: Scalar) -> Choice:
-    """The example at a root s. If s is 0, it does not help."""
+    """Make the example at a root s. If s is 0, it is marked as not helping."""
     return Choice.at_root(line, s, *computed_once((line.label(s, y), s != 0)))
 
 
@@ -152,7 +155,7 @@ def _given_up(line: Line) -> Choice:
 
 
 def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple[Choice, Flag]:
-    """The survey's highest hump or edge, polished, and whether it is sure to be the best."""
+    """Polish the survey's highest peak or edge, and say whether it is sure to be the best."""
     top = survey.top(line)
     curve, start = line.half_line(top.s, top.y), jnp.abs(top.s)
     vertex, is_smooth = local.parabola(curve, start)
@@ -171,7 +174,8 @@ def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple
     def refine(needed: Flag) -> tuple[Choice, Flag]:
         solution, is_at_jump = _refine(curve, s, needed)
         choice = Choice.of(curve, solution)
-        if survey.is_exhaustive:  # so the jump is the loss's own rounding, and no scan follows
+        # In that case the jump is the loss's own rounding error, and no scan follows.
+        if survey.is_exhaustive:
             far = _root_beyond(line, solution.s, needed & is_at_jump)
             choice = select(is_at_jump & far.is_root, far, choice)
         return choice, is_at_jump
@@ -189,7 +193,7 @@ def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple
 
 
 def _root_beyond(line: Line, s: Scalar, needed: Flag) -> Choice:
-    """Where q comes back down to q* on any half-line, well beyond an s at which it jumps up."""
+    """Find where q falls back to q* on any half-line, well beyond an s at which it jumps up."""
 
     def descent(side: Scalar, label: Scalar) -> Choice:
         curve = line.half_line(side, label)
@@ -201,15 +205,17 @@ def _root_beyond(line: Line, s: Scalar, needed: Flag) -> Choice:
 
 
 def _refine(curve: Curve, s: Scalar, needed: Flag) -> tuple[Solution, Flag]:
-    """The best point near s or below it, by methods that are slow but need no smoothness.
+    """Find the best point near s or below it, by slow methods that need no smoothness.
 
     If q(s) is above q*, bisection finds where q passes q*. If that is no root, or if q(s) is below
-    q*, a climb finds the top or stands off the jump. Also returns whether q jumps over q*.
+    q*, a pattern search finds the peak or a safe point beside the jump. The second answer says
+    whether q jumps over q*.
     """
     line, tiny = curve.line, jnp.full_like(s, jnp.finfo(s.dtype).tiny)
     is_over = ~curve.is_short(s)
     s = jnp.where(is_over, local.bisect(curve.is_short, tiny, s, needed & is_over)[1], s)
-    # Bisection leaves nothing but the loss's own rounding, such as that of σ(z) − y near z = 0.
+    # After bisection only the loss's own rounding error is left, such as that of σ(z) − y near
+    # z = 0.
     is_root = is_over & curve.is_root(s, NOISE)
     roundings = 4 * line.stand_off / jnp.minimum(line.distance, jnp.abs(line.a))
     ratio = 1 + jnp.where(is_over, jnp.fmin(roundings, 0.5), 0.2)

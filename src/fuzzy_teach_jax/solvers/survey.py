@@ -1,4 +1,4 @@
-"""What is known of a loss before the first step, and how a step looks it up.
+"""The tables that are made of a loss before the first step, and how a step reads them.
 
 `surveying.py` fills the tables. Their lengths and gains are those of a line with p + n = 1, in the
 coordinates of `family.py`. A line `scale` times as large has s/scale and q/scale².
@@ -24,15 +24,15 @@ LEVEL_OCTAVES, LEVELS_PER_OCTAVE = 32, 8
 
 
 class Top(NamedTuple):
-    """The listed example of highest gain on one line."""
+    """The example of highest gain on one line, among the edges and the listed peaks."""
 
     s: Scalar
     y: Scalar
     gain: Scalar
     is_plateau: Flag
-    """Whether q levels off here, so that there is no top to polish."""
+    """Whether q levels off here, so that there is no peak to polish."""
     limit_ratio: Scalar
-    """`Solution.limit`/s. It is 0 unless q only approaches that level."""
+    """The ratio of `Solution.limit` to s. It is 0 unless q only approaches its plateau."""
     is_complete: Flag
     """Whether the list is sure to hold the highest gain."""
 
@@ -49,19 +49,27 @@ class Survey(eqx.Module):
     roots: tuple[Float[Array, "lines levels"], ...]
     """The signed s/√q*, which is 0 if there is no root, and the label."""
     tops: tuple[Float[Array, "tops 2 lines"], ...]
-    """f, g and the label, with and without a radius. The first tops are the ends of the half-lines,
-    which a radius turns into its edges. The rest are humps, the highest first."""
+    """The coefficients f and g and the label of each candidate, with and without a radius.
+
+    The ends of the half-lines come first, which a radius turns into edges. The peaks follow, in
+    descending order.
+    """
     plateau: Float[Array, "lines"]
-    """For the highest hump, without a radius: 0 unless q levels off there, 1 if it attains that
-    level, and otherwise `Top.limit_ratio`."""
+    """How q levels off at the highest peak, without a radius.
+
+    It is 0 if q does not level off, 1 if q attains that level, and otherwise `Top.limit_ratio`.
+    """
     rest: tuple[Float[Array, "lines"], ...]
     """The highest gain, and the least s, of the humps that are not listed."""
     is_exhaustive: bool = eqx.field(static=True, default=False)
-    """Whether no step has need of a scan. It holds if every hump is listed and q never jumps up,
-    leaving aside lines near the rounding floor and gains above the listed levels."""
+    """Whether no step needs a scan.
+
+    That holds if every peak is listed and q never jumps up, leaving aside lines near the rounding
+    floor and gains above the listed levels.
+    """
 
     def root(self, line: Line) -> tuple[Scalar, Scalar]:
-        """An estimate of the shortest root of Eq. 14, and its label. s is 0 if there is none."""
+        """Estimate the shortest root s of Eq. 14, and its label. s is 0 if there is none."""
         best, levels = jnp.asarray(line.score.best_gain, line.a.dtype), self.roots[0].shape[1]
         level = octave_steps(best * line.scale**2, LEVELS_PER_OCTAVE, -LEVEL_OCTAVES)
         place = self.family.locate(line).nearest * levels + jnp.clip(level, 0, levels - 1)
@@ -69,7 +77,7 @@ class Survey(eqx.Module):
         return s * jnp.sqrt(best), y
 
     def top(self, line: Line) -> Top:
-        """The best of the edges and the listed humps, by their gains on the real curve."""
+        """Pick the best of the edges and the listed peaks, by their gains on the real curve."""
         sector, p, n, row, _ = self.family.locate(line)
         (count, _, lines), edges = self.tops[0].shape, len(line.half_lines[0])
         unit, unbounded = 1 / (p + n), jnp.isinf(line.radius)
@@ -84,7 +92,7 @@ class Survey(eqx.Module):
         def consider(k: Int[Array, ""], best: Best) -> Best:
             f, g, chosen = listed(k)
             inverse = f * p + g * n
-            # If the top is a jump, this keeps it out of reach of the rounding of a.
+            # If the maximum is at a jump, this margin keeps the rounding of a from crossing it.
             margin = 1.25 * jnp.abs(jnp.where(sector == 2, f - g, f)) * stand_off
             size = jnp.abs(inverse) * (1 + 16 * epsilon(f)) + jnp.minimum(margin, jnp.abs(inverse))
             s = jnp.sign(inverse) * jnp.minimum(unit / size, reach)
@@ -109,6 +117,9 @@ class Survey(eqx.Module):
 
 
 def _entries(tables: tuple[Array, ...], place: Int[Array, ""]) -> list[Scalar]:
-    """Each table's entry. A gather is kept apart, or XLA would not vectorise what follows it."""
+    """Read each table at `place`.
+
+    Each gather has its own kernel, so that what follows vectorises.
+    """
     options: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
     return [computed_once(table.ravel().at[place].get(**options)) for table in tables]

@@ -1,4 +1,4 @@
-"""The one global search of a loss: every curve of its family is sampled, and the best is listed."""
+"""Making a loss's survey: every curve of its family is sampled, and its best points listed."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ SURVEYS = MostRecent[tuple[Any, ...]](32)
 
 
 def survey_of(family: Family, points: int, peaks: int) -> Survey:
-    """The survey of `family`. It is made once and kept, unless an outer trace reaches the loss."""
+    """Return the survey of `family`, which is cached unless an outer trace reaches the loss."""
     if family.is_traced:
         fixed = jax.tree.map(lambda a: jax.lax.stop_gradient(a) if eqx.is_array(a) else a, family)
         return Survey(fixed, *jax.lax.stop_gradient(_tables(fixed, points, peaks)[0]))
@@ -37,7 +37,7 @@ def survey_of(family: Family, points: int, peaks: int) -> Survey:
 
 @activity.surveying()
 def _concrete_survey(family: Family, points: int, peaks: int) -> tuple[Any, ...]:
-    """If the tables turn out to be exhaustive, steps compile no scan and try no empty place."""
+    """Compute the tables eagerly. If they are exhaustive, drop the places that hold no peak."""
     # A small survey of a loss with no parameter runs once, so optimising its code would not pay.
     level = 1 if family.numbers or points > 1024 else 0
     options = QUICK_COMPILING | {"xla_backend_optimization_level": level}
@@ -51,7 +51,7 @@ def _concrete_survey(family: Family, points: int, peaks: int) -> tuple[Any, ...]
 
 
 def _tables(family: Family, points: int, peaks: int) -> tuple[tuple[Any, ...], Flag, Array]:
-    """The tables of a `Survey`, whether they are exhaustive, and the most humps of any line."""
+    """Return a `Survey`'s tables, whether they are exhaustive, and the most peaks of any line."""
     ratios = family.ratios
     sectors, n = np.repeat(np.arange(3, dtype=np.int32), len(ratios)), np.tile(ratios, 3)
     batch = max(k for k in range(1, _SAMPLES_AT_ONCE // points + 1) if len(n) % k == 0)
@@ -61,7 +61,7 @@ def _tables(family: Family, points: int, peaks: int) -> tuple[tuple[Any, ...], F
 
     rows = jax.lax.map(examine, (sectors, n), batch_size=batch)
 
-    # The line with n = 0 stands for itself alone, and the last of each sector for all beyond it.
+    # The line with n = 0 covers only itself, and the last of each sector covers all beyond it.
     following = np.arange(len(n)) + ((n > 0) & (n < ratios[-1]))
     after = jax.tree.map(lambda leaf: leaf[following], rows._replace(roots=None))
     tops, plateau, rest, is_exhaustive, used = jax.vmap(
@@ -74,10 +74,14 @@ def _tables(family: Family, points: int, peaks: int) -> tuple[tuple[Any, ...], F
 def _between(
     family: Family, sector: Int[Array, ""], n0: Scalar, n1: Scalar, here: Profile, there: Profile
 ) -> tuple[Float[Array, "tops 3 2"], Scalar, Float[Array, "2"], Flag, Int[Array, ""]]:
-    """What `_tables` returns, less the roots, for the lines from n/p = n0 to n1."""
+    """Interpolate the peaks of two neighbouring lines, at n/p = n0 and n1, for those between.
+
+    It returns their entries of `tops`, `plateau` and `rest`, whether those are exhaustive, and the
+    number of peaks.
+    """
 
     def chord(s0: Array, s1: Array) -> tuple[Array, Array]:
-        """f and g of the straight line through 1/s0 at n0 and 1/s1 at n1."""
+        """Return f and g of the straight line through 1/s0 at n0 and 1/s1 at n1."""
         slope = (1 / s1 - 1 / s0) * jnp.where(n1 > n0, (1 + n1) / (n1 - n0), 0)
         f, g = 1 / s0 - slope * n0, 1 / s0 + slope
         return jnp.where(s0 == 0, 0, f), jnp.where(s0 == 0, 0, g)
@@ -85,7 +89,8 @@ def _between(
     def are_near(s0: Array, s1: Array) -> Array:
         return (s1 / s0 < _SAME_HUMP) & (s1 / s0 > 1 / _SAME_HUMP)
 
-    # Each hump is joined to the nearest one on the next line. One that is new there stands alone.
+    # Each peak is joined to the nearest one on the next line. One that first appears on the next
+    # line has no partner.
     ours, theirs = here.humps, there.humps
     pairs = are_near(ours.s[:, None], theirs.s[None]) & (ours.y[:, None] == theirs.y[None])
     partner = jnp.argmin(jnp.where(pairs, jnp.abs(ours.s[:, None] - theirs.s[None]), jnp.inf), 1)
@@ -101,7 +106,7 @@ def _between(
     line = family.line(sector, jnp.ones_like(n), n)
     middle = 1 / (f + g * n) / (1 + 8 * line.tolerance)
     gains = jax.vmap(lambda s, y: line.gain(s, line.label(s, y)))(middle, start.y) * line.scale**2
-    # One that fails is moved inward, and counts as not listed, so that a step does not rely on it.
+    # A chord that fails is moved inward and counts as not listed, so that no step relies on it.
     expected = jnp.minimum(start.gain, end.gain) * jnp.where(start.s == end.s, 0.7, 0.9)
     is_sound = ~(gains * (1 + 32 * line.tolerance) < expected)
     heights = jnp.maximum(start.gain, end.gain)
@@ -111,7 +116,7 @@ def _between(
     inward = jnp.where(is_sound, 1, 1.25).astype(n.dtype)
     humps = jnp.stack([f * inward, g * inward, start.y], axis=1)[order]
 
-    # Where there is any hump, a step that finds no gain at all must not be believed.
+    # If there is any peak, a step that finds no positive gain must count as incomplete.
     least = jnp.where(jnp.any(heights > 0), jnp.finfo(n.dtype).tiny, 0).astype(n.dtype)
     rest_gain = jnp.max(jnp.where(is_rest, heights, least))
     rest_s = jnp.min(jnp.where(is_rest, jnp.abs(start.s), jnp.inf))

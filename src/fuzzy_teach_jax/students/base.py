@@ -176,8 +176,7 @@ class Student(Reducible):
         """
 
     def in_state(self, state: Any) -> "Student":
-        """Return this student in that `state`, so that a teacher can foresee its step by `after`.
-        """
+        """Return this student in that `state`, so that a teacher can try its step by `after`."""
         return self if self.follows_gradient else replaced(self, known_state=state)
 
     def without_noise(self) -> "Student":
@@ -191,8 +190,7 @@ class Student(Reducible):
         return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
 
     def after_gradient(self, w: Vector, gradient: Vector, rate: Scalar) -> Vector:
-        """Return what `after` would for an example with this gradient. See `reads_only_gradient`.
-        """
+        """Return `after` for an example with this gradient. See `reads_only_gradient`."""
         raise NotImplementedError
 
     def coordinates(self, w: Vector) -> Vector:

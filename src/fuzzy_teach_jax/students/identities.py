@@ -22,8 +22,7 @@ from .example import Example
 
 
 def loss_identity(student: Student, dtype: np.dtype) -> Identity:
-    """Identify ℓ(σ(score), label) and its slope, or raise a `ValueError` if they cannot be traced.
-    """
+    """Identify ℓ(σ(score), label) and its slope. A `ValueError` says why they do not trace."""
     # A model's loss is traced by `of_step`, since it needs a label's shape.
     if not student.has_one_score:
         return Identity()

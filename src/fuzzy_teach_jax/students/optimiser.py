@@ -78,8 +78,7 @@ class Optax(Student):
         self.transform = transform
 
     def init(self, w: Vector) -> tuple[Scalar, Any]:
-        """Return the sign that makes the transform's output a descent, and the transform's state.
-        """
+        """Return the sign that makes the transform's output a descent, and its state."""
         state, probe = self.transform.init(w), jnp.linspace(1, 2, len(w), dtype=w.dtype)
         Trial = tuple[Int[Array, ""], Scalar, Any, Any]
 

@@ -75,8 +75,7 @@ class Domain:
 
 
 def check_conditions(domain: Domain, minimax: Steps) -> dict[int, Condition]:
-    """Check each condition, by equation number. (3) and (4) take η = U, which covers lower rates.
-    """
+    """Check each condition, by equation number. (3) and (4) take η = U, the worst rate."""
     third = _some_gamma("some γ has 0 < q ≤ 1/U, at each point", domain, domain.student)
     return {
         3: third,

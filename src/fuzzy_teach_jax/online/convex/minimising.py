@@ -38,8 +38,7 @@ class Minimum(NamedTuple):
     point: Vector
     value: Scalar
     gap: Scalar
-    """A bound on how far `value` is above the minimum. A clearly negative one proves non-convexity.
-    """
+    """A bound on how far `value` is above the minimum. A negative one suggests non-convexity."""
     converged: Bool[Array, ""]
     steepest: Scalar
     """The largest dual norm of any cut's slope, which cannot exceed G."""

@@ -30,7 +30,9 @@ class LossSequence(Part):
 
     @abstractmethod
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Any:
-        """Return the datum of round t, which may be any pytree. Each run and round has its own key.
+        """Return the datum of round t, which may be any pytree.
+
+        Each run and round has its own key.
         """
 
     @abstractmethod
