@@ -1,6 +1,6 @@
 """Importance sampling from what subset simulation found, which removes most of its error.
 
-Let g be a density of the noises that is fitted to the runs in the event A, and w = 1/g. For any cap c,
+Let g be a density of the noises, fitted to the runs in the event A, and w = 1/g. For any cap c,
 
     P(A) = E_g[min(w, c); A] + P(A) · E[max(1 − c/w, 0) | A].
 

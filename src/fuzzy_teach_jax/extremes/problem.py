@@ -14,7 +14,7 @@ from ..core.tracing import would_trace
 from ..engine import draws, loop
 from ..engine.setting import Batch, Setting
 from ..rates import Rates
-from ..runtime import identities, inputs, memory
+from ..runtime import cautions, identities, inputs, memory
 from ..runtime.batches import run_batch, surveyed
 from ..runtime.sizes import Sizes
 from ..runtime.stopping import Stop
@@ -97,6 +97,10 @@ class Problem:
         fields = jax.device_get(fields)
         self.stop.check()
         return fields
+
+    def warn(self, fields: dict[str, np.ndarray]) -> None:
+        """Log what `simulate` would about these runs. A search does so for one batch only."""
+        cautions.of_runs(self.shared.teacher, self.shared.student, fields)
 
     def rounding(self, distance: float) -> float:
         """About how far rounding moves a last distance of this size."""

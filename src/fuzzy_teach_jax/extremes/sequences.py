@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float
 from ..core.checks import Number, Scalar
 from ..core.parts import replaced
 from ..engine import Status
-from ..rates import Outcome, Rates, StepIndex
+from ..rates.base import Outcome, Rates, StepIndex
 from .problem import Problem
 
 KEPT = 16

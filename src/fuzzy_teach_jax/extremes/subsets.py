@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
     threshold: float
     probability: Float[np.ndarray, "repeats"]
-    """Each repeat's estimate of P(time > threshold). It is 0 once a repeat has lost all its runs."""
+    """Each repeat's estimate of P(time > threshold). It is 0 if the repeat has died out."""
     points: Points
     time: Float[np.ndarray, "repeats runs"]
     final_distance: Float[np.ndarray, "repeats runs"]
@@ -64,8 +64,10 @@ def levels(problem: Problem, repeats: int, rng: np.random.Generator) -> Iterator
     """
     chains, proposer = problem.runs // repeats, Proposer(rng)
 
-    def evaluated(points: Points, draws: StepDraws) -> list[np.ndarray]:
+    def evaluated(points: Points, draws: StepDraws, warns: bool = False) -> list[np.ndarray]:
         fields = problem.run(step_draws=draws)
+        if warns:
+            problem.warn(fields)
         return [*points, times(problem, fields), fields["final_distance"]]
 
     def level_of(threshold: float, probability: np.ndarray, states: list[list]) -> Level:
@@ -78,7 +80,7 @@ def levels(problem: Problem, repeats: int, rng: np.random.Generator) -> Iterator
 
     shape = problem.runs, problem.steps
     blank = Points(np.zeros(shape, problem.dtype), np.zeros(shape, np.uint32))
-    states = [evaluated(*proposer.propose(blank, settled=0)[:2]) for _ in range(CHAIN)]
+    states = [evaluated(*proposer.propose(blank, settled=0)[:2], n == 0) for n in range(CHAIN)]
     yield (level := level_of(-1, np.ones(repeats), states))
 
     while (threshold := _next_threshold(level.time[level.probability > 0])) is not None:
@@ -87,8 +89,10 @@ def levels(problem: Problem, repeats: int, rng: np.random.Generator) -> Iterator
         columns = *level.points, level.time, level.final_distance
         states = [[one.reshape(survives.size, *one.shape[2:]).take(seeds, 0) for one in columns]]
         while len(states) < CHAIN:
-            *proposal, kinds = proposer.propose(Points(*states[-1][:2]), math.floor(threshold) + 1)
-            state = [np.array(one) for one in evaluated(*proposal)]
+            points, draws, kinds = proposer.propose(
+                Points(*states[-1][:2]), math.floor(threshold) + 1
+            )
+            state = [np.array(one) for one in evaluated(points, draws)]
             proposer.tune(kinds, accepted := state[2] > threshold)
             rejected = np.flatnonzero(~accepted)
             for new, old in zip(state, states[-1], strict=True):

@@ -12,7 +12,6 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 from ..core import checks
 from ..core.checks import Number
 from ..core.intervals import half_width, share_interval
-from ..core.printing import counted
 from ..core.tracing import reusing_traces
 from ..engine.status import Limits
 from ..rates import Rates
@@ -26,8 +25,6 @@ from .problem import Problem
 from .results import TailProbability, Verdict
 from .subsets import CHAIN, Level
 
-CHAINS, REPEATS, SMALLEST = 512, 16, 1e-30
-
 _AGREEING = 0.5  # the effective share of the repeats, below which a few of them carry the estimate
 _MOST_ROUNDED = 0.25  # runs that rounding could move in or out of the event, for each run in it
 _NEAR_ONE = 4  # in ε: noises closer to 1 than this are too coarse to follow a rate's tail
@@ -39,9 +36,9 @@ log = logging.getLogger("fuzzy_teach_jax")
 class Effort(NamedTuple):
     """The arguments of `tail_probability` that set its cost."""
 
-    chains: int
-    repeats: int
-    smallest: float
+    chains: int = 512
+    repeats: int = 16
+    smallest: float = 1e-30
 
     @classmethod
     def checked(cls, chains: Any, repeats: Any, smallest: Any) -> "Effort":
@@ -55,6 +52,9 @@ class Effort(NamedTuple):
         devices.require_memory(needed, "lower chains, repeats or steps", host=True)
 
 
+_USUAL = Effort()
+
+
 def tail_probability(
     teacher: Teacher,
     student: Student,
@@ -65,9 +65,9 @@ def tail_probability(
     steps: int,
     tol: Number,
     key: PRNGKeyArray | None = None,
-    chains: int = CHAINS,
-    repeats: int = REPEATS,
-    smallest: float = SMALLEST,
+    chains: int = _USUAL.chains,
+    repeats: int = _USUAL.repeats,
+    smallest: float = _USUAL.smallest,
 ) -> TailProbability:
     """The probability that a run does not converge within `steps`, down to 10⁻¹² and below.
 
@@ -104,7 +104,7 @@ def tail_probability(
     with Stop() as stop:
         tail = estimate((teacher, student, rates), w0, target, steps, tol, key, effort, stop)
     if tail.verdict != "estimated":
-        log.warning(tail.message)
+        log.warning("%s", tail)
     return tail
 
 
@@ -142,8 +142,7 @@ def estimate(
         if level.probability.mean() < effort.smallest:
             break
 
-    is_reached = by_repeat[:, -1].any()
-    if is_reached and independent <= steps:
+    if by_repeat[:, -1].any() and independent <= steps:
         by_repeat[:, -1] = importance.sharpened(problem, level, rng)
         runs += importance.BATCHES * batch
     by_step = by_repeat.mean(axis=0)
@@ -152,19 +151,13 @@ def estimate(
     if not level.time.any():  # the start lies within tol
         intervals[:] = 0
 
-    probability, (low, high) = float(by_step[-1]), intervals[-1].tolist()
-    within = f"within {counted(steps, 'step')}"
-    found = (
-        f"The probability of not converging {within} is {probability:.3g}, "
-        f"with the 95% interval [{low:.3g}, {high:.3g}]."
-        if is_reached or not high
-        else f"No run was found that does not converge {within}, so the probability seems to "
-        f"be below {high:.2g}, and may be 0."
+    verdict, caution = _judged(
+        problem, level, independent > steps or _agree(by_repeat[:, -1]), effort
     )
-    agree = independent > steps or _agree(by_repeat[:, -1])
-    verdict, advice = _judged(problem, level, agree, effort)
-    message = f"{found} {advice}".strip()
-    return TailProbability(probability, (low, high), verdict, message, by_step, intervals, runs)
+    low, high = intervals[-1].tolist()
+    return TailProbability(
+        float(by_step[-1]), (low, high), verdict, caution, by_step, intervals, runs
+    )
 
 
 def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple[Verdict, str]:
@@ -174,7 +167,7 @@ def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple
     alive, tol = last.probability > 0, float(problem.shared.tol)
     time, in_event = last.time[alive], np.isinf(last.time[alive])
     if not time.any():
-        return "estimated", "The start lies within tol."
+        return "estimated", ""
     is_near = np.abs(last.final_distance[alive] - tol) <= problem.rounding(tol)
     near_tol = (is_near & (time > problem.steps - 1)).sum()
     coarse = -ndtri(_NEAR_ONE * float(np.finfo(problem.dtype).eps))
@@ -184,9 +177,9 @@ def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple
         (near_one, "many of the runs that fail have a noise within rounding of 1"),
     ):
         if count > _MOST_ROUNDED * in_event.sum():
-            return "rounding", f"But rounding decides this, since {why}.{_way_out(problem)}"
+            return "rounding", f"Rounding decides this, since {why}.{_way_out(problem)}"
     if not in_event.any():
-        slowest = f"The slowest run that was found converges at step {math.ceil(time.max())}."
+        slowest = f"Every run converged, the slowest at step {math.ceil(time.max())}."
         if last.probability.mean() < effort.smallest:
             why = f"The search stopped at smallest = {effort.smallest:g}."
         else:
@@ -197,7 +190,7 @@ def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple
         return "unreached", f"{slowest} {why}"
     if not agree:
         return "uncertain", (
-            "But a few of the repeats carry the estimate, so the interval cannot be trusted. "
+            "A few of the repeats carry the estimate, so the interval cannot be trusted. "
             "Raise chains."
         )
     return "estimated", ""

@@ -1,6 +1,6 @@
 """The sequence of rates that leaves a student farthest from its target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,15 @@ from jaxtyping import ArrayLike, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number
-from ..core.parts import replaced
-from ..core.printing import counted
 from ..core.tracing import reusing_traces
 from ..engine import Status
-from ..rates import Given, Worst
-from ..runtime.simulation import simulate
+from ..rates import Constant, Given, Rates, Worst
 from ..runtime.stopping import Stop
 from ..students import Student
 from ..teachers import Teacher
 from .problem import Problem
 from .results import WorstRates
-from .sequences import Completed, Search, Shares, Tried
+from .sequences import KEPT, Completed, Search, Shares, Tried
 
 BUDGET = 2**16
 MOST_STEPS = 10_000
@@ -96,18 +93,20 @@ def find(
     stop: Stop,
 ) -> WorstRates:
     """`worst_rates`, which `stop` can end from another thread."""
-    (steps, budget), (low, high) = (
-        checked_sizes(steps, budget),
-        checks.interval(low, high, zero=True),
-    )
-    size = int(
-        np.clip(1 << (budget // max(steps, 32)).bit_length() >> 1, _LEAST_BATCH, _MOST_BATCH)
-    )
+    steps, budget = checked_sizes(steps, budget)
+    low, high = checks.interval(low, high, zero=True)
+
+    def problem_with(rates: Rates, runs: int) -> Problem:
+        parts = teacher, student, rates
+        return Problem.of(parts, w0, target, key=key, steps=steps, tol=0.0, runs=runs, stop=stop)
+
+    # An oracle must know each rate before it chooses, so no adversary can look at its example.
+    is_oracle = getattr(teacher, "knows_the_rate", False)
     unset: Any = np.full(steps, np.nan)
-    parts = teacher, student, Completed(unset, replaced(Worst(1, 1), low=low, high=high))
-    problem = Problem.of(parts, w0, target, key=key, steps=steps, tol=0.0, runs=size, stop=stop)
-    search = Search(problem, low := float(low), high := float(high))
-    one_step = search.tried(unset[None])
+    process = Completed(unset, Constant(high) if is_oracle else Worst(low, high))
+    size = 2 ** int(np.log2(np.clip(budget / max(steps, 32), _LEAST_BATCH, _MOST_BATCH)))
+    search = Search(problem_with(process, size), float(low), float(high))
+    one_step = search.tried(unset[None]).distance[0] + (np.nan if is_oracle else 0)
 
     is_exhaustive, gains = low == high or 2**steps <= budget, list[Tried]()
     if low == high:
@@ -116,55 +115,42 @@ def find(
         ends = search.all_ends() if is_exhaustive else search.beam(choices=2)
         inside = search.beam(_INNER_CHOICES)
         gains = [inside.worst(1)] * search.is_worse(inside, ends)
-        gains += search.polished(ends.joined(inside).worst(len(ends.shares)), budget // size)
+        gains += search.polished(ends.joined(inside).worst(KEPT), rounds=budget // size)
 
-    def replay(shares: Shares) -> tuple[Tried, Status]:
-        given = Given(search.rates(shares)[0])
-        run = simulate(teacher, student, given, w0, target, key=key, steps=steps)
-        status = Status(int(run.status))
-        diverged = np.array([status == Status.DIVERGED])
-        return Tried(shares, np.asarray(run.distance)[None], diverged), status
+    # A run by itself may round otherwise than in a batch, and the answer must be what a user's
+    # replay gives. So the best few are run again alone, by the program that `simulate` would use.
+    def replayed(shares: Shares) -> tuple[Tried, dict[str, np.ndarray]]:
+        fields = problem_with(Given(search.rates(shares)[0]), runs=1).run()
+        return Tried(shares, fields["distance"], fields["status"] == Status.DIVERGED), fields
 
-    def worst_of(sequences: list[Shares]) -> tuple[Tried, Status]:
-        replays = map(replay, sequences)
+    def worst_of(sequences: Iterable[Shares]) -> tuple[Tried, dict[str, np.ndarray]]:
+        replays = map(replayed, sequences)
         return max(replays, key=lambda one: (one[0].diverged[0], one[0].distance[0, -1]))
 
-    # One run by itself may round otherwise than in a batch. So the answer is what `simulate` gives.
-    at_ends, status = worst, _ = worst_of(list(ends.shares[:_REPLAYED, None]))
+    worst, fields = worst_of(ends.shares[:_REPLAYED, None])
+    ends_distance = float(worst.distance[0, -1])
     if gains:
-        inner, inner_status = worst_of([one.shares for one in gains[-_REPLAYED:]])
-        if search.is_worse(inner, worst):
-            worst, status = inner, inner_status
-
-    final, at_the_ends = (float(one.distance[0, -1]) for one in (worst, at_ends))
-    how = (
-        f"Every sequence of the ends was tried, and the worst leaves {at_the_ends:.4g}."
-        if is_exhaustive
-        else f"A beam search tried some of the 2^{steps} sequences of the ends, and its worst leaves "
-        f"{at_the_ends:.4g}."
-    )
-    message = [
-        f"The worst rates found in [{low:g}, {high:g}] leave the distance {final:.4g} after "
-        f"{counted(steps, 'step')}. {how}",
-        f"Looking one step ahead leaves {one_step.distance[0, -1]:.4g}.",
-        *_cautions(problem, status, final, float((gains or [ends])[-1].distance[0, -1])),
-    ]
+        inner = worst_of(one.shares for one in gains[-_REPLAYED:])
+        worst, fields = inner if search.is_worse(inner[0], worst) else (worst, fields)
+    search.problem.warn(fields)
+    final, status = float(worst.distance[0, -1]), Status(fields["status"][0])
+    in_batch = float((gains or [ends])[-1].distance[0, -1])
     return WorstRates(
-        search.rates(worst.shares)[0], final, is_exhaustive, status, " ".join(message),
-        worst.distance[0], at_the_ends, one_step.distance[0], low, high, search.runs,
+        search.rates(worst.shares)[0], final, bool(is_exhaustive), status,
+        _caution(search.problem, status, final, in_batch), worst.distance[0], ends_distance,
+        one_step, search.low, search.high, search.runs,
     )  # fmt: skip
 
 
-def _cautions(problem: Problem, status: Status, final: float, in_batch: float) -> list[str]:
+def _caution(problem: Problem, status: Status, final: float, in_batch: float) -> str:
     """What the distance alone does not say."""
     if status == Status.DIVERGED:
-        return ["The run diverges, and the distance is the last finite one before it was stopped."]
+        return "The run diverges, and its distance is the last finite one before it was stopped."
     if status == Status.AT_PRECISION:
-        return [f"The run reaches the rounding floor of {problem.dtype}, so rounding decides this."]
-    found = ["The teacher stalls, so the last rates go unused."] * (status == Status.STALLED)
+        return f"The run reaches the rounding floor of {problem.dtype}, so rounding decides this."
     if in_batch - final > _DISAGREEMENT * in_batch + 4 * problem.rounding(in_batch):
-        found.append(
+        return (
             f"These runs are sensitive to rounding: one left {in_batch:.4g} in the search's batch, "
             "but not when it was replayed."
         )
-    return found
+    return "The teacher stalls, so the last rates go unused." * (status == Status.STALLED)

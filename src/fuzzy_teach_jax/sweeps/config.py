@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import checks
 from ..data import BUNDLED
+from ..extremes import tail, worst
 from ..students import Student
 from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
 from .objects import as_toml
@@ -46,6 +47,20 @@ WIDTH_KEYS = ("hidden", "features", "outputs")
 _SEEDED = {"runs": 100, "seed": 0, "precision": "float32", "keep": "runs"}
 _CONVEX = _SEEDED | {"dim": 16, "geometry": {"radius": 1}}
 _LEARNING = _SEEDED | {"runs": 1, "learner": {}, "margin": 0.25}
+_ONE_PROBLEM = {
+    key: DEFAULTS[key]
+    for key in (
+        "dim",
+        "seed",
+        "precision",
+        "teacher",
+        "student",
+        "rates",
+        "start",
+        "target",
+        "data",
+    )
+}
 KEYS: dict[str, dict[str, Any]] = {
     "teaching": DEFAULTS,
     "regret": _CONVEX | {"rounds": 1000, "sequence": {}, "rate": None, "form": "two-step"},
@@ -53,6 +68,8 @@ KEYS: dict[str, dict[str, Any]] = {
     "worst_erm": _SEEDED | {"sample_size": 8},
     "mistakes": _LEARNING | {"dim": 256, "adversary": {}},
     "fit": _LEARNING | {"data": None, "passes": 1},
+    "worst_rates": _ONE_PROBLEM | {"steps": 12, "budget": worst.BUDGET},
+    "tail_probability": _ONE_PROBLEM | {"steps": 20, "tol": 1e-4} | tail.Effort()._asdict(),
 }
 """Each experiment's keys, with their defaults."""
 

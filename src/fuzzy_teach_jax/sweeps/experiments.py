@@ -1,4 +1,4 @@
-"""The experiments on online learning that a config can name, and what each one stores."""
+"""The experiments other than teaching that a config can name, and what each one stores."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -20,6 +20,7 @@ from ..online.convex.erm import seeded_erm
 from ..online.convex.separation import seeded_separation
 from ..online.rounds import floats_of, learner_identity, ready
 from ..runtime.inputs import in_precision
+from . import searches
 from .building import Builder, blame
 from .catalogue import plain
 from .config import Table
@@ -58,6 +59,9 @@ class Experiment:
     events: dict[str, Event] = field(default_factory=dict)
     worst: str | None = None
     """The variable whose largest value is shown too, since its bound holds for every run."""
+    curves: dict[str, str] = field(default_factory=dict)
+    """The meanings of the variables along the steps. An experiment that has any is a search: each
+    cell has one answer, and no runs of its own."""
 
 
 def _convex(settings: Table, builder: Builder, dtype: np.dtype, role: str) -> tuple[Any, Any, int]:
@@ -199,6 +203,18 @@ _SOLVED = {
     "gap": Variable("duality gap of the solver"),
     "converged": Variable("whether the solver converged", bool),
 }
+
+
+def _once(**meanings: str | tuple[str, Any]) -> dict[str, Variable]:
+    """The variables of a search, each from its meaning and, unless it is a float, its type."""
+    pairs = {name: (one, float) if isinstance(one, str) else one for name, one in meanings.items()}
+    return {name: Variable(*pair, per_run=False) for name, pair in pairs.items()}
+
+
+_OF_A_SEARCH = _once(
+    caution=("what the numbers alone do not say", object),
+    rows_used=("the data's size, classes and omissions", object),
+)
 EXPERIMENTS = {
     "regret": Experiment(
         _regret,
@@ -262,5 +278,47 @@ EXPERIMENTS = {
         references=(),
         size="passes",
         caption="The training rows in order. No margin is known, so there is no bound.",
+    ),
+    "worst_rates": Experiment(
+        searches.worst_rates,
+        _once(
+            final_distance="last distance, worst rates",
+            ends_distance="last distance, worst ends",
+            final_one_step_distance="last distance, one step ahead",
+            ends_exhausted=("whether every sequence of L and U was tried", bool),
+            ending=("how the worst run ended", object),
+            lowest_rate="lowest rate allowed",
+            highest_rate="highest rate allowed",
+        )
+        | _OF_A_SEARCH,
+        measured=(),
+        references=("final_distance", "ends_distance", "final_one_step_distance"),
+        size="steps",
+        caption="Each distance is a lower bound on the worst case, and its rates are the proof.",
+        curves={
+            "rate": "the worst rate, which leads from this step to the next",
+            "distance": "distance to the target under the worst rates",
+            "one_step_distance": "distance under the adversary who looks one step ahead",
+        },
+    ),
+    "tail_probability": Experiment(
+        searches.tail_probability,
+        _once(
+            probability="probability of not converging",
+            probability_low="lower end of its 95% interval",
+            probability_high="upper end of its 95% interval",
+            verdict=("estimated, uncertain, unreached or rounding", object),
+            initial_distance="first distance to the target",
+        )
+        | _OF_A_SEARCH,
+        measured=(),
+        references=("probability", "probability_low", "probability_high"),
+        size="steps",
+        caption="Each probability is for one start and one target.",
+        curves={
+            "by_step": "probability of not having converged by this step",
+            "by_step_low": "lower end of the 95% confidence interval of by_step",
+            "by_step_high": "upper end of the 95% confidence interval of by_step",
+        },
     ),
 }

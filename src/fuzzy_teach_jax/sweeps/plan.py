@@ -75,7 +75,8 @@ def make_plan(source: config.Source) -> SweepPlan:
         if isinstance(table.get(key), list):
             reason = "; a sweep's first n runs are those of runs = n" * (key == "runs")
             raise ValueError(f"{key} cannot be an axis{reason}")
-    table["keep"] = checks.choice("keep", plain(str(table["keep"])), ("runs", "statistics"))
+    if "keep" in table:
+        table["keep"] = checks.choice("keep", plain(str(table["keep"])), ("runs", "statistics"))
     axes = find_axes(table)
     if any(one.keys[0] == "record" for axis in axes for one in axis.members):
         raise ValueError("[record] cannot hold an axis; set each of its keys to true or false")
@@ -95,9 +96,11 @@ def make_plan(source: config.Source) -> SweepPlan:
         raise ValueError(f"every cell needs the same number of runs, but the files give {counts}")
     _require_memory(valid, table, count)
 
-    resolved = config.with_defaults(table, catalogue) | {"runs": valid[0].runs}
-    if table.get("dim", 0) is None and len(dims := {cell.dim for cell in valid}) == 1:
-        resolved["dim"] = dims.pop()
+    resolved = config.with_defaults(table, catalogue)
+    if "runs" in table:
+        resolved["runs"] = valid[0].runs
+    if table["experiment"] == "teaching" and table["dim"] is None:
+        resolved["dim"] = dims.pop() if len(dims := {cell.dim for cell in valid}) == 1 else None
     catalogue.made.add_cells(valid, cells(table, axes))
     digests = catalogue.digests | catalogue.made.by_name()
     return SweepPlan(axes, valid, resolved, digests, catalogue.sources)
@@ -124,7 +127,7 @@ def cell_of(index: tuple[int, ...], settings: Table, catalogue: Catalogue) -> Ce
     with jax.enable_x64(dtype == np.float64):
         if settings["experiment"] == "teaching":
             return make_cell(index, settings, builder, seed, dtype)
-        runs = checks.count("runs", settings["runs"], least=1)
+        runs = checks.count("runs", settings.get("runs", 1), least=1)
         task = EXPERIMENTS[settings["experiment"]].prepare(settings, builder, dtype)
         return Trial(index, runs, seed, dtype, task)
 
@@ -135,6 +138,6 @@ def _require_memory(valid: list[Any], table: Table, count: int) -> None:
     if table["experiment"] == "teaching":
         needed += 64 * max(cell.sizes.students * (cell.steps + cell.dim) for cell in valid)
         way_out = "lower runs, students, dim or steps, or split the grid"
-    way_out += '; with keep = "statistics", runs take no memory' * (table["keep"] == "runs")
+    way_out += '; with keep = "statistics", runs take no memory' * (table.get("keep") == "runs")
     devices.require_memory(needed, way_out, host=True)
     checks.count("runs", valid[0].runs, most=2**32)

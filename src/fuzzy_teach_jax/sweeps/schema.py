@@ -53,8 +53,10 @@ class Schema(NamedTuple):
                 "end": ["low", "high"],
             }
         else:
-            variables = _of_experiment(EXPERIMENTS[config["experiment"]], config["keep"] == "runs")
+            keeps_runs = config.get("keep") == "runs"
+            variables = _of_experiment(EXPERIMENTS[config["experiment"]], keeps_runs)
             known["end"] = ["low", "high"]
+            known["step"] = range(max(cell.task.steps for cell in cells) + 1)
         variables["valid"] = Variable("false where low > high", dtype=bool)
         used = {dim for variable in variables.values() for dim in variable.dims}
         return cls(variables, {dim: values for dim, values in known.items() if dim in used})
@@ -77,7 +79,7 @@ def _of_experiment(experiment: Experiment, keeps_runs: bool) -> dict[str, Variab
     for name, meaning in experiment_statistics.meanings(experiment).items():
         dims = ("end",) * name.endswith("_interval")
         variables[name] = Variable(meaning, dims, np.int64 if name.endswith("_runs") else float)
-    return variables
+    return variables | {name: Variable(one, ("step",)) for name, one in experiment.curves.items()}
 
 
 def _largest_batch(cells: Sequence[Cell]) -> int:

@@ -187,7 +187,7 @@ class _Sampler:
 
     def _online(self, cell: Any, key: str) -> int:
         """A size of an online experiment, or 1 if it has no such key."""
-        return int(self._settings[cell.index].get(key, 1))
+        return int(self._settings[cell.index].get(key) or 1)
 
     @cached_property
     def _settings(self) -> dict[tuple[int, ...], config.Table]:

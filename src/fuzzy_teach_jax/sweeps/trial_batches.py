@@ -32,6 +32,10 @@ def run(
 ) -> Iterator[tuple[int, Arrays, Tally]]:
     """For each of the chunk's cells: its place in the group, its kept runs and its tally."""
     first = group.cells[chunk.cells[0]]
+    if experiment.curves:  # a search, which has no runs to keep or tally
+        alone = _Batch(np.zeros(1, np.uint32), None, None, identity, stop)
+        yield from ((at, group.cells[at].task.measure(alone), {}) for at in chunk.cells)
+        return
     needed = 8 * group.width * group.depth * (first.task.in_loop + first.task.returned)
     devices.require_memory(needed, "ask for fewer rounds or dimensions, or for smaller chunks")
     template = inputs.in_precision(first.setting, first.dtype)
@@ -42,7 +46,7 @@ def run(
         for runs, seen in group.runs_of(chunk):
             stop.check()
             indices = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
-            fields = first.task.measure(_Batch(indices, own, shared, identity))
+            fields = first.task.measure(_Batch(indices, own, shared, identity, stop))
             found = {
                 name: _by_cell(name, fields, cells, len(runs))[seen:]
                 for name in experiment_statistics.tallied(experiment)
@@ -74,6 +78,7 @@ class _Batch:
     own: Any
     shared: Any
     identity: Identity
+    stop: Stop
 
     @property
     def runs(self) -> int:

@@ -1,4 +1,4 @@
-"""One cell of an experiment on online learning, as the rest of a sweep sees it."""
+"""One cell of an experiment other than teaching, as the rest of a sweep sees it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ..core.identity import Identity
+from ..runtime.stopping import Stop
 from .demands import Demands
 from .digests import Traces, traces_of
 from .points import key_words
@@ -22,6 +23,10 @@ class EachRun(Protocol):
 
     @property
     def runs(self) -> int: ...
+
+    @property
+    def stop(self) -> Stop:
+        """What ends the sweep early, for a task that runs batches of its own."""
 
     def __call__(self, work: Callable[..., Any], *tables: Any) -> Any:
         """`work(run, key, *arguments, *tables)` for each run, with its cell's key and arguments."""
@@ -46,6 +51,8 @@ class Task:
     """The settings that `measure` depends on. Cells share a batch only if these agree."""
     facts: dict[str, Any] = field(default_factory=dict)
     """The variables of the results that need no run."""
+    steps: int = 0
+    """The last step of its curves, if the experiment has any."""
 
 
 @dataclass(frozen=True)
