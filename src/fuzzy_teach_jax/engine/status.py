@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Int
 
 from ..core.checks import Number, Scalar
 from ..core.vectors import epsilon
+from .advice import Conditions, for_at_precision, for_diverged, for_running, for_stalled
 
 
 class Status(IntEnum):
@@ -21,12 +22,23 @@ class Status(IntEnum):
 
     @property
     def message(self) -> str:
-        """What happened, and what to change."""
+        """What happened, with every cause that is possible and what to change."""
         return _MESSAGES[self]
 
-    def advice(self, labels: str | None) -> str:
-        """`message`, less what does not apply to a run that was shown this kind of `labels`."""
-        return _STALLS.get(labels, self.message) if self is Status.STALLED else self.message
+    def advice(self, labels: str | None, conditions: Conditions | None = None) -> str:
+        """`message`, less what does not apply to a run.
+
+        Args:
+            labels: the kind of labels that it was shown.
+            conditions: what holds in its setting, as results record it. None means unknown.
+        """
+        if conditions is None or self is Status.CONVERGED:
+            return _STALLS.get(labels, self.message) if self is Status.STALLED else self.message
+        if self is Status.STALLED:
+            return for_stalled(conditions, labels)
+        if self is Status.AT_PRECISION:
+            return for_at_precision(conditions)
+        return for_running(conditions) if self is Status.RUNNING else for_diverged(conditions)
 
 
 _NO_PROGRESS = "No permitted example makes progress for every rate the teacher believes in. "

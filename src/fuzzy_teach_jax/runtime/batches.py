@@ -88,8 +88,17 @@ def run_request(
         batch = surveyed(batch, dtype, total * steps)
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
     found = () if traced else cautions.of_runs(student, fields)
+    if record == "full":
+        xp = jnp if traced else devices.array_module()
+        fields["target"] = xp.broadcast_to(xp.array(target), (total, dim))
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
-    return {"labels": labels, "cautions": found, **(fields if traced else jax.device_put(fields))}
+    return {
+        "labels": labels,
+        "cautions": found,
+        "batch_size": next(iter(teacher.batch_shape), None) if {"x", "row"} & {*fields} else None,
+        "has_model": "x" in fields and not student.has_one_score,
+        **(fields if traced else jax.device_put(fields)),
+    }
 
 
 def surveyed(batch: Batch, dtype: np.dtype, student_steps: int) -> Batch:

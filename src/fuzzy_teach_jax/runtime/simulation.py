@@ -17,6 +17,7 @@ from ..teachers.classroom import ClassroomTeacher, ToFarthest
 from . import inputs
 from .batches import run_request
 from .inputs import Measures
+from .origin import Origin
 from .result import ClassroomRuns, Runs
 
 Record = Literal["summary", "distance", "full"]
@@ -83,7 +84,7 @@ def simulate(
         loop.SOLO, parts, w0, target, lengths, key=key, steps=steps, tol=tol, record=record,
         runs=runs, first_run=first_run, measures=measures, reduce=reduce,
     )  # fmt: skip
-    return Runs(**fields)
+    return Runs(**fields).with_origin(_origin(parts, steps, fields))
 
 
 @reusing_traces()
@@ -139,4 +140,9 @@ def teach_classroom(
         loop.CLASS, parts, w0, target, lengths, key=key, steps=steps, tol=tol, record=record,
         runs=runs, first_run=first_run, measures=measures, reduce=False,
     )  # fmt: skip
-    return ClassroomRuns(**fields)
+    return ClassroomRuns(**fields).with_origin(_origin(parts, steps, fields))
+
+
+def _origin(parts: tuple[Any, Student, Rates], steps: int, fields: loop.Fields) -> Origin | None:
+    distance = fields["final_distance"]
+    return None if checks.is_traced(distance) else Origin(*parts, steps, distance.dtype)

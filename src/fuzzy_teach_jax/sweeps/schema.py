@@ -122,6 +122,7 @@ def _statistics(cells: Sequence[Cell]) -> dict[str, Variable]:
         "lowest_rate": Variable("lowest rate the students can have"),
         "highest_rate": Variable("highest rate the students can have"),
         "labels": Variable("kind of labels shown", dtype=object),
+        "conditions": Variable("what can keep the runs from converging", dtype=object),
     }
     if any(cell.students for cell in cells):
         estimates |= {

@@ -15,6 +15,7 @@ from ..core import checks
 from ..core.forms import Flattened, user_code
 from ..core.identity import Identity
 from ..core.printing import described
+from ..engine.advice import stored
 from ..engine.draws import MOST_SEATS, Stream
 from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
@@ -22,6 +23,7 @@ from ..rates import Rates
 from ..runtime import inputs, rounding
 from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
 from ..runtime.identities import first_step, of_parts
+from ..runtime.origin import Origin
 from ..runtime.sizes import Sizes
 from ..students import Mirror, Student
 from ..students.identities import loss_identity
@@ -129,8 +131,7 @@ class Cell:
 
     def facts(self, in_batches: bool = False) -> dict[str, Any]:
         """The variables of its results that need no run. `in_batches`: whether any cell has one."""
-        has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
-        can_reach_rho = self.student.is_plain and not self.students and not has_rows
+        origin = Origin(self.teacher, self.student, self.rates, self.steps, self.dtype)
         at_target = dict.fromkeys(self.measures, np.nan)
         if self.measures and isinstance(self.target, Values) and len(self.target.values) == 1:
             given = self.measures, self.student, self.target.values[0].astype(float)
@@ -138,7 +139,8 @@ class Cell:
                 measures, *arguments = inputs.in_precision(given, self.dtype)
                 at_target = {name: float(f.value(*arguments)) for name, f in measures.items()}
         return {
-            "rho": float(getattr(self.teacher, "rho", np.nan)) if can_reach_rho else np.nan,
+            "rho": np.nan if self.students else origin.rho,
+            "conditions": stored(origin.conditions),
             "lowest_rate": float(self.rates.span[0]),
             "highest_rate": float(self.rates.span[1]),
             "labels": self.teacher.labels_for(self.student) or "",

@@ -1,0 +1,154 @@
+"""What to change when runs do not converge: of all the causes, those that a setting allows."""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum, auto
+
+
+class Condition(StrEnum):
+    """A fact about a setting that can keep its runs from converging. Results store the values."""
+
+    RATES_ABOVE = auto()  # the true rates can exceed the highest that the teacher assumes
+    RATES_BELOW = auto()
+    RATES_UNCHECKED = auto()  # the teacher or the rate process states no interval
+    INTERVAL = auto()  # the teacher allows for more than one rate
+    RADIUS = auto()
+    LABEL_BOUND = auto()
+    POOL = auto()  # rows are shown as they are
+    SPAN = auto()  # examples are made from rows
+    NOISE = auto()
+    WEIGHT_DECAY = auto()
+    OPTIMISER = auto()  # the step is not −η times the gradient
+    OTHER_LOSS = auto()  # the teacher is told of a loss that may not be the student's
+    SEARCHED_LOSS = auto()  # the loss has no closed form, so it may be flat, steep or bounded
+    FIXED_GAMMA = auto()
+    FLOAT32 = auto()
+    # How the distance moved over the last steps, where that was recorded.
+    FALLING = auto()
+    LEVEL = auto()
+    GROWING = auto()
+
+
+Conditions = Collection[Condition]
+
+_TOO_HIGH = (
+    "The true rates exceed the highest that the teacher assumes, so steps overshoot. "
+    "Give it an interval that covers them."
+)
+_FLOAT64 = (
+    'precision = "float64" in a config; in Python, jax.config.update("jax_enable_x64", True) '
+    "and a float64 w0"
+)
+
+
+def stored(conditions: Conditions) -> str:
+    """The conditions as a sweep's results hold them. An empty text there means unknown."""
+    return " ".join(sorted(conditions)) or "none"
+
+
+def restored(text: object) -> frozenset[Condition] | None:
+    """The inverse of `stored`. Words that a later version wrote are passed over."""
+    if not isinstance(text, str) or not text:
+        return None
+    return frozenset(one for one in Condition if one in text.split())
+
+
+def for_running(conditions: Conditions) -> str:
+    """Advice for runs whose steps ran out."""
+    if Condition.GROWING in conditions:
+        return f"The distance was still growing. {for_diverged(conditions)}"
+    floors = _present(
+        conditions,
+        {
+            Condition.POOL: "a fixed pool",
+            Condition.SPAN: "an error outside the span of the rows",
+            Condition.NOISE: "noise",
+            Condition.WEIGHT_DECAY: "weight decay",
+            Condition.OPTIMISER: "the student's optimiser",
+            Condition.OTHER_LOSS: "a teacher who is wrong about the loss",
+        },
+    )
+    floor = f"{_either(floors).capitalize()} can hold it above tol for good." if floors else ""
+    if Condition.LEVEL in conditions and floors:
+        return f"The distance had levelled off. {floor} Judge such runs by their last values."
+    remedies = _present(
+        conditions,
+        {
+            Condition.RADIUS: "allow a larger radius",
+            Condition.LABEL_BOUND: "allow a larger label_bound",
+            Condition.FIXED_GAMMA: "change gamma",
+            Condition.RATES_BELOW: "tell the teacher of the lowest true rate",
+            Condition.RATES_ABOVE: "tell the teacher of the highest true rate",
+        },
+    )
+    if Condition.LEVEL in conditions:
+        if Condition.SEARCHED_LOSS in conditions:
+            remedies.append("check the loss with ft.teachability")
+        if Condition.FLOAT32 in conditions:
+            remedies.append("use float64, in case the steps are lost in the rounding of w")
+        return f"The distance had levelled off. {_either(remedies or ['raise tol']).capitalize()}."
+    trend = "was still falling" if Condition.FALLING in conditions else "is still above tol"
+    remedy = _either(["raise steps", *remedies]).capitalize()
+    return f"The distance {trend}. {remedy}. {floor}".strip()
+
+
+def for_diverged(conditions: Conditions) -> str:
+    """Advice for runs whose distance grew a millionfold or stopped being finite."""
+    if Condition.RATES_ABOVE in conditions:
+        return _TOO_HIGH
+    remedies = _present(
+        conditions,
+        {
+            Condition.RATES_UNCHECKED: "check that the teacher allows for the highest true rate",
+            Condition.OTHER_LOSS: "give the teacher the student's own loss",
+            Condition.FIXED_GAMMA: "lower gamma",
+            Condition.NOISE: "lower the noise",
+            Condition.POOL: "standardise the rows",
+        },
+    )
+    return f"The steps overshoot. {_either([*remedies, 'lower the rates']).capitalize()}."
+
+
+def for_at_precision(conditions: Conditions) -> str:
+    """Advice for runs that reached the rounding floor."""
+    floor = "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol"
+    return f"{floor}, or use float64: {_FLOAT64}." if Condition.FLOAT32 in conditions else f"{floor}."
+
+
+def for_stalled(conditions: Conditions, labels: str | None) -> str:
+    """Advice for runs to which no example could be shown."""
+    is_searched = Condition.SEARCHED_LOSS in conditions
+    rates = " for every rate that the teacher assumes" * (Condition.INTERVAL in conditions)
+    lines = [f"No permitted example makes progress{rates}."]
+    if labels == "sign":
+        lines.append(
+            "Truthful signs never lower ⟨w, w*⟩, so they cannot undo an overshoot, or bring back a "
+            'student who starts beyond the target. Allow "either" labels.'
+        )
+        return " ".join(lines)
+    remedies = _present(
+        conditions,
+        {
+            Condition.POOL: "add rows or let the teacher rescale them",
+            Condition.RADIUS: "allow a larger radius",
+            Condition.LABEL_BOUND: "allow a larger label_bound",
+            Condition.INTERVAL: "narrow the interval",
+            Condition.SEARCHED_LOSS: "start the student where its loss has a slope",
+        },
+    )
+    lines += [f"{_either(remedies).capitalize()}."] * bool(remedies)
+    if Condition.SPAN in conditions:
+        lines.append("An error outside the span of the rows cannot be taught.")
+    if is_searched and labels == "value":
+        lines.append('If the loss is one of the margin, it needs "sign" or "either" labels.')
+    if is_searched and Condition.FLOAT32 in conditions and Condition.POOL not in conditions:
+        lines.append("If it is steep or saturates, float64 gets further than float32.")
+    return " ".join(lines)
+
+
+def _present(conditions: Conditions, phrases: dict[Condition, str]) -> list[str]:
+    return [phrase for condition, phrase in phrases.items() if condition in conditions]
+
+
+def _either(phrases: Iterable[str]) -> str:
+    *others, last = phrases
+    return f"{', '.join(others)}, or {last}" if others else last

@@ -1,0 +1,95 @@
+"""The parts behind a batch of runs, and what tables, figures and advice read off them."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+
+from ..engine.advice import Condition
+from ..rates import Rates
+from ..students import Student
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The teacher, the student and the rates of a call or of a sweep's cell, none of them traced."""
+
+    teacher: Any
+    student: Student
+    rates: Rates
+    steps: int
+    dtype: np.dtype
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Results can be pickled even if a part holds a lambda, so it comes back as None.
+        return type(None), ()
+
+    @property
+    def belief(self) -> tuple[float, float]:
+        """The lowest and the highest rate that the teacher assumes, or NaN if it states none."""
+        rate = getattr(self.teacher, "rate", None)
+        low, high = (getattr(self.teacher, name, rate) for name in ("low", "high"))
+        if not (_is_number(low) and _is_number(high)):
+            return np.nan, np.nan
+        return float(np.min(low)), float(np.max(high))
+
+    @property
+    def radius(self) -> float:
+        """The largest ‖x‖ that may be shown."""
+        return min(_numbers("radius", self.teacher), default=np.inf)
+
+    @property
+    def rho(self) -> float:
+        """The teacher's ρ, or NaN for rows and for a student who is not plain."""
+        has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
+        can_reach_rho = self.student.is_plain and not has_rows
+        return float(getattr(self.teacher, "rho", np.nan)) if can_reach_rho else np.nan
+
+    @property
+    def conditions(self) -> frozenset[Condition]:
+        """Those that can keep its runs from converging."""
+        teacher, student = self.teacher, self.student
+        (low, high), (lowest, highest) = self.belief, map(float, self.rates.span)
+        labels, parts = teacher.labels_for(student), list(_parts(teacher))
+        chooses = any(hasattr(part, "solver") for part in parts) or hasattr(teacher, "radius")
+        holds = {
+            # One interval may have been rounded to float32 and the other not.
+            Condition.RATES_ABOVE: chooses and highest > high * (1 + 1e-6),
+            Condition.RATES_BELOW: chooses and lowest < low * (1 - 1e-6),
+            Condition.RATES_UNCHECKED: chooses and np.isnan(high + highest),
+            Condition.INTERVAL: low != high,
+            Condition.RADIUS: self.radius < np.inf,
+            Condition.LABEL_BOUND: np.isfinite(_numbers("label_bound", teacher)).any(),
+            Condition.POOL: labels == "data",
+            Condition.SPAN: labels != "data" and any(hasattr(part, "x") for part in parts),
+            Condition.NOISE: any(_numbers("noise", teacher) + _numbers("noise", student)),
+            Condition.WEIGHT_DECAY: student.weight_decay is not None,
+            Condition.OPTIMISER: not (student.follows_gradient or student.is_mirror),
+            Condition.OTHER_LOSS: teacher.believed(student) is not student,
+            Condition.SEARCHED_LOSS: student.closed_form_name is None,
+            Condition.FIXED_GAMMA: bool(_numbers("gamma", teacher)),
+            Condition.FLOAT32: self.dtype == np.float32,
+        }
+        return frozenset(condition for condition, is_met in holds.items() if is_met)
+
+
+def _parts(part: Any) -> Iterator[Any]:
+    """A part and all the parts inside it, such as a teacher's example set."""
+    yield part
+    for field in dataclasses.fields(part):
+        inner = getattr(part, field.name)
+        if isinstance(inner, eqx.Module) and field.name != "loss":
+            yield from _parts(inner)
+
+
+def _numbers(name: str, part: Any) -> list[float]:
+    """The setting of that name, wherever it occurs in `part`."""
+    found = (getattr(one, name, None) for one in _parts(part))
+    return [float(np.max(value)) for value in found if _is_number(value)]
+
+
+def _is_number(value: Any) -> bool:
+    return bool(eqx.is_array_like(value) and np.size(value))
