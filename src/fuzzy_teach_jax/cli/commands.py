@@ -88,6 +88,7 @@ def run(
     with _refusing_bad_input(), _pausing():
         from .. import sweeps
         from ..core.printing import counted
+        from ..reports.options import options_of
         from ..sweeps.config import EXAMPLE
         from ..sweeps.folder import PAGE
         from ..sweeps.results import RESULTS
@@ -96,6 +97,7 @@ def run(
         cache.set_up(not no_cache)
         config = config or EXAMPLE
         out = out or Path("results") / config.stem
+        options = options_of(config)
         if dry_run:
             with progress.counting("Trying a few batches"):
                 estimate = sweeps.dry_run(config, chunk_runs=chunk_runs)
@@ -109,10 +111,10 @@ def run(
         if status.total is None:
             print(f"{out / RESULTS} already holds this sweep, so it was not run again.\n")
         _print(results)
-        if not (out / PAGE).exists():
+        if options or not (out / PAGE).exists():
             from ..reports import write_report
 
-            write_report(results, out)
+            write_report(results, out, **options)
     runs = counted(int(results.attrs["runs"]), "run")
     print(f"\n{runs} per cell. Saved: {out / RESULTS} and {out / PAGE}")
 
@@ -137,15 +139,28 @@ def report(
     confidence: Annotated[
         bool, typer.Option("--confidence", help="Draw 95% confidence bands, not the runs' spread.")
     ] = False,
+    width: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="Of the figures: one-column, two-column or inches.",
+            show_default="by their panels",
+        ),
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="OLD=NEW", help="Rename an axis or a value. Repeatable."),
+    ] = None,
 ) -> None:
     """Write one HTML page, PDF figures, and CSV and LaTeX tables. Runs no code of the sweep's."""
     from ..reports import write_report
+    from ..reports.options import names_of
     from ..sweeps import load
 
     with _refusing_bad_input():
         results = load(folder)
         out = out or (folder if folder.is_dir() else folder.parent)
-        written = write_report(results, out, x, y, confidence)
+        written = write_report(results, out, x, y, confidence, width=width, names=names_of(names))
     _print(results)
     print("\nSaved:", *written, sep="\n  ")
 
@@ -215,7 +230,7 @@ def check_loss(
         print(found)
         name = loss.rpartition(":")[2].strip()
         figure = _unused(writable(out) / f"{name}.png")
-        reports.teachability_figure(found, name).savefig(figure, dpi=150)
+        reports.teachability_figure(found, name).savefig(figure, dpi=200)
     print(f"\nSaved: {figure}")
 
 

@@ -111,7 +111,9 @@ def for_diverged(conditions: Conditions) -> str:
 def for_at_precision(conditions: Conditions) -> str:
     """Advice for runs that reached the rounding floor."""
     floor = "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol"
-    return f"{floor}, or use float64: {_FLOAT64}." if Condition.FLOAT32 in conditions else f"{floor}."
+    return (
+        f"{floor}, or use float64: {_FLOAT64}." if Condition.FLOAT32 in conditions else f"{floor}."
+    )
 
 
 def for_stalled(conditions: Conditions, labels: str | None) -> str:
@@ -151,4 +153,4 @@ def _present(conditions: Conditions, phrases: dict[Condition, str]) -> list[str]
 
 def _either(phrases: Iterable[str]) -> str:
     *others, last = phrases
-    return f"{', '.join(others)}, or {last}" if others else last
+    return f"{', '.join(others)} or {last}" if others else last

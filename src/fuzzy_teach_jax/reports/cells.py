@@ -1,8 +1,7 @@
 """The cells of a sweep's grid: their names, and the single numbers that sum each one up."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+import json
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,27 +11,17 @@ from ..sweeps import experiment_statistics
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.recording import MEASURES
 from . import levels
-
-_Report = TypeVar("_Report", bound=Callable[..., Any])
-
-
-def of_a_sweep(report: _Report) -> _Report:
-    """`report`, refusing a first argument that is not a sweep's results."""
-
-    @functools.wraps(report)
-    def checked(results: Any, *arguments: Any, **options: Any) -> Any:
-        if not isinstance(results, xr.Dataset):
-            raise ValueError(
-                f"{report.__name__} takes the Dataset that ft.sweep or ft.sweeps.load returns, "
-                f"not a {type(results).__name__}"
-            )
-        return report(results, *arguments, **options)
-
-    return cast(_Report, checked)
+from .batches import Results, as_cells
 
 
 def is_teaching(results: xr.Dataset) -> bool:
     return results.attrs["experiment"] == "teaching"
+
+
+def measures(results: xr.Dataset) -> dict[str, str]:
+    """The meaning of each measure that was recorded, by its variable."""
+    known = json.loads(results.attrs["measures"]) if "measures" in results.attrs else MEASURES
+    return {name: meaning for name, meaning in known.items() if name in results}
 
 
 def has_batches(results: xr.Dataset) -> bool:
@@ -80,16 +69,6 @@ def digits_apart(values: Iterable[object], least: int = 6) -> int:
     return next(enough, 17)
 
 
-def described(results: xr.Dataset, place: dict[str, int]) -> list[str]:
-    """`name = value` for each axis of `place`, and for each list that is tied to one."""
-    return [
-        f"{name} = {shown(values[index], digits_apart(values))}"
-        for axis, index in place.items()
-        for name in members(results, axis)
-        for values in [results[name].values.tolist()]
-    ]
-
-
 def valid_places(results: xr.Dataset, axes: Sequence[str], most: int) -> list[dict[str, int]]:
     """Up to `most` places along `axes` that hold a valid cell, evenly spread."""
     valid = is_valid(results).any([axis for axis in grid_axes(results) if axis not in axes])
@@ -99,12 +78,28 @@ def valid_places(results: xr.Dataset, axes: Sequence[str], most: int) -> list[di
     return [dict(zip(axes, index, strict=True)) for index in found.tolist()]
 
 
-@of_a_sweep
-def summary(results: xr.Dataset) -> pd.DataFrame:
-    """A row for each valid cell, as in `summary.csv`.
+def summary(results: Results) -> pd.DataFrame:
+    """The numbers that sum up each cell, as in `summary.csv`.
 
-    `NAME_low` and `NAME_high` are the ends of the 95% confidence interval of `NAME`.
+    `NAME_low` and `NAME_high` are the ends of the 95% confidence interval of `NAME`. A run that did
+    not converge counts as needing infinitely many steps.
+
+    Args:
+        results: a sweep's results, which give a row for each valid cell; the `Runs` of one call,
+            which give one row; or a dict of `Runs` by name, which gives a row for each.
+
+    Example:
+        >>> import fuzzy_teach_jax as ft
+        >>> teacher, student = ft.teachers.Minimax(0.25, 0.75), ft.students.SGD(ft.losses.squared)
+        >>> rates = {"slow": ft.rates.Constant(0.25), "middle": ft.rates.Constant(0.5)}
+        >>> batches = {
+        ...     name: ft.simulate(teacher, student, rate, [[1.0], [8.0]], [0.0], steps=4, tol=0.3)
+        ...     for name, rate in rates.items()
+        ... }
+        >>> ft.reports.summary(batches).set_index("name")["median_steps"].to_dict()
+        {'slow': 2.0, 'middle': 1.0}
     """
+    results = as_cells(results)
     numbers, valid = per_cell(results), is_valid(results)
     names = [*key_columns(results), *map(str, numbers.data_vars)]
     return pd.DataFrame(
@@ -119,7 +114,7 @@ def per_cell(results: xr.Dataset) -> xr.Dataset:
     """Every variable with one value for each cell, and those picked from the larger ones."""
     grid = set(grid_axes(results))
     found = _of_teaching(results) if is_teaching(results) else _of_experiment(results)
-    taken = {*found, "valid", *(f"final_{name}_mean" for name in MEASURES)}
+    taken = {*found, "valid", *(f"final_{name}_mean" for name in measures(results))}
     for name, variable in results.data_vars.items():
         if set(variable.dims) <= grid and name not in taken:
             found[str(name)] = variable
@@ -149,7 +144,7 @@ def _of_teaching(results: xr.Dataset) -> dict[str, xr.DataArray]:
     for name in ("final_distance", "final_mean_distance"):
         meaning = f"{middle.noun} {'of the ' * (not middle.is_median)}{name.replace('_', ' ')}"
         pick(middle.column(name), meaning, f"{name}_quantile", quantile=middle.share)
-    for name, meaning in MEASURES.items():
+    for name, meaning in measures(results).items():
         pick(f"mean_final_{name}", f"mean last {meaning}", f"final_{name}_mean")
     return found
 

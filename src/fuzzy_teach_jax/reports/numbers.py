@@ -37,6 +37,8 @@ def factor(value: float) -> str:
 
 def mean(value: float, high: float) -> str:
     """With the distance to its interval's end, to two digits of that."""
+    if math.isnan(value):
+        return DASH
     half, digits = high - value, f"{value:.0f}" if float(value).is_integer() else f"{value:#.4g}"
     if not math.isfinite(half):
         return digits

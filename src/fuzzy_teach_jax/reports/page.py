@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import xarray as xr
@@ -15,23 +15,36 @@ from .table import notes, status_sheet, summary_sheet
 _MOST_ROWS = 500
 
 
-def page(results: xr.Dataset, title: str, pictures: dict[str, bytes]) -> str:
-    """`pictures` are PNG files by their headings."""
+class Shown(NamedTuple):
+    """A figure on the page."""
+
+    png: bytes
+    inches: float
+    caption: str
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.png).decode()
+
+
+def page(results: xr.Dataset, title: str, pictures: dict[str, Shown]) -> str:
+    """The page, with `pictures` under their headings. The runs of direct calls have no config."""
     text = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(text, autoescape=True, undefined=jinja2.StrictUndefined)
-    stored = {n: json.loads(results.attrs[n]) for n in ("config", "files", "sources", "versions")}
+    kinds = "config", "files", "sources", "versions"
+    stored = {name: json.loads(results.attrs.get(name, "{}")) for name in kinds}
     return template.render(
         title=title,
         experiment=results.attrs["experiment"],
         cells=int(is_valid(results).sum()),
         runs=int(results.attrs["runs"]),
         axes={" with ".join(members(results, a)): results.sizes[a] for a in grid_axes(results)},
-        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        pictures=pictures,
         summary=summary_sheet(results, _MOST_ROWS, intervals=True),
         statuses=status_sheet(results, _MOST_ROWS) if is_teaching(results) else None,
         notes=notes(results),
         settings=list(_settings(stored.pop("config"))),
-        device=results.attrs["device"],
+        device=results.attrs.get("device"),
         **stored,
     )
 

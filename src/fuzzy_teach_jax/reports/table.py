@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import pandas as pd
@@ -10,14 +9,15 @@ import xarray as xr
 
 from ..engine import Status
 from ..sweeps.experiments import EXPERIMENTS
-from ..sweeps.recording import MEASURES
 from . import levels, numbers
+from .advice import advice
+from .batches import Results, as_cells
 from .cells import (
     digits_apart,
     has_batches,
     is_teaching,
     key_columns,
-    of_a_sweep,
+    measures,
     per_cell,
     run_count,
     shown,
@@ -32,12 +32,14 @@ _STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISI
 Columns = dict[str, list[str]]
 
 
-@of_a_sweep
-def summary_table(results: xr.Dataset, intervals: bool = False) -> pd.DataFrame:
+def summary_table(results: Results, intervals: bool = False) -> pd.DataFrame:
     """The command's table as text in a pandas frame, for reading. `summary` has the numbers.
 
-    `intervals` adds its 95% confidence interval to each median and rate.
+    Args:
+        results: a sweep's results, the `Runs` of one call, or a dict of `Runs` by name.
+        intervals: add its 95% confidence interval to each median and rate.
     """
+    results = as_cells(results)
     sheet = summary_sheet(results, intervals=intervals)
     frame = pd.DataFrame(sheet.rows, columns=[name.replace("\n", " ") for name in sheet.headings])
     return frame.set_index(keys) if (keys := key_columns(results)) else frame
@@ -71,18 +73,12 @@ def notes(results: xr.Dataset) -> list[str]:
     lines = [f"Data: {words}." for words in dict.fromkeys(data) if words]
     if not is_teaching(results):
         return lines + _experiment_notes(results)
-    lines += [_INTERVAL_NOTE] * any(name in results for name in MEASURES)
+    lines += [_INTERVAL_NOTE] * bool(measures(results))
     lines += [_BATCH_NOTE] * has_batches(results)
     if masked := int((results["valid"] == 0).sum()):
         total = results["valid"].size
         lines.append(f"{masked:,} of {total:,} cells have low > high and are masked.")
-    for status in _seen(results)[1:]:
-        counts = results["status_count"].sel(status_name=status.name).values.ravel()
-        by_advice = Counter[str]()
-        for labels, count in zip(results["labels"].values.flat, counts, strict=True):
-            by_advice[status.advice(labels)] += int(count)
-        lines += [f"{n:,} run(s) ended as {status.name}. {why}" for why, n in (+by_advice).items()]
-    return lines
+    return lines + [line for status in _seen(results)[1:] for line in advice(results, status)]
 
 
 def _keys(results: xr.Dataset, frame: pd.DataFrame) -> Columns:
@@ -122,14 +118,15 @@ def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool)
     middle, distances = levels.middle(results), {}
     if middle.column("final_mean_distance") in frame:
         distances = {"mean\nstudent": "final_mean_distance", "worst\nstudent": "final_distance"}
-    elif "rows_used" in frame:
+    elif "rows_used" in frame or "config" not in results.attrs:  # direct calls may have no tol
         distances = {"final\ndistance": "final_distance"}
     for heading, name in distances.items():
         level = "" if middle.is_median else f"{middle.word}\n"
         columns[level + heading] = estimates(middle.column(name), numbers.plain)
-    for name, meaning in MEASURES.items():
-        if name in results:
-            columns[meaning.replace(" ", "\n")] = _means(frame, f"mean_final_{name}")
+    for name, meaning in measures(results).items():
+        heading = meaning.replace(" ", "\n")
+        heading = f"mean\n{heading}" if heading in (*columns, *frame) else heading
+        columns[heading] = _means(frame, f"mean_final_{name}")
     return columns
 
 

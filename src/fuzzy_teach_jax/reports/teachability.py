@@ -1,100 +1,93 @@
 """Pictures of why a loss can or cannot be taught."""
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..theory.verdict import Teachability
-from .panels import Picture
+from .gains import at_witness
+from .style import (
+    COLOURS,
+    NEVER,
+    Keys,
+    Picture,
+    Width,
+    add_legend,
+    add_own_legend,
+    inches,
+    is_narrow,
+    paper,
+    subplots,
+)
 from .text import literal
 
-_STALL_COLOUR, _MARK_COLOUR = "lightgrey", "crimson"
 
+def teachability_figure(found: Teachability, name: str = "", *, width: Width = None) -> Picture:
+    """`plot_gain` beside `plot_factor`. The verdict is in its `caption`.
 
-def teachability_figure(found: Teachability, name: str = "") -> Figure:
-    """`plot_gain` beside `plot_factor`, under the verdict."""
-    figure = Picture(figsize=(11.5, 5.2), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    plot_gain(found, left)
-    plot_factor(found, right)
-    figure.suptitle(
-        literal(f"{name}: {found.verdict}" if name else found.verdict)
-        + f"\nfor rates in [{found.low:g}, {found.high:g}], ‖x‖ ≤ {found.radius:g} "
-        f'and "{found.labels}" labels (numerical evidence, not a proof)'
+    Args:
+        found: what `ft.teachability` returned.
+        name: what the caption calls the loss.
+        width: `"one-column"`, `"two-column"` or inches. None is two columns.
+    """
+    across = inches(width, 2)
+    figure, (first, second) = subplots(*((2, 1) if is_narrow(across) else (1, 2)), width=across)
+    with paper():
+        add_legend(figure, at_witness(found, first) | _factor(found, second))
+    (w,), (target,) = found.witness
+    bound = rf", $\Vert x\Vert  ≤ {found.radius:g}$" * (found.radius < np.inf)
+    figure.marked_caption = (
+        f"Teaching {literal(name) or 'the loss'} for rates in $[{found.low:g}, {found.high:g}]${bound} "
+        f"and {found.labels} labels. Verdict: {found.verdict} (numerical evidence, not a proof). "
+        rf"First: the gain at the worst point, where $w^* = {target:.4g}$ and "
+        rf"$\Vert δ\Vert  = {w - target:.3g}$. Second: the best worst-case factor of a step. "
+        "Brighter is better."
     )
     return figure
 
 
-def plot_gain(found: Teachability, axes: Axes) -> None:
-    """q(γ) at the witness, against the gains that help."""
-    gamma, gains, best = found.curve
-    best_gain, too_much = 2 / (found.low + found.high), 2 / found.high
-    axes.set(xlim=(np.abs(gamma).min(), gamma.max() * 1.2), xscale="log")
-    axes.axhspan(0, too_much, color="tab:green", alpha=0.1, label="helps: 0 < q < 2/U")
-    axes.axhline(best_gain, color="black", linestyle="--", linewidth=1, label="q* = 2/(L + U)")
-    for name, gain in gains.items():
-        gain = _parted_at_jumps(gain, too_much)
-        for side, line in ((gamma > 0, "-"), (gamma < 0, ":")):
-            label = f"γ {'>' if line == '-' else '<'} 0, {name}"
-            axes.plot(np.abs(gamma[side]), gain[side], line, linewidth=2, label=label)
-    if best:
-        axes.plot(abs(best[0]), best[1], "o", color=_MARK_COLOUR, label="best example")
-
-    # A gain far below q* would lie flat on a linear axis.
-    shown = np.concatenate(list(gains.values()))
-    shown = np.clip(shown[np.isfinite(shown)], -too_much, too_much)
-    if best and best[1] < best_gain / 20:
-        axes.set(yscale="log", ylim=(best[1] / 1e3, too_much * 3))
-    else:
-        axes.set(ylim=(np.min(shown, initial=0) - too_much / 20, too_much * 1.3))
-    (w,), (target,) = found.witness
-    axes.set(xlabel="|γ|, where x = γδ", ylabel="gain q = γ·ℓ′")
-    axes.set_title(f"The gain where it is worst: w* = {target:.4g}, ‖δ‖ = {w - target:.3g}")
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
-    axes.grid(alpha=0.25)
-
-
-def _parted_at_jumps(gain: np.ndarray, scale: float) -> np.ndarray:
-    """`gain` with a gap at each jump, where a joining line would suggest a root."""
-    with np.errstate(invalid="ignore"):
-        rise = np.abs(np.diff(gain, prepend=gain[0]))
-        jumps = rise > scale / 100 + 10 * np.maximum(np.roll(rise, 1), np.roll(rise, -1))
-    return np.where(jumps, np.nan, gain)
-
-
 def plot_factor(found: Teachability, axes: Axes) -> None:
-    """The best worst-case factor at each (⟨w*, u⟩, ‖δ‖)."""
+    """Draw the best worst-case factor of a step at each ⟨w*, u⟩ and ‖δ‖, where u = δ/‖δ‖.
+
+    Brighter is better, and points where teaching stalls are grey.
+
+    Args:
+        found: what `ft.teachability` returned.
+        axes: where to draw.
+    """
+    with paper(axes):
+        add_own_legend(axes, _factor(found, axes))
+
+
+def _factor(found: Teachability, axes: Axes) -> Keys:
     targets, distances, progress = found.landscape
     helped = np.ma.masked_equal(progress, 0)
-    colours = colormaps["viridis_r"].with_extremes(bad=_STALL_COLOUR)
+    colours = colormaps["viridis_r"].with_extremes(bad=NEVER)
     most, least = 1 - found.rho, np.min(progress[progress > 0], initial=1)
     norm: Normalize
     # Factors close to 1 can be told apart only by their gap to it.
     if least < most / 30:
-        values, norm, meaning = helped, LogNorm(least, most), "1 − best worst-case factor"
-        colours = colormaps["viridis"].with_extremes(bad=_STALL_COLOUR)
+        values, norm, meaning = helped, LogNorm(least, most), "1 − best factor"
+        colours = colormaps["viridis"].with_extremes(bad=NEVER)
     else:
-        values, norm, meaning = 1 - helped, Normalize(found.rho, 1), "best worst-case factor"
+        values, norm, meaning = 1 - helped, Normalize(found.rho, 1), "best factor"
 
     half_width = (targets[1] - targets[0]) / 2 or 0.5
     across = np.linspace(targets[0] - half_width, targets[-1] + half_width, len(targets) + 1)
     half_ratio = np.sqrt(distances[0] / distances[1])
     up = np.append(distances * half_ratio, distances[-1] / half_ratio)
-    mesh = axes.pcolormesh(across, up, values, cmap=colours, norm=norm)
-    axes.figure.colorbar(mesh, ax=axes, label=f"{meaning} (ρ = {found.rho:.3g})")
+    mesh = axes.pcolormesh(across, up, values, cmap=colours, norm=norm, rasterized=True)
+    bar = axes.figure.colorbar(mesh, ax=axes, label=f"{meaning} ($ρ$ = {found.rho:.3g})", pad=0.03)
+    bar.ax.spines[:].set_visible(False)
 
     (w,), (target,) = found.witness
+    size = 2 * rcParams["lines.markersize"]
     (worst,) = axes.plot(
-        target, w - target, "X", color=_MARK_COLOUR, markersize=11, mec="white", clip_on=False
+        target, w - target, "X", color=COLOURS[1], markersize=size, mec="white", clip_on=False
     )
-    keys: dict[str, Line2D | Patch] = {"worst point": worst}
-    if (progress == 0).any():
-        keys["stalls"] = Patch(color=_STALL_COLOUR)
-    axes.legend(
-        keys.values(), keys, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False
+    axes.set(yscale="log", xlabel="$⟨w^*, u⟩$", ylabel=r"$\Vert δ\Vert $")
+    return {"worst point": worst} | (
+        {"stalls": Patch(color=NEVER)} if (progress == 0).any() else {}
     )
-    axes.set(yscale="log", xlabel="⟨w*, u⟩", ylabel="‖δ‖", title="The factor per step")

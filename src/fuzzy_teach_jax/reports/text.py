@@ -1,4 +1,8 @@
-"""Keeping users' names as text. In HTML, the template engine does it."""
+"""Text for figures, LaTeX and spreadsheets. In HTML, the template engine does the escaping.
+
+Labels and captions are *marked* as Matplotlib reads them: mathematics lies between dollar signs,
+and a dollar sign of the user's has a backslash before it.
+"""
 
 import re
 
@@ -29,11 +33,60 @@ _LATEX = str.maketrans(
         "−": "$-$",
     }
 )
+_LATEX_MATHEMATICS = str.maketrans(
+    {sign: f"\\{name} " for sign, name in (_SYMBOLS | {"⟨": "langle", "⟩": "rangle"}).items()}
+    | {"−": "-", "′": "'"}
+)
+_PLAIN = {"_t": "ₜ", "^t": "ᵗ", "_0": "₀", "^*": "*", "^2": "²", "\\,": " ", "\\Vert ": "‖"}
+_DOLLAR = re.compile(r"(?<!\\)\$")
 
 
 def literal(text: str) -> str:
     """A user's name, which Matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")
+
+
+def pieces(marked: str) -> list[str]:
+    """Words and mathematics in turn, beginning with words."""
+    return _DOLLAR.split(marked)
+
+
+def as_plain(marked: str) -> str:
+    """For a terminal or a page."""
+
+    def plain(formula: str) -> str:
+        for written, sign in _PLAIN.items():
+            formula = formula.replace(written, sign)
+        return formula
+
+    parts = enumerate(pieces(marked))
+    return "".join(plain(part) if n % 2 else part.replace(r"\$", "$") for n, part in parts)
+
+
+def as_latex(marked: str) -> str:
+    """With the words escaped and the mathematics kept."""
+    parts = enumerate(pieces(" ".join(marked.split())))
+    return "".join(
+        f"${part.translate(_LATEX_MATHEMATICS)}$" if n % 2 else _escaped(part.replace(r"\$", "$"))
+        for n, part in parts
+    )
+
+
+def wrapped(marked: str, width: int) -> str:
+    """On lines of about `width` letters, none of which ends inside a formula."""
+    lines = [""]
+    for word in marked.split():
+        is_open = len(pieces(lines[-1])) % 2 == 0 or word == "=" or lines[-1].endswith("=")
+        if not lines[-1] or is_open or len(as_plain(f"{lines[-1]} {word}")) <= width:
+            lines[-1] = f"{lines[-1]} {word}".lstrip()
+        else:
+            lines.append(word)
+    return "\n".join(lines)
+
+
+def listed(phrases: list[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def for_spreadsheets(text: str) -> str:
@@ -43,5 +96,8 @@ def for_spreadsheets(text: str) -> str:
 
 def for_latex(text: str) -> str:
     """On one line, with no command, and with no two hyphens joined into a dash."""
-    pieces = re.split(r"(?<=-)(?=-)", " ".join(text.split()))
-    return "{}".join(piece.translate(_LATEX) for piece in pieces)
+    return _escaped(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    return "{}".join(part.translate(_LATEX) for part in re.split(r"(?<=-)(?=-)", text))

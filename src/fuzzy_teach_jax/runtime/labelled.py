@@ -40,16 +40,22 @@ def dataset(runs: "Runs") -> xr.Dataset:
     member = ("member",) * (runs.batch_size is not None)
     taken = found["steps_taken"].variable
 
-    def add(name: str, dims: tuple[str, ...], values: Any, inner: str = "", label: str = "") -> None:
+    def add(
+        name: str, dims: tuple[str, ...], values: Any, inner: str = "", label: str = ""
+    ) -> None:
         """Axes beyond `dims` are named after `inner`."""
         if values is None:
             return
-        variable = xr.Variable(dims + _numbered(inner, np.ndim(values) - len(dims)), np.array(values))
+        variable = xr.Variable(
+            dims + _numbered(inner, np.ndim(values) - len(dims)), np.array(values)
+        )
         for time, extra in (("step", 1), ("lesson", 0)):
             if time in dims:
                 # All in a class see an example as long as any of them learns.
                 count = taken.max([dim for dim in taken.dims if dim not in dims]) + extra
-                variable = variable.where(xr.Variable(time, np.arange(variable.sizes[time])) < count)
+                variable = variable.where(
+                    xr.Variable(time, np.arange(variable.sizes[time])) < count
+                )
         found[name] = variable
         found[name].attrs["long_name"] = label or _MEANINGS[name]
 

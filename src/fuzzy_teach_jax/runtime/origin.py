@@ -42,6 +42,11 @@ class Origin:
         return min(_numbers("radius", self.teacher), default=np.inf)
 
     @property
+    def pool(self) -> Any:
+        """The rows x that the teacher chooses from, or None."""
+        return next((part.x for part in _parts(self.teacher) if hasattr(part, "x")), None)
+
+    @property
     def rho(self) -> float:
         """The teacher's ρ, or NaN for rows and for a student who is not plain."""
         has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
@@ -60,11 +65,11 @@ class Origin:
             Condition.RATES_ABOVE: chooses and highest > high * (1 + 1e-6),
             Condition.RATES_BELOW: chooses and lowest < low * (1 - 1e-6),
             Condition.RATES_UNCHECKED: chooses and np.isnan(high + highest),
-            Condition.INTERVAL: low != high,
+            Condition.INTERVAL: _numbers("low", teacher) != _numbers("high", teacher),
             Condition.RADIUS: self.radius < np.inf,
             Condition.LABEL_BOUND: np.isfinite(_numbers("label_bound", teacher)).any(),
             Condition.POOL: labels == "data",
-            Condition.SPAN: labels != "data" and any(hasattr(part, "x") for part in parts),
+            Condition.SPAN: labels != "data" and self.pool is not None,
             Condition.NOISE: any(_numbers("noise", teacher) + _numbers("noise", student)),
             Condition.WEIGHT_DECAY: student.weight_decay is not None,
             Condition.OPTIMISER: not (student.follows_gradient or student.is_mirror),

@@ -137,7 +137,9 @@ class Runs(Summarised, eqx.Module):
                 index = tuple(numbers[index] for numbers in np.indices(self.shape))
             except IndexError as error:
                 kind = "classrooms" if self.is_classroom else "runs"
-                raise IndexError(f"cannot choose from {kind} of shape {self.shape}: {error}") from None
+                raise IndexError(
+                    f"cannot choose from {kind} of shape {self.shape}: {error}"
+                ) from None
         return jax.tree.map(lambda field: field[index], self).with_origin(self.origin)
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -181,7 +183,9 @@ class Runs(Summarised, eqx.Module):
             return repr(self)
         status = np.asarray(self.status)
         counted = "student(s)" if self.is_classroom else "run(s)"
-        lines = [f"{status.size:,} {counted} in {self.dtype}, with {self.labels or 'unstated'} labels"]
+        lines = [
+            f"{status.size:,} {counted} in {self.dtype}, with {self.labels or 'unstated'} labels"
+        ]
         conditions = self.origin and self.origin.conditions
         for kind in Status:
             if (chosen := status == kind).any():

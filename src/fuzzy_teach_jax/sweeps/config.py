@@ -20,6 +20,8 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 _MOST_LEVELS = 50  # of tables and lists within each other; a real config has about ten at most
 _TOO_DEEP = f"has tables or lists nested more than {_MOST_LEVELS} deep"
 
+_REPORT = "report"
+
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 DEFAULTS: dict[str, Any] = {
     "runs": None,  # a file's rows, or else DEFAULT_RUNS
@@ -81,7 +83,7 @@ def read(source: Source) -> tuple[Table, Catalogue]:
         catalogue = Catalogue(Path(source).parent, has_model=_has_model(written))
     else:
         raise ValueError(f"a config is a dict or the path of a TOML file, not {source!r}")
-    written = spelt_out(written)
+    written = spelt_out({key: one for key, one in written.items() if plain(key) != _REPORT})
     named = next(
         (value for key, value in written.items() if plain(key) == "experiment"), "teaching"
     )
@@ -97,6 +99,12 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     if "quantiles" in table:
         table["quantiles"] = _quantiles(table["quantiles"])
     return table, catalogue
+
+
+def report_table(source: Source) -> Any:
+    """A config's [report] table. `read` leaves it out, so that a change to it reruns nothing."""
+    written = source if isinstance(source, Mapping) else _parsed(Path(source))
+    return next((table for key, table in written.items() if plain(key) == _REPORT), {})
 
 
 def _has_model(written: Mapping[str, Any]) -> bool:

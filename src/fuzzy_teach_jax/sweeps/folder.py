@@ -30,7 +30,7 @@ def report_files(experiment: str) -> list[str]:
     """What a report writes beside the results. The first is the main figure."""
     figures = ["convergence", "steps"] if experiment == "teaching" else [experiment]
     pdfs = [f"{name}.pdf" for name in (*figures, "heat_map")]
-    return [f"{figures[0]}.png", *pdfs, "summary.csv", "summary.tex", PAGE]
+    return [f"{figures[0]}.png", *pdfs, "summary.csv", "summary.tex", "floats.tex", PAGE]
 
 
 def writable(folder: Path) -> Path:

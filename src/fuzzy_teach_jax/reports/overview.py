@@ -1,0 +1,71 @@
+"""All the pictures of one run in one figure."""
+
+from collections.abc import Callable
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from ..runtime.result import Runs
+from .gains import plot_gain, why_no_curve
+from .lessons import belief_of, one_run, plot_history, plot_rows
+from .style import Picture, Width, inches, is_narrow, new_picture, paper
+from .text import listed
+from .trajectory import plot_trajectory
+
+_HISTORIES = {
+    "distance": "the distance to the target",
+    "gamma": "the scale $γ$ of each example",
+    "gain": "its gain $q$",
+    "rate": "the student's rate $η$",
+}
+
+
+def lesson_figure(run: Runs, *, step: int = 0, width: Width = None) -> Picture:
+    """What the teacher did in one run, with a `caption`.
+
+    Above are `plot_trajectory`, and `plot_rows` for a pool or else `plot_gain`. Below is
+    `plot_history` for the distance, γ, q and η. Panels that do not apply are left out.
+
+    Args:
+        run: one run with the full record, such as `runs[0]`.
+        step: the step whose gain curve is drawn.
+        width: `"one-column"`, `"two-column"` or inches. None is two columns.
+    """
+    run = one_run(run, "target")
+    path = "the path of the weights in the plane of $w_0$ and $w^*$"
+    above: dict[str, Callable[[Runs, Axes], None]] = {
+        path + ", with the examples shown" * (not run.has_model): plot_trajectory
+    }
+    if run.row is not None:
+        above["the rows of the pool that were shown"] = plot_rows
+    elif run.origin and not why_no_curve(run):
+        above[f"the gain curve at step {step}"] = partial(plot_gain, step=step)
+    below = [name for name in _HISTORIES if name != "gamma" or not run.has_model]
+
+    across = inches(width, 2)
+    with paper():
+        if is_narrow(across):
+            heights = [2.1, 1.7][: len(above)] + [2.4]
+            figure = new_picture(across, sum(heights))
+            *tops, bottom = figure.subfigures(len(heights), 1, height_ratios=heights)
+            upper = [top.subplots() for top in tops]
+            lower = [bottom.add_subplot(2, 2, number + 1) for number in range(len(below))]
+        else:
+            figure = new_picture(across, 3.9)
+            top, bottom = figure.subfigures(2, 1, height_ratios=[2.4, 1.5])
+            upper = [*top.subplots(1, len(above), squeeze=False)[0]]
+            lower = [*bottom.subplots(1, len(below))]
+        for plot, axes in zip(above.values(), upper, strict=True):
+            plot(run, axes)
+        for name, axes in zip(below, lower, strict=True):
+            plot_history(run, axes, name)
+            if axes is not lower[0]:
+                axes.sharex(lower[0])
+    low, high = belief_of(run)
+    figure.marked_caption = (
+        f"One {'classroom' if run.is_classroom else 'run'}. Above: {', and '.join(above)}. "
+        f"Below: {listed([_HISTORIES[name] for name in below])}, at each step."
+        + f" The teacher assumes rates in $[L, U] = [{low:g}, {high:g}]$."
+        * (low < high)
+    )
+    return figure
