@@ -88,6 +88,7 @@ def run(
     with _refusing_bad_input(), _pausing():
         from .. import sweeps
         from ..core.printing import counted
+        from ..reports.cells import is_search
         from ..reports.options import options_of
         from ..sweeps.config import EXAMPLE
         from ..sweeps.folder import PAGE
@@ -116,7 +117,8 @@ def run(
 
             write_report(results, out, **options)
     runs = counted(int(results.attrs["runs"]), "run")
-    print(f"\n{runs} per cell. Saved: {out / RESULTS} and {out / PAGE}")
+    each = "" if is_search(results) else f"{runs} per cell. "
+    print(f"\n{each}Saved: {out / RESULTS} and {out / PAGE}")
 
 
 @app.command()

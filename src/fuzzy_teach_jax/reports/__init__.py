@@ -7,6 +7,13 @@ image. A `plot_` function draws on a Matplotlib `Axes` of yours, or on one from 
 from .cells import summary
 from .convergence import convergence_figure, plot_convergence
 from .experiments import experiment_figure, plot_experiment
+from .extremes import (
+    plot_tail,
+    plot_worst_distances,
+    plot_worst_rates,
+    tail_figure,
+    worst_rates_figure,
+)
 from .gains import plot_gain
 from .heat_maps import heat_map_figure, plot_heat_map
 from .latex import latex_figure, latex_table
@@ -34,11 +41,16 @@ __all__ = [
     "plot_history",
     "plot_rows",
     "plot_steps",
+    "plot_tail",
     "plot_trajectory",
+    "plot_worst_distances",
+    "plot_worst_rates",
     "steps_figure",
     "subplots",
     "summary",
     "summary_table",
+    "tail_figure",
     "teachability_figure",
+    "worst_rates_figure",
     "write_report",
 ]

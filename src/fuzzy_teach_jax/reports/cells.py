@@ -24,6 +24,11 @@ def measures(results: xr.Dataset) -> dict[str, str]:
     return {name: meaning for name, meaning in known.items() if name in results}
 
 
+def is_search(results: xr.Dataset) -> bool:
+    """Whether each cell is one search, such as for the worst rates, and has no runs of its own."""
+    return not is_teaching(results) and bool(EXPERIMENTS[results.attrs["experiment"]].curves)
+
+
 def has_batches(results: xr.Dataset) -> bool:
     """Whether a step of any of these cells shows several examples."""
     return "batch_size" in results and bool((results["batch_size"] > 1).any())

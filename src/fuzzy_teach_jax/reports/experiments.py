@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from ..sweeps.experiments import EXPERIMENTS, Experiment
 from .batches import Results
-from .cells import grid_axes, is_teaching, per_cell, run_count, valid_places
+from .cells import grid_axes, is_search, is_teaching, per_cell, run_count, valid_places
 from .naming import Names, axis_label, described, named, renamed, value_labels
 from .panels import MOST_COLOURS, MOST_PANELS, add_caption, finish_panels, new_figure
 from .style import (
@@ -146,6 +146,7 @@ def _size_first(results: xr.Dataset) -> list[str]:
 
 
 def _experiment(results: xr.Dataset) -> Experiment:
-    if is_teaching(results):
-        raise ValueError("this plot is for the experiments on online learning, not for teaching")
+    if is_teaching(results) or is_search(results):
+        name = results.attrs["experiment"]
+        raise ValueError(f"this plot is for the experiments on online learning, not for {name}")
     return EXPERIMENTS[results.attrs["experiment"]]

@@ -20,7 +20,16 @@ from ..sweeps.axes import axis_name
 from ..sweeps.experiments import EXPERIMENTS
 from . import levels
 from .batches import Results
-from .cells import grid_axes, is_teaching, is_valid, measures, members, per_cell, valid_places
+from .cells import (
+    grid_axes,
+    is_search,
+    is_teaching,
+    is_valid,
+    measures,
+    members,
+    per_cell,
+    valid_places,
+)
 from .naming import Names, axis_label, described, named, renamed, value_labels
 from .panels import MOST_PANELS, add_caption
 from .style import NEVER, Picture, Width, inches, is_narrow, label_narrow_log, new_picture, paper
@@ -169,7 +178,8 @@ def _chosen(numbers: xr.Dataset, asked: Sequence[str]) -> list[str]:
 
 def _usual(results: xr.Dataset) -> list[str]:
     if not is_teaching(results):
-        return [f"mean_{name}" for name in EXPERIMENTS[results.attrs["experiment"]].measured]
+        experiment = EXPERIMENTS[results.attrs["experiment"]]
+        return [f"mean_{name}" for name in experiment.measured] or [experiment.references[0]]
     column, means = levels.middle(results).column, [f"mean_final_{n}" for n in measures(results)]
     if "rows_used" in results:  # such runs seldom reach tol, and are judged by where they end
         return [column("steps"), column("final_distance"), *means, "converged_share"]
@@ -186,7 +196,8 @@ def _caption(
     shown = listed([_meaning(numbers, name) for name in chosen])
     over = " and ".join(axis_label(results, axis) for axis in sides)
     runs = counted(int(results.attrs["runs"]), "run")
-    caption = f"{shown[:1].upper()}{shown[1:]}, by {over}, with {runs} in each cell."
+    caption = f"{shown[:1].upper()}{shown[1:]}, by {over}"
+    caption += "." if is_search(results) else f", with {runs} in each cell."
     caption += " Brighter is better."
     infinite = [name for name in chosen if np.isinf(numbers[name]).any()]
     if is_teaching(results) and _usual(results)[0] in infinite:

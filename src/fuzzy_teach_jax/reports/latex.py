@@ -10,7 +10,16 @@ from ..core.printing import counted
 from ..sweeps.experiments import EXPERIMENTS
 from . import levels
 from .batches import Results
-from .cells import grid_axes, has_batches, is_teaching, is_valid, key_columns, measures, members
+from .cells import (
+    grid_axes,
+    has_batches,
+    is_search,
+    is_teaching,
+    is_valid,
+    key_columns,
+    measures,
+    members,
+)
 from .naming import Names, axis_label, checked, named, renamed, value_labels
 from .numbers import DASH
 from .panels import runs_in_words
@@ -131,6 +140,8 @@ def _caption(results: xr.Dataset, sheet: Sheet, shown: list[str], intervals: boo
     if not is_teaching(results):
         runs = counted(int(results.attrs["runs"]), "run")
         about = literal(EXPERIMENTS[results.attrs["experiment"]].caption)
+        if is_search(results):
+            return about
         return f"{about} Means of {runs}" + ", ± half the 95% confidence interval" * intervals + "."
     entries = [entry for name in shown for entry in sheet.numbers.get(name, ())]
     steps = [name for name in shown if name.endswith("\nsteps")]

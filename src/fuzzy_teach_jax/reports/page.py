@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 import xarray as xr
 
-from .cells import grid_axes, is_teaching, is_valid, members
+from .cells import grid_axes, is_search, is_teaching, is_valid, members
 from .table import notes, status_sheet, summary_sheet
 
 _MOST_ROWS = 500
@@ -37,7 +37,7 @@ def page(results: xr.Dataset, title: str, pictures: dict[str, Shown]) -> str:
         title=title,
         experiment=results.attrs["experiment"],
         cells=int(is_valid(results).sum()),
-        runs=int(results.attrs["runs"]),
+        runs=0 if is_search(results) else int(results.attrs["runs"]),
         axes={" with ".join(members(results, a)): results.sizes[a] for a in grid_axes(results)},
         pictures=pictures,
         summary=summary_sheet(results, _MOST_ROWS, intervals=True),

@@ -14,6 +14,7 @@ from .batches import Results
 from .cells import is_teaching, is_valid, summary
 from .convergence import convergence_figure
 from .experiments import experiment_figure
+from .extremes import FIGURES
 from .heat_maps import heat_map_figure, long_axes
 from .latex import latex_figure, latex_table
 from .naming import Names, named
@@ -98,7 +99,8 @@ def _figures(
     has_map = x or y or len(long_axes(results)) > 1
     maps = {"heat_map": heat_map_figure(results, x, y, width=width)} if has_map else {}
     if not is_teaching(results):
-        return {results.attrs["experiment"]: experiment_figure(results, width=width), **maps}
+        name = results.attrs["experiment"]
+        return {name: FIGURES.get(name, experiment_figure)(results, width=width), **maps}
     figures = {}
     if "relative_distance" in results:  # a summary of runs has no curves
         figures["convergence"] = convergence_figure(results, confidence, width=width)

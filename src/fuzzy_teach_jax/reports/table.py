@@ -28,6 +28,7 @@ from .sheets import Sheet
 _INTERVAL_NOTE = "± is half the 95% confidence interval of the mean over the runs."
 _BATCH_NOTE = "A step is one mini-batch. Multiply steps by its size to count examples."
 _STATUSES = (Status.CONVERGED, Status.RUNNING, Status.STALLED, Status.AT_PRECISION, Status.DIVERGED)
+_IN_WORDS = ("construction", "verdict", "ending")
 
 Columns = dict[str, list[str]]
 
@@ -50,7 +51,9 @@ def summary_sheet(results: xr.Dataset, most: int | None = None, intervals: bool 
     frame = summary(results)[:most]
     words = _keys(results, frame)
     if not is_teaching(results):
-        words |= {name: list(frame[name]) for name in ["construction"] if name in frame}
+        words |= {name: list(frame[name]) for name in _IN_WORDS if name in frame}
+        if "ends_exhausted" in frame:
+            words["ends\nexhausted"] = ["yes" if one else "no" for one in frame["ends_exhausted"]]
         return Sheet(words, _experiment_columns(results, frame))
     words["true\nrates"] = list(map(numbers.span, frame["lowest_rate"], frame["highest_rate"]))
     words["labels"] = [kind or numbers.DASH for kind in frame["labels"]]
@@ -168,8 +171,24 @@ def _experiment_notes(results: xr.Dataset) -> list[str]:
     """What the table means, and whether the solver can be trusted."""
     lines = [EXPERIMENTS[results.attrs["experiment"]].caption]
     lines += [_INTERVAL_NOTE] * (run_count(results) > 1)
+    if "caution" in results:
+        lines += _cautions(results)
     if "unsolved_runs" in (cells := per_cell(results)):
         failed, gap = int(cells["unsolved_runs"].sum()), max(cells["largest_gap"].max().item(), 0)
         verdict = f"did NOT converge in {failed:,} run(s)" if failed else "converged in every run"
         lines.append(f"The solver {verdict}. Its largest duality gap is {gap:.1e}.")
+    return lines
+
+
+def _cautions(results: xr.Dataset) -> list[str]:
+    """Each caution of a search once, with the first few cells that have it."""
+    frame, by_caution = summary(results), dict[str, list[str]]()
+    keys = _keys(results, frame)
+    for row, caution in enumerate(frame["caution"]):
+        cell = ", ".join(f"{name} = {values[row]}" for name, values in keys.items())
+        by_caution.setdefault(caution, []).append(cell)
+    lines = []
+    for caution, cells in by_caution.items():
+        where = "; ".join(cells[:3]) + f" and {len(cells) - 3:,} more" * (len(cells) > 3)
+        lines += [f"For {where}: {caution}" if keys else caution] * bool(caution)
     return lines

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import checks
 from ..engine.draws import Stream
-from ..extremes import tail, worst
+from ..extremes import TailProbability, WorstRates, tail, worst
 from ..runtime.stopping import Stop
 from .building import Builder, blame
 from .catalogue import plain
@@ -38,19 +38,7 @@ def worst_rates(settings: Table, builder: Builder, dtype: np.dtype) -> Task:
         found = worst.find(
             cell.teacher, cell.student, low, high, *_points(cell), steps, key, budget, stop
         )
-        return {
-            "final_distance": found.final_distance,
-            "ends_distance": found.ends_distance,
-            "final_one_step_distance": float(found.one_step_distance[-1]),
-            "ends_exhausted": found.ends_exhausted,
-            "ending": found.status.name.lower().replace("_", " "),
-            "lowest_rate": found.low,
-            "highest_rate": found.high,
-            "caution": found.caution,
-            "rate": found.rates,
-            "distance": found.distance,
-            "one_step_distance": found.one_step_distance,
-        }
+        return variables_of(found)
 
     return _task(settings, cell, search, runs=3 * budget)
 
@@ -67,19 +55,38 @@ def tail_probability(settings: Table, builder: Builder, dtype: np.dtype) -> Task
         found = tail.estimate(
             parts, w0, target, steps, cell.tol, key_words(cell.seed), effort, stop
         )
-        return {
-            "probability": found.probability,
-            "probability_low": found.interval[0],
-            "probability_high": found.interval[1],
-            "verdict": found.verdict,
-            "initial_distance": float(np.linalg.norm(np.subtract(w0, target, dtype=float))),
-            "caution": found.caution,
-            "by_step": found.by_step,
-            "by_step_low": found.by_step_interval[:, 0],
-            "by_step_high": found.by_step_interval[:, 1],
-        }
+        distance = float(np.linalg.norm(np.subtract(w0, target, dtype=float)))
+        return variables_of(found) | {"initial_distance": distance}
 
     return _task(settings, cell, search, runs=64 * effort.chains * effort.repeats)
+
+
+def variables_of(found: WorstRates | TailProbability) -> dict[str, Any]:
+    """A search's answer as the variables of a cell."""
+    if isinstance(found, WorstRates):
+        return {
+            "final_distance": found.final_distance,
+            "ends_distance": found.ends_distance,
+            "final_one_step_distance": float(found.one_step_distance[-1]),
+            "ends_exhausted": found.ends_exhausted,
+            "ending": found.status.name.lower().replace("_", " "),
+            "lowest_rate": found.low,
+            "highest_rate": found.high,
+            "caution": found.caution,
+            "rate": found.rates,
+            "distance": found.distance,
+            "one_step_distance": found.one_step_distance,
+        }
+    return {
+        "probability": found.probability,
+        "probability_low": found.interval[0],
+        "probability_high": found.interval[1],
+        "verdict": found.verdict,
+        "caution": found.caution,
+        "by_step": found.by_step,
+        "by_step_low": found.by_step_interval[:, 0],
+        "by_step_high": found.by_step_interval[:, 1],
+    }
 
 
 def _cell(settings: Table, builder: Builder, dtype: np.dtype) -> Cell:
