@@ -94,7 +94,7 @@ def find(
 ) -> WorstRates:
     """`worst_rates`, which `stop` can end from another thread."""
     steps, budget = checked_sizes(steps, budget)
-    low, high = checks.interval(low, high, zero=True)
+    low, high = checks.interval(low, high)
 
     def problem_with(rates: Rates, runs: int) -> Problem:
         parts = teacher, student, rates

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
+from ..engine import Status
 from ..engine.draws import Stream
 from ..extremes import TailProbability, WorstRates, tail, worst
 from ..runtime.stopping import Stop
@@ -17,6 +18,7 @@ from .points import Values, key_words
 from .teaching import Cell, make_cell
 from .trials import Task
 
+_ENDINGS = {Status.RUNNING: "all steps"}
 _INTERVAL_KINDS = (
     "uniform",
     "worst",
@@ -69,7 +71,7 @@ def variables_of(found: WorstRates | TailProbability) -> dict[str, Any]:
             "ends_distance": found.ends_distance,
             "final_one_step_distance": float(found.one_step_distance[-1]),
             "ends_exhausted": found.ends_exhausted,
-            "ending": found.status.name.lower().replace("_", " "),
+            "ending": _ENDINGS.get(found.status, found.status.name.lower().replace("_", " ")),
             "lowest_rate": found.low,
             "highest_rate": found.high,
             "caution": found.caution,
