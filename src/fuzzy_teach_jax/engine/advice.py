@@ -24,7 +24,7 @@ class Condition(StrEnum):
     FLOAT32 = auto()
     # How the distance moved over the last steps, where that was recorded.
     FALLING = auto()
-    LEVEL = auto()
+    LEVEL = auto()  # or rising, but still below the first distance
     GROWING = auto()
 
 
@@ -55,7 +55,7 @@ def restored(text: object) -> frozenset[Condition] | None:
 def for_running(conditions: Conditions) -> str:
     """Advice for runs whose steps ran out."""
     if Condition.GROWING in conditions:
-        return f"The distance was still growing. {for_diverged(conditions)}"
+        return f"The distance had grown. {for_diverged(conditions)}"
     floors = _present(
         conditions,
         {
@@ -69,23 +69,24 @@ def for_running(conditions: Conditions) -> str:
     )
     floor = f"{_either(floors).capitalize()} can hold it above tol for good." if floors else ""
     if Condition.LEVEL in conditions and floors:
-        return f"The distance had levelled off. {floor} Judge such runs by their last values."
+        return f"The distance had stopped falling. {floor} Judge such runs by their last values."
     remedies = _present(
         conditions,
         {
             Condition.RADIUS: "allow a larger radius",
             Condition.LABEL_BOUND: "allow a larger label_bound",
             Condition.FIXED_GAMMA: "change gamma",
-            Condition.RATES_BELOW: "tell the teacher of the lowest true rate",
-            Condition.RATES_ABOVE: "tell the teacher of the highest true rate",
         },
     )
+    if Condition.RATES_BELOW in conditions or Condition.RATES_ABOVE in conditions:
+        remedies.append("give the teacher an interval that covers the true rates")
     if Condition.LEVEL in conditions:
         if Condition.SEARCHED_LOSS in conditions:
             remedies.append("check the loss with ft.teachability")
         if Condition.FLOAT32 in conditions:
             remedies.append("use float64, in case the steps are lost in the rounding of w")
-        return f"The distance had levelled off. {_either(remedies or ['raise tol']).capitalize()}."
+        remedy = _either(remedies or ["raise tol"]).capitalize()
+        return f"The distance had stopped falling. {remedy}."
     trend = "was still falling" if Condition.FALLING in conditions else "is still above tol"
     remedy = _either(["raise steps", *remedies]).capitalize()
     return f"The distance {trend}. {remedy}. {floor}".strip()

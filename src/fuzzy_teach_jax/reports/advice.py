@@ -10,6 +10,7 @@ from ..core.printing import counted
 from ..engine import Status
 from ..engine.advice import Condition, restored
 from .cells import digits_apart, grid_axes, is_valid, shown
+from .text import listed
 
 _MOST_NAMED = 4
 _NOTICEABLE = 0.02  # a change of the log distance over the last quarter of the steps
@@ -69,7 +70,7 @@ def _trends(results: xr.Dataset) -> np.ndarray:
         # A slow run has not levelled off if it keeps up a good part of its earlier pace.
         elif change < -_NOTICEABLE or change < min(overall / 8, 0):
             trends[cell] = Condition.FALLING
-        elif abs(change) <= _NOTICEABLE:
+        elif np.isfinite(change):
             trends[cell] = Condition.LEVEL
     return trends
 
@@ -95,6 +96,7 @@ def _where(results: xr.Dataset, cells: Bool[np.ndarray, "*grid"]) -> str:
     used = [np.unique(along) for along in places.T]
     if np.prod(list(map(len, used))) == len(places):  # every combination of these values
         return f" where {' and '.join(map(values, axes, used))}"
-    named = [", ".join(map(values, axes, place[:, None])) for place in places[:_MOST_NAMED]]
-    lead = f" in {count:,} cells, among them" if len(places) > _MOST_NAMED else " at"
-    return f"{lead} ({'), ('.join(named)})"
+    most = 2 if len(places) > _MOST_NAMED + 1 else len(places)
+    named = [", ".join(map(values, axes, place[:, None])) for place in places[:most]]
+    lead = f" in {count:,} cells, among them" if len(places) > len(named) else " at"
+    return f"{lead} {listed([f'({one})' for one in named])}"

@@ -30,7 +30,7 @@ from .style import Keys, Picture, Width, add_own_legend, label_narrow_log, paper
 from .text import listed, literal, wrapped
 
 _DISTANCES = {"relative_distance": "worst", "relative_mean_distance": "mean"}
-RATIO = r"$\Vert w_t − w^*\Vert \,/\,\Vert w_0 − w^*\Vert $"
+RATIO = r"$\Vert w_t − w^{\!*}\Vert \,/\,\Vert w_0 − w^{\!*}\Vert $"
 _MOST_NAMED = 4  # bands in a caption
 _MOST_WITH_ALL_BANDS = 2  # curves in a panel
 _ARRIVED = [Status.CONVERGED.name, Status.AT_PRECISION.name]
@@ -122,8 +122,13 @@ def _caption(results: xr.Dataset, variables: list[str], confidence: bool) -> str
         ).any():
             share = "half" if middle.is_median else middle.word
             lines.append(f"A curve ends where {share} of its runs have converged.")
+        if (chosen["status_share"].sel(status_name=Status.DIVERGED.name) > 1 - middle.share).any():
+            lines.append("A curve that diverges may leave through the top.")
         if (chosen["rho"] > 0).any():
-            lines.append("Dashed: the guarantee $ρ^t$, where $ρ = (U − L)/(U + L)$.")
+            lines.append(
+                "Dashed: $ρ^t$, where $ρ = (U − L)/(U + L)$ is the best factor per step that a "
+                "teacher can guarantee."
+            )
     if shown := [_meaning(results, name) for name in variables if name not in _DISTANCES]:
         words = listed(shown)
         lines.append(
@@ -168,7 +173,7 @@ def _distances(panels: Panels, name: str, confidence: bool) -> Keys:
             if rho > 0:
                 colour = "black" if is_one or rhos.count(rho) > 1 else curve.colour
                 axes.plot(t, rho**t, "--", color=colour)
-                keys["guarantee $ρ^t$"] = Line2D([], [], color="black", linestyle="--")
+                keys["$ρ^t$"] = Line2D([], [], color="black", linestyle="--")
     cell = panels[0][0][0].cell
     label = f"{_DISTANCES[name]} student's relative distance"
     label = label if "relative_mean_distance" in cell else RATIO
@@ -232,7 +237,7 @@ def _measures(panels: Panels, name: str) -> Keys:
             if not np.isnan(value):
                 colour = "black" if own.count(value) > 1 or len(own) == 1 else curve.colour
                 axes.axhline(value, color=colour, linestyle=":")
-                keys["value at $w^*$"] = Line2D([], [], color="black", linestyle=":")
+                keys[r"value at $w^{\!*}$"] = Line2D([], [], color="black", linestyle=":")
     frame_examples(panels, last, wrapped(_meaning(panels[0][0][0].cell, name), 26))
     return keys
 
@@ -251,7 +256,7 @@ def _log_limits(drawings: list[_Drawing], goals: Sequence[float] = ()) -> tuple[
         return 0.1, 2
     start, bottom, top = max(line[0] for line in lines), heights.min(), heights.max()
     if falling := [line for line in lines if line[-1] < line[0]]:
-        room = max((start / bottom) ** 0.25, 1.5)
+        room = max((start / bottom) ** 0.25, 3)
         top = min(top, max(start * room, *(line.max() for line in falling)))
     if any((one.line == 0).any() for one in drawings):  # it leaves through the bottom
         bottom = min(bottom, start / 1e3)

@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from ..core import checks
 from ..engine import Status
 from ..runtime.result import Runs
-from ..solvers.labels import label_at, truthful
+from ..solvers.labels import LABELS, label_at, truthful
 from ..students import Example, Student
 from ..theory.verdict import Teachability
-from .lessons import belief_of, one_run, steps_of
+from .lessons import add_best_gain, belief_of, one_run, steps_of
 from .style import COLOURS, Keys, add_own_legend, paper
 from .text import literal
 
@@ -29,8 +29,8 @@ def plot_gain(
 ) -> None:
     """Draw the gain curve q(γ) = γ·ℓ′(⟨w, x⟩, y), with the example that the teacher chose.
 
-    A step multiplies the error along δ = w − w* by 1 − ηq. So gains in (0, 2/U) help at every
-    rate, and q* = 2/(L + U) is the best. For a run, the curve follows the multiples of the example
+    A step multiplies the error along δ = w − w* by 1 − ηq. So gains in (0, 2/U), which are shaded,
+    help at every rate, and q* = 2/(L + U) is the best. For a run, the curve follows the multiples of the example
     shown, with γ = ⟨x, δ⟩/‖δ‖². Their labels are the target's if the run's were, and are else held
     at the one shown. At the step where a run stalled, the curve follows the ray x = γδ.
 
@@ -69,33 +69,31 @@ def _at_step(run: Runs, axes: Axes, step: int, student: Student | None) -> Keys:
         x, y = np.asarray(run.x, float)[step], float(np.asarray(run.y)[step])
         labels = run.labels if run.labels in ("value", "sign") else None
     else:
-        x, y, labels = student.split(w - target)[0], 1.0, truthful(student, run.labels or "value")
+        along = np.asarray(student.split(w - target)[0])
         length = radius / 1.5 if radius < np.inf else 2 / np.linalg.norm(w - target)
-        x, labels = x * length / np.linalg.norm(x), "sign" if student.needs_signs else labels
-        labels = labels if labels in ("value", "sign") else "value"
+        x, y = along * length / (np.linalg.norm(along) or 1), 1.0
+        labels = truthful(student, run.labels if run.labels in LABELS else "free")
     multiples = np.append(np.linspace(-_REACH, _REACH, _SAMPLES), 1)
     gamma, gain = _along(student, w, target, multiples[:, None] * x, y, labels)
     (gamma, gain), chosen = (gamma[:-1], gain[:-1]), (gamma[-1], gain[-1])
 
     low, high = belief_of(run)
-    known = [
-        one for one in (2 / high if high > 0 else np.nan, abs(chosen[1]) * is_shown) if one > 0
-    ]
-    finite = gain[np.isfinite(gain)]
-    scale = max(known or [np.abs(finite).max(initial=0) or 1])
     is_permitted = np.abs(multiples[:-1]) * np.linalg.norm(x) <= radius * (1 + 1e-5)
-    gain = _parted_at_jumps(gain, scale)
+    finite = gain[np.isfinite(gain)]
+    top = min(finite.max(initial=0), 2 * abs(chosen[1]) if is_shown else np.inf)
+    if high > 0 and student.is_plain and add_best_gain(axes, low, high, finite.max(initial=0)):
+        axes.axhspan(0, 2 / high, color=COLOURS[2], alpha=0.1, linewidth=0)
+        top = max(2 / high, chosen[1] * is_shown)
+    top = top or -finite.min(initial=0) or 1
+    gain, keys = _parted_at_jumps(gain, top), Keys()
     axes.plot(gamma, np.where(is_permitted, gain, np.nan), color=COLOURS[0])
-    keys = Keys()
     if not is_permitted.all():
         beyond = np.where(is_permitted, np.nan, gain)
         (keys[r"$\Vert x\Vert  > R$"],) = axes.plot(gamma, beyond, ":", color=COLOURS[0])
     if is_shown:
         keys["example shown"] = _mark(axes, *chosen)
-    if high > 0 and student.is_plain:
-        keys |= _add_references(axes, low, high)
-    bottom = max(finite.min(initial=0), -scale) - scale / 20
-    axes.set(ylim=(bottom, 1.75 * scale), xlabel="$γ$", ylabel=f"gain $q(γ)$ at step {step}")
+    bottom = min(max(finite.min(initial=0), -top), chosen[1] * is_shown) - top / 20
+    axes.set(ylim=(bottom, 1.35 * top), xlabel="$γ$", ylabel=f"gain $q(γ)$ at step {step}")
     axes.margins(x=0)
     axes.grid(alpha=0.3)
     return keys
@@ -151,7 +149,9 @@ def at_witness(found: Teachability, axes: Axes) -> Keys:
 
 def _add_references(axes: Axes, low: float, high: float) -> Keys:
     return {
-        "$q^* = 2/(L + U)$": axes.axhline(2 / (low + high), color="black", ls="--", linewidth=0.6),
+        r"$q^{\!*} = 2/(L + U)$": axes.axhline(
+            2 / (low + high), color="black", ls="--", linewidth=0.6
+        ),
         "helps: $0 < q < 2/U$": axes.axhspan(0, 2 / high, color=COLOURS[2], alpha=0.1, linewidth=0),
     }
 

@@ -107,6 +107,9 @@ def heat_map_figure(
         usual = _usual(results)
         finite = [name for name in usual if np.isfinite(numbers[name]).any()]
         varied = [name for name in finite if numbers[name].min() < numbers[name].max()]
+        # Shares of all or none say no more than the grey cells do.
+        if "converged_share" in varied[1:] and not (numbers["converged_share"] % 1).max():
+            varied.remove("converged_share")
         most = 1 if is_narrow(inches(width, 2)) else 3 if numbers.sizes[x] < 7 else 2
         chosen = (varied or finite or usual)[:most]
     others = [axis for axis in grid_axes(results) if axis not in (x, y)]
@@ -232,7 +235,8 @@ def _add_bar(numbers: xr.Dataset, name: str, mesh: QuadMesh, panels: list[Axes],
     figure, label = panels[0].figure, wrapped(_meaning(numbers, name), 32)
     if np.isinf(numbers[name]).any() and not any(axes.texts for axes in panels):
         label += "\n(grey: not reached)" if "steps" in name else "\n(grey: infinite)"
-    bar = figure.colorbar(mesh, ax=panels, label=label, location=side, pad=0.03, aspect=22)
+    shape = {"shrink": 0.85, "aspect": 25} if side == "top" else {"aspect": 22}
+    bar = figure.colorbar(mesh, ax=panels, label=label, location=side, pad=0.03, **shape)
     bar.ax.spines[:].set_visible(False)
     axis = bar.ax.xaxis if side == "top" else bar.ax.yaxis
     label_narrow_log(axis)
@@ -322,12 +326,14 @@ def _label(numbers: xr.Dataset, axes: Axes, sides: tuple[str, str]) -> None:
         letters = max(len(as_plain(label)) for label in labels) + 1
         room = _width_of(axes) * 72 / (0.52 * rcParams["font.size"]) if side is axes.xaxis else 1e9
         # Ordered numbers can be thinned out, but every word must be there.
-        most = max(min(_MOST_TICKS, int(room / letters)), 6) if is_numeric else 40
+        most = _MOST_TICKS if is_numeric else 40
         ticks = range(0, size, -(-size // most))
         side.set_ticks(ticks, [wrapped(labels[tick], 30) for tick in ticks])
         if letters * len(ticks) > room:
             for label in side.get_ticklabels():
                 label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+        if side is axes.yaxis and not is_numeric:
+            axes.yaxis.set_inverted(True)  # in the order of the table
         side.set_label_text(", ".join(axis_label(numbers, name) for name in tied))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -1,5 +1,6 @@
 """Tables and figures for a LaTeX document. The tables fit a page."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -64,13 +65,13 @@ def latex_table(
         columns: the headings of `summary_table` to show after the axes. By default those that
             differ between the cells, and the rest are stated once, below the table.
         intervals: put its 95% confidence interval under each estimate.
-        caption: True or a text of your own makes it a float with a caption. False gives the bare
-            table, for a float of yours.
+        caption: True or a text of your own makes it a float with a caption, or several if it
+            is long. False gives the bare table, for a float of yours.
         width: for a float, `"one-column"` gives `table`. `"two-column"` or None gives `table*`.
         names: your own words for axes, values and headings. `$…$` is mathematics.
     """
     results = named(results, names)
-    sheet, keys = summary_sheet(results, intervals=True), key_columns(results)
+    sheet, keys = summary_sheet(results, intervals=True, aligned=True), key_columns(results)
     float_kind = "table" if is_narrow(inches(width, 2)) else "table*"
     if not intervals:
         values = {name: [_split(one)[0] for one in all_] for name, all_ in sheet.numbers.items()}
@@ -90,7 +91,7 @@ def latex_table(
         if sheet.numbers.keys() <= set(same.values()):  # no table would be left
             same = {plain: name for plain, name in same.items() if entries[name][0] == DASH}
         stated = [
-            f"{plain} {one}" for plain, name in same.items() if (one := entries[name][0]) != DASH
+            _stated(plain, one) for plain, name in same.items() if (one := entries[name][0]) != DASH
         ]
         note = f"In every row: {'; '.join(stated)}." if stated else ""
         shown = [name for name in headings.values() if name not in same.values()]
@@ -161,43 +162,63 @@ def _split(entry: str) -> tuple[str, str]:
 
 def _typeset(sheet: Sheet, titles: dict[str, str], note: str, caption: str, float_kind: str) -> str:
     """The columns that `titles` has. The titles, the caption and the sheet's words are marked."""
-    names = list(titles)
-    sides = "".join("l" if name in sheet.words else "r" for name in names)
+    sides = "".join("l" if name in sheet.words else "r" for name in titles)
     headings = (
-        rf"\shortstack[{side}]{{" + r"\\".join(map(as_latex, titles[name].split("\n"))) + "}"
-        for side, name in zip(sides, names, strict=True)
+        rf"\shortstack[{side}]{{\strut{{}}{_stacked(title)}\strut}}"
+        for side, title in zip(sides, titles.values(), strict=True)
     )
-    body = list(_body(sheet, names))
-    is_long = len(body) > _LINES_ON_A_PAGE
-    kind = "longtable" if is_long else "tabular"
-    titled = rf"\caption{{{as_latex(caption)}}}"
-    head = [r"\toprule", " & ".join(headings) + r" \\", r"\midrule" + r"\endhead" * is_long]
-    first_head = [rf"{titled} \\", *head[:2], r"\midrule\endfirsthead"]
+    head, rows = " & ".join(headings) + r" \\", list(_rows(sheet, list(titles)))
+    pages = math.ceil(sum(map(len, rows)) / _LINES_ON_A_PAGE)
+    is_long = pages > 1 and not caption
+    package = "longtable" if is_long else "graphicx"
+    lines = [rf"% Needs \usepackage{{booktabs,{package}}}. Intervals are for 95% confidence."]
+    if not caption:
+        return "\n".join(lines + _tabular(sides, head, rows, note, is_long)) + "\n"
+    # A longtable is refused in a document of two columns, so each page is a float of its own.
+    size = math.ceil(len(rows) / pages)
+    for first in range(0, len(rows), size):
+        lines += [
+            rf"\begin{{{float_kind}}}[tp]",
+            rf"\caption{{{'The last table, continued.' if first else as_latex(caption)}}}",
+            r"\centering\smallskip",
+            *_tabular(sides, head, rows[first : first + size], note, is_long=False),
+            rf"\end{{{float_kind}}}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _stacked(title: str) -> str:
+    return r"\\".join(map(as_latex, title.split("\n")))
+
+
+def _stated(heading: str, entry: str) -> str:
+    """What a column says if it is the same in every row."""
+    return f"{entry} {heading}" if heading == "labels" or "%" in entry else f"{heading} {entry}"
+
+
+def _tabular(sides: str, head: str, rows: list[list[str]], note: str, is_long: bool) -> list[str]:
+    kind, size = ("longtable", "scriptsize") if is_long else ("tabular", "footnotesize")
     table = [
         rf"\begin{{{kind}}}{{{sides}}}",
-        *(first_head if is_long and caption else []),
-        *head,
-        *body,
+        r"\toprule",
+        head,
+        r"\midrule" + r"\endhead" * is_long,
+        *(line for row in rows for line in row),
         r"\bottomrule",
         rf"\end{{{kind}}}",
     ]
     if not is_long:
         table = [r"\noindent" + _AT_MOST_A_LINE_WIDE, *table[:-1], table[-1] + "}"]
-    package, size = ("longtable", "scriptsize") if is_long else ("graphicx", "footnotesize")
-    lines = [
-        rf"% Needs \usepackage{{booktabs,{package}}}. Intervals are for 95% confidence.",
+    return [
         rf"\begingroup\setlength{{\tabcolsep}}{{4pt}}\{size}",
         *table,
         *([r"\par\smallskip\noindent " + for_latex(note)] if note else []),
         r"\par\endgroup",
     ]
-    if caption and not is_long:
-        begin = [rf"\begin{{{float_kind}}}[tp]", titled, r"\centering\smallskip"]
-        lines = [lines[0], *begin, *lines[1:], rf"\end{{{float_kind}}}"]
-    return "\n".join(lines) + "\n"
 
 
-def _body(sheet: Sheet, names: list[str]) -> Iterator[str]:
+def _rows(sheet: Sheet, names: list[str]) -> Iterator[list[str]]:
+    """For each cell, the line of its numbers and that of any intervals."""
     columns = [
         [(word, "") for word in sheet.words[name]]
         if name in sheet.words
@@ -208,7 +229,8 @@ def _body(sheet: Sheet, names: list[str]) -> Iterator[str]:
         values, intervals = zip(*row, strict=True)
         # The empty group keeps a rule from taking an opening bracket as its option, and the star
         # keeps a page from ending between a number and its interval.
-        yield "{}" + " & ".join(map(as_latex, values)) + r" \\" + "*" * any(intervals)
+        lines = ["{}" + " & ".join(map(as_latex, values)) + r" \\" + "*" * any(intervals)]
         if any(intervals):
             small = (one and rf"\scriptsize {for_latex(one)}" for one in intervals)
-            yield "{}" + " & ".join(small) + r" \\[2pt]"
+            lines.append("{}" + " & ".join(small) + r" \\[2pt]")
+        yield lines

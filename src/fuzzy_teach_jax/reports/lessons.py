@@ -13,7 +13,7 @@ from ..runtime.result import Runs
 from .style import COLOURS, MARKERS, add_own_legend, count_along, label_narrow_log, look, paper
 from .text import literal
 
-DISTANCE = r"$\Vert w_t − w^*\Vert $"
+DISTANCE = r"$\Vert w_t − w^{\!*}\Vert $"
 _LABELS = {
     "distance": DISTANCE,
     "gamma": "$γ_t$",
@@ -21,7 +21,7 @@ _LABELS = {
     "rate": "rate $η_t$",
     "factor": "worst-case factor",
 }
-_MOST_MARKED = 80  # steps of a line
+_MOST_MARKED = 40  # steps of a line
 
 
 def one_run(run: Runs, needs: str | None = None) -> Runs:
@@ -85,7 +85,8 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
             "marker": "o" if steps * len(lines) <= _MOST_MARKED else "none",
             "markersize": 0.75 * rcParams["lines.markersize"],
         }
-        if name == "rate" or "member" in found.dims:  # one value says nothing of the next
+        # A rate or a row says nothing of the next, so no line joins them.
+        if name == "rate" or (name == "gamma" and (run.row is not None or run.batch_size)):
             style |= {"linestyle": "none", "marker": "o" if steps <= _MOST_MARKED else "."}
         axes.plot(np.arange(steps), np.abs(line) if is_signed else line, **style)
         if is_signed:
@@ -114,16 +115,29 @@ def _add_references(run: Runs, name: str, axes: Axes) -> None:
     low, high = belief_of(run)
     if not high > 0:
         return
-    marks = {}
     if name == "rate":
         axes.axhspan(low, high, color=COLOURS[0], alpha=0.1, linewidth=0)
-        marks = {"$L$": low, "$U$": high} if low < high else {"$L = U$": low}
+        add_levels(axes, {"$L$": low, "$U$": high} if low < high else {"$L = U$": low})
     elif name == "gain" and run.origin and run.origin.student.is_plain:
-        marks = {"$q^*$": 2 / (low + high)}
-    for text, value in marks.items():
+        add_best_gain(axes, low, high, reached=axes.dataLim.y1)
+
+
+def add_levels(axes: Axes, levels: dict[str, float]) -> None:
+    """A dashed line at each height, with its name to the right of the panel."""
+    for text, value in levels.items():
         axes.axhline(value, color="black", linestyle="--", linewidth=0.6, zorder=1)
         where: Any = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         axes.annotate(text, (1, value), (2, 0), va="center", **where)
+
+
+def add_best_gain(axes: Axes, low: float, high: float, reached: float) -> bool:
+    """Draw q* and return True, or only state it if it would squeeze the gains `reached` flat."""
+    best, name = 2 / (low + high), r"q^{\!*}"
+    if is_drawn := not 0 < reached < best / 4:
+        add_levels(axes, {f"${name}$": best})
+    else:
+        axes.set_title(f"${name}$ = {best:.3g} ↑", loc="right", fontsize="small", pad=2)
+    return is_drawn
 
 
 def plot_rows(run: Runs, axes: Axes, order: Literal["row", "first_shown"] = "row") -> None:

@@ -1,6 +1,7 @@
 """Numbers as they are printed in tables. A dash stands for what is not known or not reached."""
 
 import math
+from collections.abc import Sequence
 
 DASH = "–"
 
@@ -33,6 +34,26 @@ def factor(value: float) -> str:
     if 0 < abs(1 - value) < 0.01:
         return f"{value:.{min(2 - math.floor(math.log10(abs(1 - value))), 10)}f}"
     return f"{value:#.3g}" if value else "0"
+
+
+def common_places(values: Sequence[float], halves: Sequence[float], is_factor: bool) -> int | None:
+    """The decimal places for a whole column, or None if no one number suits it.
+
+    They give each value three digits, a factor two digits of its gap to 1, and most intervals'
+    `halves` one digit.
+    """
+    sizes = [abs(value) for value in values if value and math.isfinite(value)]
+    if not sizes or max(sizes) > min(100 * min(sizes), 1e5):
+        return None
+    widths = sorted(half for half in halves if 1e-5 * min(sizes) < half < math.inf)
+    gaps = [abs(1 - size) for size in sizes if is_factor and size != 1]
+    units = [min(sizes) / 100, *(gap / 10 for gap in gaps), *widths[len(widths) // 4 :][:1]]
+    places = max(0, -math.floor(math.log10(min(units))))
+    return places if places <= 6 else None
+
+
+def fixed(value: float, places: int) -> str:
+    return DASH if math.isnan(value) else "∞" if value == math.inf else f"{value:.{places}f}"
 
 
 def mean(value: float, high: float) -> str:

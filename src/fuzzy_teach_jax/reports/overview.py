@@ -23,8 +23,9 @@ _HISTORIES = {
 def lesson_figure(run: Runs, *, step: int = 0, width: Width = None) -> Picture:
     """What the teacher did in one run, with a `caption`.
 
-    Above are `plot_trajectory`, and `plot_rows` for a pool or else `plot_gain`. Below is
-    `plot_history` for the distance, γ, q and η. Panels that do not apply are left out.
+    The large panels are `plot_trajectory`, and `plot_rows` for a pool or else `plot_gain`.
+    The small ones are `plot_history` for the distance, γ, q and η. Panels that do not apply are
+    left out.
 
     Args:
         run: one run with the full record, such as `runs[0]`.
@@ -45,15 +46,20 @@ def lesson_figure(run: Runs, *, step: int = 0, width: Width = None) -> Picture:
     across = inches(width, 2)
     with paper():
         if is_narrow(across):
-            heights = [2.1, 1.7][: len(above)] + [2.4]
+            heights = [2.1, 1.7, 2.4] if len(above) > 1 else [2.1, 2.4]
             figure = new_picture(across, sum(heights))
             *tops, bottom = figure.subfigures(len(heights), 1, height_ratios=heights)
             upper = [top.subplots() for top in tops]
             lower = [bottom.add_subplot(2, 2, number + 1) for number in range(len(below))]
+        elif len(above) == 1:
+            figure = new_picture(across, 2.7)
+            left, right = figure.subfigures(1, 2, wspace=0.04)
+            upper = [left.subplots()]
+            lower = [right.add_subplot(2, 2, number + 1) for number in range(len(below))]
         else:
             figure = new_picture(across, 3.9)
             top, bottom = figure.subfigures(2, 1, height_ratios=[2.4, 1.5])
-            upper = [*top.subplots(1, len(above), squeeze=False)[0]]
+            upper = [*top.subplots(1, 2, gridspec_kw={"wspace": 0.08})]
             lower = [*bottom.subplots(1, len(below))]
         for plot, axes in zip(above.values(), upper, strict=True):
             plot(run, axes)
@@ -61,11 +67,11 @@ def lesson_figure(run: Runs, *, step: int = 0, width: Width = None) -> Picture:
             plot_history(run, axes, name)
             if axes is not lower[0]:
                 axes.sharex(lower[0])
-    low, high = belief_of(run)
+    (low, high), is_plain = belief_of(run), run.origin and run.origin.student.is_plain
     figure.marked_caption = (
-        f"One {'classroom' if run.is_classroom else 'run'}. Above: {', and '.join(above)}. "
-        f"Below: {listed([_HISTORIES[name] for name in below])}, at each step."
-        + f" The teacher assumes rates in $[L, U] = [{low:g}, {high:g}]$."
-        * (low < high)
+        f"One {'classroom' if run.is_classroom else 'run'}: {', and '.join(above)}. "
+        f"The small panels show {listed([_HISTORIES[name] for name in below])}, at each step."
+        + f" The teacher assumes rates in $[L, U] = [{low:g}, {high:g}]$." * (low < high)
+        + " The best gain is $q^* = 2/(L + U)$." * bool(low < high and is_plain)
     )
     return figure

@@ -67,6 +67,8 @@ def write_report(
         files, pictures, floats = dict[str, bytes](), {}, []
         for name, figure in _figures(results, x, y, confidence, width).items():
             files |= {f"{name}.{form}": _drawn(figure, form) for form in ("png", "pdf")}
+            if name == "steps" and not results["status_count"].sel(status_name="CONVERGED").sum():
+                continue  # it has nothing to show
             shown = Shown(files[f"{name}.png"], figure.get_figwidth(), figure.caption)
             pictures[_HEADINGS.get(name, "Results")] = shown
             floats.append(latex_figure(figure, f"{name}.pdf"))

@@ -161,7 +161,7 @@ def subplots(
 
 def panel_height(width: float) -> float:
     """The height in inches that suits a panel of that width."""
-    return float(np.clip(0.68 * width, 1.35, 2.6))
+    return float(np.clip(0.45 * width + 0.7, 1.35, 2.6))
 
 
 def look(number: int, count: int) -> dict[str, Any]:
@@ -206,8 +206,10 @@ def count_along(axis: Axis) -> None:
 def label_narrow_log(axis: Axis) -> None:
     """Plain numbers on a log axis that spans too few powers of ten to be read by them."""
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and high < 300 * low:
-        ticks = (
-            MaxNLocator(5, steps=[1, 2, 5, 10]) if high < 8 * low else LogLocator(subs=(1, 2, 5))
-        )
-        axis.set(major_locator=ticks, major_formatter="{x:g}", minor_locator=NullLocator())
+    if axis.get_scale() != "log":
+        return
+    axis.set_minor_locator(NullLocator())
+    if high < 300 * low:
+        spread = LogLocator(subs=(1, 2, 3, 5) if high < 12 * low else (1, 2, 5))
+        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]) if high < 4 * low else spread
+        axis.set(major_locator=ticks, major_formatter="{x:g}")

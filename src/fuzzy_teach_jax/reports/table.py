@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import pandas as pd
 import xarray as xr
@@ -45,8 +46,14 @@ def summary_table(results: Results, intervals: bool = False) -> pd.DataFrame:
     return frame.set_index(keys) if (keys := key_columns(results)) else frame
 
 
-def summary_sheet(results: xr.Dataset, most: int | None = None, intervals: bool = False) -> Sheet:
-    """The first `most` cells. `intervals` adds one to each median and rate."""
+def summary_sheet(
+    results: xr.Dataset, most: int | None = None, intervals: bool = False, aligned: bool = False
+) -> Sheet:
+    """The first `most` cells.
+
+    `intervals` adds one to each median and rate. `aligned` gives a column's numbers the same
+    decimal places, as a printed table has them.
+    """
     frame = summary(results)[:most]
     words = _keys(results, frame)
     if not is_teaching(results):
@@ -54,7 +61,7 @@ def summary_sheet(results: xr.Dataset, most: int | None = None, intervals: bool 
         return Sheet(words, _experiment_columns(results, frame))
     words["true\nrates"] = list(map(numbers.span, frame["lowest_rate"], frame["highest_rate"]))
     words["labels"] = [kind or numbers.DASH for kind in frame["labels"]]
-    return Sheet(words, _teaching_columns(results, frame, intervals))
+    return Sheet(words, _teaching_columns(results, frame, intervals, aligned))
 
 
 def status_sheet(results: xr.Dataset, most: int | None = None) -> Sheet:
@@ -98,8 +105,17 @@ def _seen(results: xr.Dataset) -> list[Status]:
     return [one for one in _STATUSES if one == Status.CONVERGED or _count(results, one)]
 
 
-def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool) -> Columns:
+def _teaching_columns(
+    results: xr.Dataset, frame: pd.DataFrame, intervals: bool, aligned: bool
+) -> Columns:
+    def places(name: str) -> int | None:
+        halves = (frame[f"{name}_high"] - frame[f"{name}_low"]) / 2
+        found = numbers.common_places(frame[name], halves, is_factor=name == "measured_rate")
+        return found if aligned else None
+
     def estimates(name: str, form: Callable[[float], str]) -> list[str]:
+        if form is not numbers.steps and (common := places(name)) is not None:
+            form = partial(numbers.fixed, places=common)
         return _estimates(frame, name, form, intervals)
 
     columns = {
@@ -126,7 +142,7 @@ def _teaching_columns(results: xr.Dataset, frame: pd.DataFrame, intervals: bool)
     for name, meaning in measures(results).items():
         heading = meaning.replace(" ", "\n")
         heading = f"mean\n{heading}" if heading in (*columns, *frame) else heading
-        columns[heading] = _means(frame, f"mean_final_{name}")
+        columns[heading] = _means(frame, column := f"mean_final_{name}", places(column))
     return columns
 
 
@@ -145,8 +161,13 @@ def _estimates(
     return list(map(entry, frame[name], frame[f"{name}_low"], frame[f"{name}_high"]))
 
 
-def _means(frame: pd.DataFrame, name: str) -> list[str]:
-    return list(map(numbers.mean, frame[name], frame[f"{name}_high"]))
+def _means(frame: pd.DataFrame, name: str, places: int | None = None) -> list[str]:
+    def entry(value: float, high: float) -> str:
+        if places is None or not 10.0**-places / 2 < high - value < math.inf:
+            return numbers.mean(value, high)
+        return f"{value:.{places}f} ± {high - value:.{places}f}"
+
+    return list(map(entry, frame[name], frame[f"{name}_high"]))
 
 
 def _experiment_columns(results: xr.Dataset, frame: pd.DataFrame) -> Columns:

@@ -39,8 +39,9 @@ def teachability_figure(found: Teachability, name: str = "", *, width: Width = N
     (w,), (target,) = found.witness
     bound = rf", $\Vert x\Vert  ≤ {found.radius:g}$" * (found.radius < np.inf)
     figure.marked_caption = (
-        f"Teaching {literal(name) or 'the loss'} for rates in $[{found.low:g}, {found.high:g}]${bound} "
-        f"and {found.labels} labels. Verdict: {found.verdict} (numerical evidence, not a proof). "
+        f"Teaching {literal(name) or 'the loss'} for rates in "
+        f"$[{found.low:g}, {found.high:g}]${bound} and {found.labels} labels. "
+        f"Verdict: {found.verdict} (numerical evidence, not a proof). "
         rf"First: the gain at the worst point, where $w^* = {target:.4g}$ and "
         rf"$\Vert δ\Vert  = {w - target:.3g}$. Second: the best worst-case factor of a step. "
         "Brighter is better."
@@ -87,7 +88,7 @@ def _factor(found: Teachability, axes: Axes) -> Keys:
     (worst,) = axes.plot(
         target, w - target, "X", color=COLOURS[1], markersize=size, mec="white", clip_on=False
     )
-    axes.set(yscale="log", xlabel="$⟨w^*, u⟩$", ylabel=r"$\Vert δ\Vert $")
+    axes.set(yscale="log", xlabel=r"$⟨w^{\!*}, u⟩$", ylabel=r"$\Vert δ\Vert $")
     return {"worst point": worst} | (
         {"stalls": Patch(color=NEVER)} if (progress == 0).any() else {}
     )

@@ -37,7 +37,16 @@ _LATEX_MATHEMATICS = str.maketrans(
     {sign: f"\\{name} " for sign, name in (_SYMBOLS | {"⟨": "langle", "⟩": "rangle"}).items()}
     | {"−": "-", "′": "'"}
 )
-_PLAIN = {"_t": "ₜ", "^t": "ᵗ", "_0": "₀", "^*": "*", "^2": "²", "\\,": " ", "\\Vert ": "‖"}
+_PLAIN = {
+    "_t": "ₜ",
+    "^t": "ᵗ",
+    "_0": "₀",
+    "^*": "*",
+    r"^{\!*}": "*",
+    "^2": "²",
+    "\\,": " ",
+    "\\Vert ": "‖",
+}
 _DOLLAR = re.compile(r"(?<!\\)\$")
 
 

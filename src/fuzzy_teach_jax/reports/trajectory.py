@@ -7,9 +7,11 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
+from matplotlib.patheffects import withStroke
 
 from ..runtime.result import Runs
 from .lessons import one_run, steps_of
@@ -72,7 +74,10 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
         keys: Keys = {"$w_t$": Line2D([], [], color="grey", marker="o")}
         if not run.has_model and steps:
             x = _as_weights(np.asarray(run.x, float)[:steps], len(target)) @ basis.T
-            name, tips = _placed(x, goal, view)
+            name, base, tips = _placed(x, goal, view)
+            if len(tips) <= _MOST_ARROWS:
+                spokes = LineCollection([(base, tip) for tip in tips], colors="0.8", zorder=0.8)
+                axes.add_collection(spokes, autolim=False).set(linestyle=":", linewidth=0.6)
             when = np.repeat(np.arange(steps), len(tips) // steps)
             colours |= {"marker": "x", "linewidths": 0.9}
             axes.scatter(*tips.T, (1.1 * size) ** 2, when, zorder=2, **colours)
@@ -81,11 +86,8 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
         axes.plot(
             *goal, "*", color=COLOURS[1], markersize=2.8 * size, mec="white", mew=0.4, zorder=4
         )
-        marks = {"$w^*$": goal} | ({"$w_0$": flat[0, 0]} if len(flat) == 1 else {})
-        for text, point in marks.items():
-            axes.annotate(text, point, (4, -10), textcoords="offset points", zorder=5)
-
-        _frame(axes, view, len(target), target.any(), outside > 1e-3 * distances[:, 0].max())
+        _name_ends(axes, flat[:, 0], goal)
+        _frame(axes, view, len(target), target.any(), bool(outside > 1e-3 * distances[:, 0].max()))
         bar = axes.figure.colorbar(dots, ax=axes, label="step $t$", pad=0.03, aspect=25)
         bar.ax.spines[:].set_visible(False)
         count_along(bar.ax.yaxis)
@@ -111,8 +113,8 @@ def _as_weights(x: Float[np.ndarray, "steps *size features"], dim: int) -> Point
     return np.pad(rows, ((0, 0), (0, dim - rows.shape[1])), constant_values=1)
 
 
-def _placed(x: Points, goal: Points, view: Points) -> tuple[str, Points]:
-    """The examples' name in the legend, and where they go so as not to dwarf the path."""
+def _placed(x: Points, goal: Points, view: Points) -> tuple[str, Points, Points]:
+    """The examples' name in the legend, their base and their tips. They never dwarf the path."""
     reach = np.linalg.norm(view - goal, axis=1).max() or 1.0
     longest = np.nanmax(np.where(np.isfinite(x), np.abs(x), 0)) or reach
     scale = 1.0
@@ -122,8 +124,8 @@ def _placed(x: Points, goal: Points, view: Points) -> tuple[str, Points]:
     name = "x_t" if scale == 1 else rf"{scale:g}\,x_t" if 1e-4 < scale < 1e5 else ""
     name = name or rf"{scale / power:g}×10^{{{np.log10(power):.0f}}}\,x_t"
     if np.linalg.norm(goal) > 3 * reach:
-        return f"examples, at $w^* + {name}$", goal + scale * x
-    return f"examples ${name}$", scale * x
+        return rf"examples, at $w^{{\!*}} + {name}$", goal, goal + scale * x
+    return f"examples ${name}$", np.zeros(2), scale * x
 
 
 def _draw_path(axes: Axes, path: Points, goal: Points, is_alone: bool, reach: float) -> None:
@@ -140,14 +142,25 @@ def _draw_path(axes: Axes, path: Points, goal: Points, is_alone: bool, reach: fl
             axes.add_artist(arrow).set_in_layout(False)
 
 
+def _name_ends(axes: Axes, starts: Points, goal: Points) -> None:
+    """Names go behind the start, and on the side of the target that the first hop avoids."""
+    way = goal - starts.mean(axis=0)
+    ahead = way / np.linalg.norm(way) if way.any() else np.array([1.0, 0.0])
+    names = [(r"$w^{\!*}$", goal, 13 * np.array([-ahead[1], ahead[0]]))]
+    style: Any = {"ha": "center", "va": "center", "textcoords": "offset points", "zorder": 5}
+    for text, point, offset in names + [("$w_0$", starts[0], -9 * ahead)] * (len(starts) == 1):
+        label = axes.annotate(text, point, offset, **style)
+        label.set(path_effects=[withStroke(linewidth=2, foreground="white")], in_layout=False)
+
+
 def _frame(axes: Axes, view: Points, dim: int, has_target: bool, is_projected: bool) -> None:
     low, high = view.min(axis=0), view.max(axis=0)
-    margin = 0.14 * ((high - low).max() or 1)
+    margin = 0.1 * ((high - low).max() or 1)
     axes.dataLim.set_points(np.array([low - margin, high + margin]))
     axes.margins(0)
     axes.set_aspect("equal", adjustable="datalim")
     labels = (
-        ("along $w^*$", "across $w^*$, towards $w_0$")
+        (r"along $w^{\!*}$", r"across $w^{\!*}$, towards $w_0$")
         if has_target
         else ("along $w_0$", "across $w_0$")
     )

@@ -92,7 +92,7 @@ def frame(runs: "Runs") -> "pd.DataFrame":
 
 def gamma_and_gain(
     runs: "Runs",
-) -> tuple[Float[np.ndarray, "*runs steps *size"], Float[np.ndarray, "*runs steps"]]:
+) -> tuple[Float[np.ndarray, "*examples"], Float[np.ndarray, "*runs steps"]]:
     """γ and q of every step of a full record. They mean nothing where no step was taken."""
     w, target, x, rate = (
         np.asarray(field, float) for field in (runs.weights, runs.target, runs.x, runs.rate)

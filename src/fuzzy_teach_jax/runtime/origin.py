@@ -15,7 +15,7 @@ from ..students import Student
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The teacher, the student and the rates of a call or of a sweep's cell, none of them traced."""
+    """The teacher, student and rates of a call or of a sweep's cell, none of them traced."""
 
     teacher: Any
     student: Student

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..core import checks
 from ..core.printing import Summarised
+from ..engine.advice import Condition
 from ..engine.status import Status
 from .cautions import NOT_FINITE
 from .origin import Origin
@@ -178,6 +179,15 @@ class Runs(Summarised, eqx.Module):
 
         return labelled
 
+    def _conditions(self) -> frozenset[Condition] | None:
+        """What can have kept these runs from converging, or None if the parts are not known."""
+        if self.origin is None:
+            return None
+        is_running = np.asarray(self.status) == Status.RUNNING
+        is_farther = np.asarray(self.final_distance) > np.asarray(self.initial_distance)
+        has_grown = 2 * (is_running & is_farther).sum() > is_running.sum()
+        return self.origin.conditions | ({Condition.GROWING} if has_grown else set())
+
     def __str__(self) -> str:
         if checks.is_traced(self):
             return repr(self)
@@ -186,7 +196,7 @@ class Runs(Summarised, eqx.Module):
         lines = [
             f"{status.size:,} {counted} in {self.dtype}, with {self.labels or 'unstated'} labels"
         ]
-        conditions = self.origin and self.origin.conditions
+        conditions = self._conditions()
         for kind in Status:
             if (chosen := status == kind).any():
                 steps = np.median(np.asarray(self.steps_taken)[chosen])
