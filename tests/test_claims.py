@@ -36,6 +36,7 @@ def test_reproduce_passes_and_then_fails_with_a_broken_teacher(tmp_path, monkeyp
     assert "FAILS" in broken.stdout
     failed = set(table["source"][table["verdict"] == "FAILS"])
     assert {"Lemma 2", "Lemma 3", "Theorem 5", "several outputs"} <= failed
+    assert {"§2", "Eq. 6", "schedules", "exams"} <= failed
     assert "FAILS" not in set(table["verdict"][table["source"] == "Theorem 4"])  # another teacher
 
 

@@ -21,7 +21,7 @@ LAYERS = [
     "runtime",
     "engine",
     "teachers",
-    "examples",
+    "examples observations",
     "solvers",
     "students measures rates",
     "geometry models",

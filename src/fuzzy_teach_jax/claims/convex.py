@@ -43,6 +43,22 @@ def divergence() -> Iterator[Claim]:
     )
 
 
+def strong_convexity() -> Iterator[Claim]:
+    entropy = ft.geometry.Entropy()
+
+    @_compiled
+    def moduli(w: jax.Array, v: jax.Array) -> jax.Array:
+        return jax.vmap(lambda w, v: 2 * entropy.divergence(w, v) / entropy.norm(w - v) ** 2)(w, v)
+
+    # Pinsker's inequality is tight next to (½, ½), which these pairs come close to.
+    shares = np.linspace(0.005, 0.995, 100)
+    first, second = (grid[~np.eye(100, dtype=bool)] for grid in np.meshgrid(shares, shares))
+    least = np.min(moduli(*(np.stack([p, 1 - p], axis=1) for p in (first, second))))
+    statement = "any σ meets the printed definition, but entropy's least 2Δ/‖w − w′‖₁² is 1"
+    wrong = "strong convexity has −σ‖w − w′‖²/2", "it has +σ‖w − w′‖²/2"
+    yield claim("mirror descent", statement, 1, least, 1e-4, "=", *wrong)
+
+
 def mirror_descent() -> Iterator[Claim]:
     source, rounds, dim = "mirror descent", 256, 16
     bound = (2 * np.log(dim) / rounds) ** 0.5
@@ -60,9 +76,6 @@ def mirror_descent() -> Iterator[Claim]:
     yield claim(source, statement, bound, fair, EXACT, "≤")
     statement = "… and fair coins force at least half of that, in the mean"
     yield claim(source, statement, bound / 2, fair.mean(), 0, "≥")
-    statement = "σ = 100 meets the printed definition, and coins then beat the printed bound"
-    wrong = "strong convexity has −σ‖w − w′‖²/2", "it has +σ‖w − w′‖²/2"
-    yield claim(source, statement, 2 * bound / 100**0.5, fair.mean(), 0, "≥", *wrong)
 
     # The first expert is always right, and starts with next to no weight.
     first = np.arange(dim) == 0
@@ -93,4 +106,4 @@ def separation() -> Iterator[Claim]:
     yield claim("ERM", statement, 0, runs.closed_form_error, EXACT)
 
 
-EXPERIMENTS = (divergence, mirror_descent, regularised_erm, separation)
+EXPERIMENTS = (divergence, strong_convexity, mirror_descent, regularised_erm, separation)

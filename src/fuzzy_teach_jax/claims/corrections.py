@@ -129,16 +129,20 @@ def estimate_of_the_rate() -> Iterator[Claim]:
 
 
 def lowest_rate_zero() -> Iterator[Claim]:
-    runs = teach(ft.teachers.Minimax(1e-12, HIGH), losses.squared, 0.0)
+    teacher = ft.teachers.Minimax(0.0, HIGH)
     yield claim(
         "§2",
-        "a student whose rate is 0 never moves: the factor",
+        "with L = 0, minimax takes q = 2/U and gains nothing even at η = U: the factor",
         1,
-        factors(runs),
+        factors(teach(teacher, losses.squared, HIGH)),
         EXACT,
         printed="any L ≥ 0 will do",
-        corrected="L > 0",
+        corrected="with L = 0, ρ = 1 and nothing is guaranteed",
     )
+    rates = each_fixed()
+    first = factors(teach(teacher, losses.squared, rates))[:, :1]
+    statement = "… while a rate inside (0, U) still has the factor |1 − 2η/U|"
+    yield claim("§2", statement, np.abs(1 - 2 * rates / HIGH), first, EXACT)
 
 
 def two_gammas() -> Iterator[Claim]:

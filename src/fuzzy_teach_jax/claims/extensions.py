@@ -1,18 +1,13 @@
 """What the paper does not say, and this library relies on or adds."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
 import fuzzy_teach_jax as ft
 
-from ..core.vectors import Vector
 from .claim import Claim
-from .setup import EXACT, HIGH, LOW, STEPS, anywhere, at_the_ends, factors, minimax, teach
+from .setup import EXACT, HIGH, LOW, STEPS, anywhere, at_the_ends, minimax, teach
 
 claim, losses, theory = Claim.worst_of, ft.losses, ft.theory
 
@@ -80,21 +75,21 @@ def off_the_ray() -> Iterator[Claim]:
     yield claim("the ball", statement, expected[1:], runs.distance[:, 1:9], 1e-7)
 
 
-class _Jittery(ft.teachers.Teacher):
-    """Shows the squared loss's minimax example, moved a little at random in every direction."""
+def nothing_beats_minimax() -> Iterator[Claim]:
+    runs = teach(minimax(), losses.squared, LOW, [3.0, -1, 2, 1], target := [1.0, 0, -1, 2])
+    error, chosen = runs.weights[0, 0] - target, runs.x[0, 0]
 
-    def choose(
-        self, state: Any, student: ft.students.Student, w: Vector, target: Vector, key: PRNGKeyArray
-    ) -> tuple[ft.examples.Example, Any]:
-        x = (2 / (LOW + HIGH)) ** 0.5 * (w - target) / jnp.linalg.norm(w - target)
-        x += 0.02 * jax.random.normal(key, w.shape, w.dtype)
-        return ft.examples.Example(x, jnp.sum(target * x)), state
+    def worst_factor(x: np.ndarray) -> np.ndarray:
+        steps = (x @ error)[..., None] * x  # The gradients of the squared loss with true labels.
+        left = (np.linalg.norm(error - rate * steps, axis=-1) for rate in (LOW, HIGH))
+        return np.maximum(*left) / np.linalg.norm(error)
 
-
-def nothing_beats_rho() -> Iterator[Claim]:
-    slow, fast = (factors(teach(_Jittery(), losses.squared, rate))[:, 0] for rate in (LOW, HIGH))
-    statement = "no example near the minimax one has a worst factor below ρ"
-    yield claim("Eq. 6", statement, theory.rho(LOW, HIGH), np.maximum(slow, fast), 0, "≥")
+    moves = np.random.default_rng(3).standard_normal((4096, len(chosen)))
+    others = chosen + moves * np.geomspace(1e-4, 1, len(moves))[:, None]
+    statement = (
+        "no other x, near or far and in any direction, has a lower worst factor than Minimax's"
+    )
+    yield claim("Eq. 6", statement, worst_factor(chosen), worst_factor(others), 0, "≥")
 
 
 def mirror_student() -> Iterator[Claim]:
@@ -116,6 +111,6 @@ EXPERIMENTS = (
     mean_square,
     one_dimension,
     off_the_ray,
-    nothing_beats_rho,
+    nothing_beats_minimax,
     mirror_student,
 )

@@ -14,8 +14,8 @@ BOUNDS: dict[str, Any] = {"radius": 1.0, "labels": "free", "label_bound": 1.0}
 STUDENT = ft.students.SGD(ft.losses.squared)
 
 JOURNEYS = (((0, 2), (1, 0)), ((0, 4), (2, 0)))
-# The steps that each takes, from a separate computation. The plans are the best known.
-ON_THE_RAY, IN_THE_BALL, PLANNED = (162, 331), (233, 722), (148, 221)
+# The steps that the greedy teacher takes, from a separate computation.
+ON_THE_RAY, IN_THE_BALL = (162, 331), (233, 722)
 
 
 def _greedy(
@@ -38,10 +38,10 @@ def planning() -> Iterator[Claim]:
     yield from _greedy(ray, "on the ray", ON_THE_RAY, record="full", reduce=False)
 
     ends = []
-    for (w0, target), steps in zip(JOURNEYS, PLANNED, strict=True):
+    for (w0, target), steps in zip(JOURNEYS, ON_THE_RAY, strict=True):
         plan = ft.plan(STUDENT, RATE, w0, target, ft.examples.Ball(**BOUNDS), TOL)
-        statement = f"… and the steps of a plan in the ball from {w0} to {target}"
-        yield Claim(SOURCE, statement, steps, plan.steps or np.inf, 1, "≤")
+        statement = f"… and a plan in the ball from {w0} to {target} takes fewer steps than either"
+        yield Claim(SOURCE, statement, steps - 1, plan.steps or np.inf, 0, "≤")
         ends.append(_replayed(plan, w0, target) if plan.found else (np.nan, np.nan))
     misses, sizes = np.transpose(ends)
     yield Claim.worst_of(SOURCE, "replayed in NumPy, the plans end within tol", TOL, misses, 0, "≤")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from jaxtyping import ArrayLike
 
 import fuzzy_teach_jax as ft
 
@@ -28,30 +29,46 @@ def _of(games: list[list[ft.online.Game]], field: str) -> np.ndarray:
     return np.array([[getattr(game, field) for game in row] for row in games])
 
 
+def _margins(games: list[list[ft.online.Game]], mistakes: ArrayLike) -> np.ndarray:
+    """Each separator's margin over γ, worked out here, or NaN unless there were these `mistakes`.
+
+    An adversary can always label against the learner. What has to be shown is that those labels
+    still have a separator with the margin.
+    """
+
+    def margin(game: ft.online.Game) -> float:
+        longest = np.linalg.norm(game.x, 2 if game.norm == 2 else np.inf, axis=1).max()
+        sizes = longest * np.linalg.norm(game.separator, game.norm)
+        return float(np.min(game.y * (game.x @ game.separator)) / sizes)
+
+    margins = np.array([[margin(game) for game in row] for row in games])
+    return np.where(_of(games, "mistakes") == mistakes, margins / _MARGINS, np.nan)
+
+
 def in_l2() -> Iterator[Claim]:
-    games = _games(ft.online.L2Adversary)
-    mistakes, source = _of(games, "mistakes"), "Problem 1"
-    statement = "a margin γ in ℓ2 can force ⌊1/γ²⌋ mistakes, on the perceptron and on Winnow"
-    yield claim(source, statement, _INVERSE_SQUARES, mistakes, 0)
-    statement = "… which is the perceptron's bound, so that bound is tight"
-    yield claim(source, statement, _of(games, "bound")[0], mistakes[0], EXACT)
+    games, source = _games(ft.online.L2Adversary), "Problem 1"
+    statement = "after ⌊1/γ²⌋ mistakes of the perceptron or Winnow, an ℓ2 separator's margin over γ"
+    yield claim(source, statement, 1, _margins(games, _INVERSE_SQUARES), EXACT, "≥")
+    statement = "… so the perceptron's bound is tight: its mistakes"
+    yield claim(source, statement, _of(games, "bound")[0], _of(games, "mistakes")[0], EXACT)
 
 
 def in_l1() -> Iterator[Claim]:
-    source = "Challenge 2"
-    mistakes = _of(_games(ft.online.HadamardAdversary), "mistakes")
-    yield claim(source, "a margin γ in ℓ1 can force ⌊1/γ²⌋ mistakes", _INVERSE_SQUARES, mistakes, 0)
-    mistakes = _of(_games(ft.online.LogarithmicAdversary), "mistakes")
-    yield claim(source, "… and ⌊log₂d⌋ + 1, at any margin", np.log2(_DIM) + 1, mistakes, 0)
+    margins = _margins(_games(ft.online.HadamardAdversary), _INVERSE_SQUARES)
+    statement = "after ⌊1/γ²⌋ mistakes, an ℓ1 separator's margin over γ"
+    yield claim("Challenge 2", statement, 1, margins, EXACT, "≥")
+    margins = _margins(_games(ft.online.LogarithmicAdversary), np.log2(_DIM) + 1) * _MARGINS
+    statement = "… and after ⌊log₂d⌋ + 1 mistakes, a separator's margin is still 1"
+    yield claim("Challenge 2", statement, 1, margins, EXACT)
 
 
 def product() -> Iterator[Claim]:
     games, source = _games(ft.online.L1Adversary), "Research 1"
-    mistakes = _of(games, "mistakes")
-    statement = "at d = 256 and γ = 1/4 the product forces 6·5 mistakes, where those force 16 and 9"
-    yield claim(source, statement, 6 * 5, mistakes[:, 2], 0)
+    statement = "at d = 256 and γ = 1/4, after 6·5 mistakes (not 16 or 9), the margin over γ"
+    yield claim(source, statement, 1, _margins(games, 6 * 5)[:, 2], EXACT, "≥")
     statement = "no construction takes Winnow past 2·ln(2d)/γ² mistakes"
-    yield claim(source, statement, 2 * np.log(2 * _DIM) * _INVERSE_SQUARES, mistakes[1], 0, "≤")
+    bounds = 2 * np.log(2 * _DIM) * _INVERSE_SQUARES
+    yield claim(source, statement, bounds, _of(games, "mistakes")[1], 0, "≤")
 
 
 def coin_labels(runs: int = 1024) -> Iterator[Claim]:

@@ -6,7 +6,7 @@ import jax
 
 from ..runtime import devices
 from ..runtime.stopping import threads
-from . import convex, corrections, extensions, lookahead, mistakes, outputs, paper, pools
+from . import convex, corrections, extensions, knowledge, lookahead, mistakes, outputs, paper, pools
 from .claim import Claim
 
 Experiment = Callable[[], Iterable[Claim]]
@@ -15,6 +15,7 @@ EXPERIMENTS: tuple[Experiment, ...] = (
     *paper.EXPERIMENTS,
     *corrections.EXPERIMENTS,
     *extensions.EXPERIMENTS,
+    *knowledge.EXPERIMENTS,
     *pools.EXPERIMENTS,
     *outputs.EXPERIMENTS,
     *lookahead.EXPERIMENTS,

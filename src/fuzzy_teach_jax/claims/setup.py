@@ -27,6 +27,7 @@ def teach(
     *,
     activation: str | None = None,
     tol: float = 0.0,
+    reduce: bool = True,
 ) -> Any:
     """The full record as NumPy arrays, from random starts unless some are given.
 
@@ -39,7 +40,8 @@ def teach(
     )
     process = ft.rates.Given(np.broadcast_to(np.asarray(rates, float), (RUNS, STEPS)))
     student = ft.students.SGD(loss, activation)
-    runs = ft.simulate(teacher, student, process, start, goal, steps=STEPS, tol=tol, record="full")
+    parts = teacher, student, process, start, goal
+    runs = ft.simulate(*parts, steps=STEPS, tol=tol, record="full", reduce=reduce)
     return jax.tree.map(np.asarray, runs)
 
 

@@ -35,6 +35,9 @@ def described(value: Any) -> str:
         return repr(value)
     if type(value) in (list, tuple):
         return f"[{', '.join(map(described, value))}]"
+    if str(getattr(value, "__module__", "")).startswith("optax.schedules"):
+        # Optax calls every one of them `schedule`, so the maker's name says more.
+        return str(getattr(value, "__qualname__", "schedule")).partition(".")[0]
     return getattr(value, "__name__", type(value).__name__).strip("<>")
 
 

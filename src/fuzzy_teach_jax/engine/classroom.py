@@ -11,6 +11,7 @@ from ..core.gradients import select
 from ..core.vectors import Vector
 from ..rates import Rates
 from ..students import Student, contracts
+from ..teachers.base import next_example
 from ..teachers.classroom import ClassroomTeacher
 from . import draws, stepping
 from .draws import Index, Stream
@@ -61,14 +62,13 @@ def advance(
     w = jnp.where(present[:, None], before.w, target[None])
     known = student.in_state(before.memories[1])
     teacher_key = draws.subkey(key, Stream.TEACHER, run, t)
-    chosen = teacher.choose(state.teacher, known, w, target, teacher_key)
-    example, memory = contracts.choice(teacher, chosen, state.teacher)
+    example, memory = next_example(teacher, state.teacher, known, w, target, teacher_key, t)
     factors = jnp.broadcast_to(example.factor, len(w))
 
     def learn(rates: Rates, state: State, noise: Scalar, seat: Index, factor: Scalar) -> Any:
-        own_key = draws.subkey(key, Stream.STUDENT, run, t, seat)
+        keys = stepping.learner_keys(rates, key, run, t, seat)
         shown = example._replace(factor=factor)
-        return stepping.learn(student, rates, state, shown, None, t, noise, own_key)
+        return stepping.learn(student, rates, state, shown, None, t, noise, keys)
 
     rates, axis = _by_student(rates)
     seated = before._replace(status=jnp.where(present, code(Status.RUNNING), before.status))

@@ -10,37 +10,60 @@ from ..core.checks import Number, Scalar
 from ..core.fusion import computed_once
 from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, differentiated_as, select
 from ..core.vectors import Vector, epsilon, norm
-from ..rates import Outcome, Rates
+from ..rates.base import Outcome, Rates, StepIndex, foreseen_rate, next_rate, takes_key
 from ..students import Example, Student, contracts
-from ..teachers import Teacher
+from ..teachers.base import Teacher, next_example
 from . import draws
 from .draws import Index, Stream
 from .status import Limits, Status, code
 
 
 class State(NamedTuple):
-    """One run between two steps."""
+    """One run between two steps.
+
+    Attributes:
+        w: the student's weights.
+        distance: ‖w − w*‖.
+        status: the value of the run's `Status`.
+        steps_taken: the number of examples that the student has learnt from.
+        memories: the states of the teacher, the student and the rate process.
+        target: the target weights w*.
+        limits: the distances at which the run stops.
+    """
 
     w: Vector
     distance: Scalar
     status: Int[Array, ""]
     steps_taken: Int[Array, ""]
     memories: tuple[Any, Any, Any]
-    """The states of the teacher, the student and the rate process."""
     target: Vector
     limits: Limits
 
 
 class Lesson(NamedTuple):
-    """What happened in one step. If nothing did, x, y and the rate are 0 and the factor is 1."""
+    """What happened in one step. If nothing did, x, y and the rate are 0 and the factor is 1.
+
+    Attributes:
+        x: the features that were shown.
+        y: their label.
+        rate: the student's rate. One that is negative, NaN or infinite is stated here, but ends
+            the run without being used.
+        factor: the most that ‖w⁺ − w*‖/‖w − w*‖ could be for the rates the teacher believes in.
+        row: the row of the pool that was shown, or −1.
+    """
 
     x: Float[Array, "*features"]
     y: Float[Array, "*outputs"]
     rate: Scalar
-    """One that is negative, NaN or infinite is stated here, but ends the run without being used."""
     factor: Scalar
     row: Int[Array, "*size"]
-    """The row of the pool that was shown, or −1."""
+
+
+class Keys(NamedTuple):
+    """The random keys of the student's half of a step."""
+
+    student: PRNGKeyArray
+    rates: PRNGKeyArray | None
 
 
 NO_LESSON = {"x": 0, "y": 0, "rate": 0, "factor": 1, "row": -1}
@@ -55,7 +78,7 @@ def begin(
     tol: Scalar,
     distance: Scalar | None = None,
 ) -> State:
-    """`init`, for checked arguments. A student in a classroom has no teacher of its own."""
+    """Return the first state, for checked arguments. A student in a classroom has no teacher."""
     distance = norm(w0 - target) if distance is None else distance
     limits = Limits.of(distance, norm(target), tol)
     status = jnp.where(distance <= tol, code(Status.CONVERGED), limits.status(distance, False))
@@ -74,12 +97,23 @@ def advance(
     key: PRNGKeyArray,
     run: Index,
 ) -> tuple[State, Lesson]:
-    """`step`, given the noise behind its rate."""
-    keys = draws.subkey(key, Stream.TEACHER, run, t), draws.subkey(key, Stream.STUDENT, run, t)
-    known = student.in_state(state.memories[1])
-    chosen = teacher.choose(state.memories[0], known, _seen(state), state.target, keys[0])
-    example, memory = contracts.choice(teacher, chosen, state.memories[0])
-    return learn(student, rates, state, example, memory, t, noise, keys[1])
+    """Take one step: the teacher chooses, and the student learns at a rate made from `noise`."""
+    teacher_memory, student_memory, rates_memory = state.memories
+    teacher_key, keys = draws.subkey(key, Stream.TEACHER, run, t), learner_keys(rates, key, run, t)
+    rate = None
+    if teacher.knows_the_rate:
+        rate = foreseen_rate(rates, rates_memory, t, noise.astype(state.w.dtype), keys.rates)
+    seen = student.in_state(student_memory), _seen(state), state.target
+    example, memory = next_example(teacher, teacher_memory, *seen, teacher_key, t, rate)
+    return learn(student, rates, state, example, memory, t, noise, keys)
+
+
+def learner_keys(
+    rates: Rates, key: PRNGKeyArray, run: Index, t: StepIndex, seat: Index = 0
+) -> Keys:
+    """Return the keys of one step. An unused key would still take time to compile."""
+    of_rates = draws.subkey(key, Stream.RATES_KEY, run, t, seat) if takes_key(rates) else None
+    return Keys(draws.subkey(key, Stream.STUDENT, run, t, seat), of_rates)
 
 
 def _seen(state: State) -> Vector:
@@ -95,14 +129,14 @@ def learn(
     teacher_memory: Any,
     t: Int[Array, ""],
     noise: Scalar,
-    key: PRNGKeyArray,
+    keys: Keys,
 ) -> tuple[State, Lesson]:
-    """The student's half of a step: draw a rate, update, and see whether the run goes on."""
+    """Take the student's half of a step: draw a rate, update, and see whether the run goes on."""
     w, target, limits, dtype = _seen(state), state.target, state.limits, state.w.dtype
     _, student_memory, rates_memory = state.memories
     running = state.status == code(Status.RUNNING)
     stalled = jnp.asarray(example.stalled)
-    student_memory = student.draw(student_memory, key)
+    student_memory = student.draw(student_memory, keys.student)
 
     def update(w: Vector, example: Example, rate: Number) -> tuple[Vector, Any]:
         updated = student.update(student_memory, w, example, jnp.asarray(rate, dtype))
@@ -114,9 +148,8 @@ def learn(
         lambda rate: norm(update(w, example, rate)[0] - target),
         rounding=2 * limits.floor + 128 * epsilon(w) * state.distance,
     )
-    drawn = rates.draw(rates_memory, t, computed_once(noise).astype(dtype), outcome)
-    rate, rates_memory = contracts.answer(rates, "draw", "rate", drawn, rates_memory)
-    contracts.require_shape("the drawn rate", jnp.shape(rate), ())
+    noise = computed_once(noise).astype(dtype)
+    rate, rates_memory = next_rate(rates, rates_memory, t, noise, outcome, keys.rates)
     moved, moved_memory = update(w, example, rate)
     if len(w) > 1:  # the norm is then a kernel of its own, which would repeat the update
         moved = computed_once(moved)

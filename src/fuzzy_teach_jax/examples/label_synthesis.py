@@ -50,6 +50,7 @@ class LabelSynthesis(FromRows):
     ) -> tuple[Example, Memory]:
         row = random_row(key, len(self.x))
         x, student = take(self.x, row), forecast.student
+        forecast = forecast.for_rows(x[None])
         if not student.has_one_score:
             y = for_models.best_labels(self, forecast, solver, x[None])[0]
         elif self.labels == "either":

@@ -95,6 +95,7 @@ class Pool(ExampleSet):
     def best(
         self, state: Column | None, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Column | None]:
+        forecast = forecast.for_rows(self.x)
         student, tries = forecast.student, forecast.needs_vectors
         row = self.best_row(state, student, tries, lambda changes: changes(forecast))
         return forecast.example(take(self.x, row), take(self.y, row), row=row), state
@@ -110,6 +111,7 @@ class Pool(ExampleSet):
     def best_batch(
         self, state: Column | None, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
     ) -> tuple[Example, Column | None]:
+        forecast = forecast.for_rows(self.x)
         student, rows = forecast.student, self._rows(state)
         block = self._block(student, forecast.needs_vectors)
         if forecast.needs_vectors:

@@ -18,7 +18,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from ..core.checks import Number, Scalar
 from ..core.gradients import select
 from ..core.rarely import Flag, for_any, rarely
-from ..core.vectors import Vector, dot, nonzero, polar, products, row_squares
+from ..core.vectors import Vector, nonzero, polar, products, row_squares
 from ..solvers import Solver
 from ..solvers.forecast import Forecast
 from ..solvers.line import Choice, Line
@@ -32,15 +32,19 @@ Column = Float[Array, "rows"]
 
 
 class _Best(NamedTuple):
-    merit: Scalar  # the share of ‖δ‖² that is removed, or a number that rises with it
+    merit: Scalar  # This is the share of ‖δ‖² that is removed, or a number that rises with it.
     row: Row
     choice: Choice
 
 
 class RescaledPool(FromRows):
-    """x = c·xᵢ for a row xᵢ of `x` and any c with ‖x‖ ≤ `radius`.
+    """Multiples x = c·xᵢ of the rows of a table, for any c of either sign with ‖x‖ ≤ `radius`.
 
-    The other arguments are those of `Ray`.
+    Args:
+        x: the rows.
+        radius: the largest ‖x‖.
+        labels: the kind of labels, as for `Ray`.
+        label_bound: the largest |y| for `"free"` labels.
     """
 
     squares: Float[Array, "rows"] = eqx.field(repr=False)
@@ -65,6 +69,7 @@ class RescaledPool(FromRows):
     def best(
         self, state: Memory, forecast: Forecast, solver: Solver, key: PRNGKeyArray
     ) -> tuple[Example, Memory]:
+        forecast = forecast.for_rows(self.x)
         wanted = jnp.any(forecast.w != forecast.target)
         row = least_row(jnp.negative, (self._alignments(forecast),), len(self.x))
         first = self._solve(state, forecast, solver, row, wanted)
@@ -77,17 +82,17 @@ class RescaledPool(FromRows):
         return example, state.after(solver, line, choice)
 
     def _along_rows(self, v: Vector) -> Column:
-        """The projection of v onto each row."""
+        """Return the projection of v onto each row."""
         return products(self.x, v) * jax.lax.rsqrt(nonzero(jnp.asarray(self.squares)))
 
     def _alignments(self, forecast: Forecast) -> Column:
-        """cos²θ for each row."""
+        """Return cos²θ for each row."""
         return self._along_rows(polar(forecast.error)[1]) ** 2
 
     def _line(self, state: Memory, forecast: Forecast, row: Row) -> tuple[Line, Vector, Flag]:
-        """A row's problem, its direction, and whether δ has a part along it beyond rounding."""
+        """Return a row's problem and direction, and whether δ's part along it exceeds rounding."""
         _, direction = polar(take(self.x, row))
-        along = dot(forecast.error, direction)
+        along = forecast.on_error(direction)
         direction = jnp.where(along < 0, -direction, direction)
         line = self.line(state, forecast, jnp.abs(along), direction)
         rounding = jnp.minimum(line.stand_off / 8, forecast.unit / (4 * len(direction) ** 0.5))
@@ -104,7 +109,7 @@ class RescaledPool(FromRows):
         return _Best(jnp.where(choice.helps, merit, 0), row, choice)
 
     def _bounds(self, state: Memory, forecast: Forecast, solver: Solver) -> Column:
-        """For each row, a merit that it cannot exceed."""
+        """Return for each row a merit that it cannot exceed."""
         if not forecast.is_plain:
             return jnp.full(len(self.x), jnp.inf, forecast.w.dtype)
 
@@ -118,7 +123,7 @@ class RescaledPool(FromRows):
     def _branch_and_bound(
         self, state: Memory, forecast: Forecast, solver: Solver, first: _Best, needed: Flag
     ) -> _Best:
-        """The best row and its example, given those of the `first` row tried."""
+        """Return the best row and its example, given those of the `first` row tried."""
         rows = jnp.arange(len(self.x), dtype=jnp.int32)
         Search = tuple[Flag, Column, _Best]
 

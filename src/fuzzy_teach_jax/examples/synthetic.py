@@ -97,8 +97,8 @@ class Synthetic(ExampleSet):
 
     def line(self, state: Memory, forecast: Forecast, distance: Scalar, direction: Vector) -> Line:
         """Return the problem along a unit `direction`, in which δ has the length `distance` ≥ 0."""
-        w, target = (forecast.student.split(v)[0] for v in (forecast.w, forecast.target))
-        line = self.projected(state, forecast, dot(w, direction), dot(target, direction), distance)
+        on_target = dot(forecast.student.split(forecast.target)[0], direction)
+        line = self.projected(state, forecast, forecast.on_weights(direction), on_target, distance)
         return line if forecast.is_plain else ForecastLine.of(line, forecast, direction)
 
     def projected(

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
@@ -49,6 +50,9 @@ class Rates(Part):
     draws_valid_rates: ClassVar[bool] = declaration(False, "__init__", "draw")
     """True promises that no rate is negative, NaN or infinite, so that none is checked. A built-in
     process draws between numbers that its constructor has checked."""
+
+    is_adversary: ClassVar[Any] = False
+    """Whether `draw` is known to look at the `outcome`, so that no teacher can foresee the rate."""
 
     def init(self) -> Any:
         """The state before the first step."""
@@ -97,6 +101,11 @@ def span_of(low: Any, high: Any) -> tuple[Number, Number]:
     return (low.min() if np.ndim(low) else low), (high.max() if np.ndim(high) else high)
 
 
+def takes_key(rates: Rates) -> bool:
+    """Whether `draw` asks for a key."""
+    return bool(asked_for(rates, "draw", 4, key=None))
+
+
 def next_rate(
     rates: Rates,
     state: Any,
@@ -106,10 +115,28 @@ def next_rate(
     key: PRNGKeyArray | None,
 ) -> tuple[Number, Any]:
     """`rates.draw`, with the key if it asks for one, and with what it returns checked."""
-    drawn = rates.draw(state, t, noise, outcome, **asked_for(rates, "draw", 4, key=key))
+    drawn = rates.draw(state, t, noise, outcome, **({"key": key} if takes_key(rates) else {}))
     rate, state = contracts.answer(rates, "draw", "rate", drawn, state)
     contracts.require_shape("the drawn rate", np.shape(rate), ())
     return rate, state
+
+
+def foreseen_rate(
+    rates: Rates, state: Any, t: StepIndex, noise: Scalar, key: PRNGKeyArray | None
+) -> Number:
+    """The rate that `next_rate` will give, for a teacher who knows it before choosing."""
+
+    def refuse(rate: Number) -> Scalar:
+        raise ValueError(unforeseeable(rates))
+
+    return next_rate(rates, state, t, noise, Outcome(refuse, jnp.zeros_like(noise)), key)[0]
+
+
+def unforeseeable(rates: Rates) -> str:
+    return (
+        f"an oracle knows the rate before it chooses, but {rates!r} picks the rate after seeing "
+        "the example; use rates that are random or fixed, or the Minimax teacher"
+    )
 
 
 def require_process(name: str, value: Any) -> Rates:

@@ -44,6 +44,10 @@ class Schedule(Rates):
 
         self.schedule = jax.tree.map(for_each_run, as_schedule(schedule))
 
+    @property
+    def is_adversary(self) -> bool:
+        return self.rates is not None and self.rates.is_adversary
+
     def init(self) -> Any:
         return None if self.rates is None else self.rates.init()
 
@@ -81,6 +85,10 @@ class PerRun(Rates):
 
     def __init__(self, rates: Rates) -> None:
         self.rates = require_process("rates", rates)
+
+    @property
+    def is_adversary(self) -> bool:
+        return bool(self.rates.is_adversary)
 
     def init(self) -> tuple[Bool[Array, ""], float]:
         """Whether the rate has been drawn, and the rate."""

@@ -52,7 +52,7 @@ class Worst(_InInterval):
         high: the highest rate.
     """
 
-    draws_valid_rates = True
+    draws_valid_rates = is_adversary = True
 
     def draw(self, state: Any, t: StepIndex, noise: Scalar, outcome: Outcome) -> tuple[Number, Any]:
         at_high = outcome(self.high)

@@ -87,7 +87,7 @@ def run_request(
     with Stop() as stop, full_precision():
         batch = surveyed(batch, dtype, total * steps)
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
-    found = () if traced else cautions.of_runs(student, fields)
+    found = () if traced else cautions.of_runs(teacher, student, fields)
     fields = fields if runs else jax.tree.map(lambda field: field[0], fields)
     return {"labels": labels, "cautions": found, **(fields if traced else jax.device_put(fields))}
 

@@ -14,6 +14,7 @@ from ..engine import Status
 from ..losses import is_stable
 from ..students import Student
 from ..students.identities import loss_identity
+from ..teachers.base import Instructor
 from . import devices
 from .inputs import in_precision
 
@@ -27,18 +28,24 @@ UNRESOLVED = (
     "peaks=16), set drift=0 there to scan at every step, or use float64."
 )
 
+NO_GUARANTEE = (
+    "The teacher believes that the rate can be 0, so nothing is guaranteed: ρ = 1, and a student "
+    "with that rate never moves. It teaches as it would for a very small positive lowest rate."
+)
+
 _SIZES = np.geomspace(2**-10, 2**12, 705)  # over the search's fine window
 _STEEP = 1e6  # a slope beyond this really does blow up, and no teacher wants it
 
 log = logging.getLogger("fuzzy_teach_jax")
 
 
-def of_runs(student: Student, fields: dict[str, Any]) -> tuple[str, ...]:
+def of_runs(teacher: Instructor, student: Student, fields: dict[str, Any]) -> tuple[str, ...]:
     """The cautions for a batch that has been taught. Each is logged as a warning."""
     never_began = (fields["steps_taken"] == 0) & (fields["status"] != Status.CONVERGED.value)
     found = (NOT_FINITE,) * bool(
         never_began.any() and is_never_finite(student, fields["final_distance"].dtype)
     ) + (UNRESOLVED,) * is_unresolved(fields)
+    found += (NO_GUARANTEE,) * teacher.allows_rate_zero
     for caution in found:
         log.warning(caution)
     return found

@@ -15,7 +15,7 @@ from ..core import checks
 from ..core.checks import Scalar
 from ..core.parts import as_pytree
 from ..engine.setting import Measures
-from ..rates import Rates
+from ..rates.base import Rates, require_process, unforeseeable
 from ..students import Student
 from ..students.identities import loss_identity
 from ..students.labels import require_usable_in
@@ -175,7 +175,9 @@ def require_parts(
         )
     require_part("teacher", teacher, kind, dtype)
     require_part("student", student, Student, dtype)
-    require_part("rates", rates, Rates, dtype)
+    require_part("rates", require_process("rates", rates), Rates, dtype)
+    if teacher.knows_the_rate and rates.is_adversary:
+        raise ValueError(unforeseeable(rates))
 
 
 def require_part(name: str, part: Any, kind: type, dtype: np.dtype) -> None:

@@ -18,7 +18,7 @@ from ..engine.draws import Index, Stream
 from ..engine.stepping import advance, begin
 from ..rates import Rates
 from ..students import Example, Student
-from ..teachers import Teacher
+from ..teachers.base import Teacher, next_example
 from . import inputs
 from .identities import of_parts
 from .sizes import Sizes
@@ -33,7 +33,16 @@ def init(
     target: Float[ArrayLike, "d"] | Sequence[Any],
     tol: Number = 0.0,
 ) -> State:
-    """The state of one run before its first `step`."""
+    """Return the state of one run before its first `step`.
+
+    Args:
+        teacher: who chooses the examples.
+        student: who learns from them.
+        rates: the process that gives the student's rates.
+        w0: the student's first weights. Their precision is the run's.
+        target: the target weights w*.
+        tol: the distance at which the run has converged.
+    """
     w, goal = (jnp.asarray(vector) for vector in inputs.weights(w0, target, batches=False))
     teacher, student, rates = inputs.parts(teacher, student, rates, w.dtype)
     inputs.require_labels(teacher, student)
@@ -54,10 +63,21 @@ def step(
     key: PRNGKeyArray,
     run: Index = 0,
 ) -> tuple[State, Lesson]:
-    """Step t = 0, 1, … of one run: choose an example, draw a rate, update the student.
+    """Take one step of one run: choose an example, draw a rate, and update the student.
 
-    Pass the same `key` at every step. The draws are those that `simulate` makes for `run`.
     A run that has stopped is left as it is.
+
+    Args:
+        teacher: who chooses the examples.
+        student: who learns from them.
+        rates: the process that gives the student's rates.
+        state: what `init` or the last step returned.
+        t: the step, from 0.
+        key: a random key, which is the same at every step.
+        run: the index of the run. The draws are those that `simulate` makes for this run.
+
+    Returns:
+        The next state, and what happened in the step.
     """
     teacher, student, rates = inputs.parts(teacher, student, rates, state.w.dtype)
     dtype, key = state.w.dtype, draws.one_key(key)
@@ -68,7 +88,7 @@ def step(
     # Outside `jit`, JAX would compile the loops of a search again at every step, and keep them all.
     # A user's class may rely on concrete values there, so with one, only the search is compiled.
     has_own_class = any(isinstance(code, type) for code in user_code((teacher, student, rates)))
-    if has_own_class and not teacher.search_inputs():
+    if has_own_class and not teacher.search_inputs(jnp.asarray(t)):
         return _step(prepared, *arguments)
     sizes = Sizes.of(teacher, student, {}, state.w.shape, 1, "full", reduce=False)
     traced_rates = None if has_own_class else rates
@@ -84,11 +104,23 @@ class _Compiled(Teacher):
     teacher: Teacher
     identity: Identity
 
-    def choose(
-        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    @property
+    def knows_the_rate(self) -> bool:
+        return bool(self.teacher.knows_the_rate)
+
+    def choose(  # type: ignore[override]
+        self,
+        state: Any,
+        student: Student,
+        w: Vector,
+        target: Vector,
+        key: PRNGKeyArray,
+        *,
+        t: Int[Array, ""],
+        rate: Number | None = None,
     ) -> tuple[Example, Any]:
-        arguments = self.teacher, state, student, w, target, key
-        return call_compiled(type(self.teacher).choose, *arguments, identity=self.identity)
+        arguments = self.teacher, state, student, w, target, key, t, rate
+        return call_compiled(next_example, *arguments, identity=self.identity)
 
 
 def _step(

@@ -48,7 +48,7 @@ class Sizes:
         loop_dim = min(dim, (reduces and reduction.least_dim(teacher, student)) or dim)
         longest = max((math.prod(np.shape(a)[:1]) for a in jax.tree.leaves(measures)), default=0)
         per_row = 1 if student.model is None else student.model.floats_per_prediction
-        workspace = teacher.workspace(student) + longest * per_row
+        workspace = teacher.workspace(student) + teacher.state_floats(loop_dim) + longest * per_row
         tables = [a for a in jax.tree.leaves(teacher) if np.ndim(a) >= 2]
         tables = [np.size(a) if student.has_one_score else len(a) * dim for a in tables]
         trials = 0 if student.follows_gradient else math.prod(seats) * max(tables, default=0)

@@ -47,7 +47,14 @@ class Rows(NamedTuple):
 
 
 class Forecast(Part):
-    """The student's real update, judged by `score`. A subclass may guess at T₁ and T₂ instead."""
+    """The student's real update, judged by `score`. A subclass may guess at T₁ and T₂ instead.
+
+    Attributes:
+        student: the student as the teacher believes it to be.
+        w: the teacher's view of the weights. One who sees only answers has a stand-in here.
+        target: the target weights.
+        score: how the teacher judges a step.
+    """
 
     student: Student
     w: Vector
@@ -86,16 +93,41 @@ class Forecast(Part):
         """The weights whose products with x are needed, w first."""
         return (self.w,)
 
+    def for_rows(self, x: Float[Array, "rows *features"]) -> "Forecast":
+        """Return the forecast for examples made from these rows, which a teacher may ask about."""
+        return self
+
+    def on_weights(self, x: Vector) -> Scalar:
+        """Return ⟨w, x⟩, without the intercept."""
+        return dot(self.student.split(self.w)[0], x)
+
+    def on_error(self, x: Vector) -> Scalar:
+        """Return ⟨w − w*, x⟩, without the intercept."""
+        return dot(self.error, x)
+
+    def on_probes(self, x: Float[Array, "*rows features"]) -> tuple[Float[Array, "*rows"], ...]:
+        """Return the product of each of the `probes` with one x or with each row."""
+        weights = (self.student.split(v)[0] for v in self.probes)
+        return tuple(dot(v, x) if x.ndim == 1 else products(x, v) for v in weights)
+
     def candidate(self, x: Vector, y: Number) -> Candidate:
+        """Return an example in the form that `change` takes.
+
+        Args:
+            x: its features.
+            y: its label.
+        """
         if not self.student.has_one_score:
             return Candidate(x, jnp.asarray(y, x.dtype), jnp.sum(x * x), jnp.zeros((), x.dtype), ())
-        on_target, *on_probes = (
-            dot(self.student.split(v)[0], x) for v in (self.target, *self.probes)
-        )
-        return Candidate(x, jnp.asarray(y, x.dtype), dot(x, x), on_target, tuple(on_probes))
+        on_target = dot(self.student.split(self.target)[0], x)
+        return Candidate(x, jnp.asarray(y, x.dtype), dot(x, x), on_target, self.on_probes(x))
 
     def change(self, candidate: Candidate) -> Scalar:
-        """(‖δ⁺‖² − ‖δ‖²)/unit², as the score weighs the rates."""
+        """Return (‖δ⁺‖² − ‖δ‖²)/unit², as the score weighs the rates. Less is better.
+
+        Args:
+            candidate: the example, from the method `candidate`.
+        """
         if not self.needs_vectors:
             return self.weighed(*self.terms(candidate))
         if not self.student.has_one_score:
@@ -143,12 +175,12 @@ class Forecast(Part):
         return t1 + 2 * gradients.along(decay) + dot(decay, decay), t2 + dot(error, decay)
 
     def gradients(self, rows: Rows) -> Gradients:
-        """Those of the rows' losses, over the unit."""
+        """Return the gradients of the rows' losses, over the unit."""
+        return self.student.predictor.gradients(self.slope_in_units, self.w, rows.x, rows.y)
 
-        def slope(outputs: Array, label: Array) -> Array:
-            return self.student.slope(outputs, label) * (1 / self.unit)
-
-        return self.student.predictor.gradients(slope, self.w, rows.x, rows.y)
+    def slope_in_units(self, outputs: Array, label: Array) -> Array:
+        """Return the derivative of the loss in the score or in the outputs, over the unit."""
+        return self.student.slope(outputs, label) * (1 / self.unit)
 
     @property
     def decay(self) -> Vector | None:
@@ -162,8 +194,7 @@ class Forecast(Part):
         return self.needs_no_gradients and not (self.student.has_one_score or self.needs_vectors)
 
     def _each(self, ask: Callable[[Candidate], Any], rows: Rows) -> Any:
-        probes = self.probes if self.student.has_one_score else ()
-        on_probes = tuple(products(rows.x, self.student.split(v)[0]) for v in probes)
+        on_probes = self.on_probes(rows.x) if self.student.has_one_score else ()
         return jax.vmap(lambda *fields: ask(Candidate(*fields)))(*rows, on_probes)
 
     def _terms_of(self, example: Example) -> tuple[Scalar, Scalar]:
@@ -195,18 +226,28 @@ class Forecast(Part):
 
     def slope(self, score: Scalar, candidate: Candidate) -> Scalar:
         """ℓ′/unit."""
-        return self.student.slope(score, candidate.y) * (1 / self.unit)
+        return self.slope_in_units(score, candidate.y)
 
     def step_square(self, slope: Scalar, candidate: Candidate) -> Scalar:
         """‖slope·x‖², with the 1 that an intercept adds to x."""
         return slope * slope * (candidate.square + int(self.student.intercept))
 
     def example(self, x: Vector, y: Number, **more: Any) -> Example:
-        """The example to show, with the worst factor that the student's real update will have."""
+        """Return the example to show, with the worst factor that the real update will have.
+
+        Args:
+            x: its features.
+            y: its label.
+            **more: other fields of the `Example`, such as `row`.
+        """
         return self.shown(Example(x, y, **more))
 
     def shown(self, example: Example) -> Example:
-        """As `example`, for one that is already made, or a mini-batch."""
+        """Return an example that is already made, with its worst factor.
+
+        Args:
+            example: an `Example` or a `MiniBatch`.
+        """
         (x, y, *_), kind, distance = example, type(example), norm(self.w - self.target)
         # Zero times an infinite derivative is NaN, so a safe step stands in for one not taken.
         taken = (distance > 0) & jnp.logical_not(example.stalled)

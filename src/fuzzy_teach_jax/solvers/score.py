@@ -23,6 +23,10 @@ class Score(eqx.Module):
 
     Progress is 1 minus the factor by which the step shrinks ‖δ‖. It rises with the gain q up to
     `best_gain`, and falls beyond it. A subclass supplies the abstract methods.
+
+    Args:
+        low: the lowest rate that the teacher believes in.
+        high: the highest.
     """
 
     low: Number
@@ -35,7 +39,11 @@ class Score(eqx.Module):
 
     @abc.abstractmethod
     def progress(self, gain: Gains) -> Gains:
-        """1 minus the factor that this score judges by, or −∞ where q is not finite."""
+        """Return 1 minus the factor that this score judges by, or −∞ where q is not finite.
+
+        Args:
+            gain: the gains q, of any shape.
+        """
 
     @property
     @abc.abstractmethod
@@ -44,18 +52,27 @@ class Score(eqx.Module):
 
     @abc.abstractmethod
     def combine(self, first: Gains, second: Gains) -> Gains:
-        """One change in ‖δ‖², from those at the `telling_rates`."""
+        """Return one change in ‖δ‖², from those at the two `telling_rates`.
+
+        Args:
+            first: the change at the first rate.
+            second: the change at the second.
+        """
 
     @abc.abstractmethod
     def scaled(self, by: Number) -> "Score":
-        """The score for rates that are `by` times as large."""
+        """Return the score for rates that are larger or smaller by one factor.
+
+        Args:
+            by: the positive number that multiplies every rate.
+        """
 
     def safe_gain(self, error: Scalar) -> Scalar:
         """The gain to aim for, if q is known only within the relative `error`."""
         return jnp.asarray(self.best_gain, error.dtype)
 
     def most_progress(self, dtype: Any) -> Scalar:
-        """That of a root."""
+        """Return the progress that a root of Eq. 14 makes."""
         return self.progress(jnp.asarray(self.best_gain, dtype))
 
     def worst_factor(self, gain: Gains) -> Gains:
@@ -64,15 +81,32 @@ class Score(eqx.Module):
 
 
 class WorstCase(Score):
-    """The worst factor |1 − ηq| over η in [low, high]: a V in q (Eq. 6)."""
+    """The worst factor |1 − ηq| over η in [low, high]: a V in q (Eq. 6).
+
+    Args:
+        low: the lowest rate that the teacher believes in.
+        high: the highest.
+        cap: gains above this are ruled out. With 1/high, no step can overshoot.
+    """
 
     cap: Number | None = None
-    """Gains above this are ruled out. With 1/high, no step can overshoot."""
+
+    @property
+    def least_rate(self) -> Number:
+        """L, or U·ε^⅔ in place of L = 0.
+
+        With L = 0, every gain in [0, 2/U] has the worst factor 1. The tie goes to the example that
+        a very small L would choose, so that the student learns whenever its rate is positive.
+        """
+        if isinstance(self.low, float) and self.low > 0:
+            return self.low
+        small = float(jnp.finfo(jnp.result_type(self.high, float)).eps) ** (2 / 3)
+        return self.low + (self.low == 0) * (small * self.high)
 
     @property
     def best_gain(self) -> Number:
         """q* = 2/(L + U), the bottom of the V (Eq. 14), unless the cap comes first."""
-        bottom = 2 / (self.low + self.high)
+        bottom = 2 / (self.least_rate + self.high)
         return bottom if self.cap is None else jnp.minimum(bottom, self.cap)
 
     def safe_gain(self, error: Scalar) -> Scalar:
@@ -86,7 +120,7 @@ class WorstCase(Score):
 
     @property
     def telling_rates(self) -> tuple[Number, Number]:
-        return self.low, self.high
+        return self.least_rate, self.high
 
     def combine(self, first: Gains, second: Gains) -> Gains:
         return jnp.maximum(first, second)
@@ -98,14 +132,21 @@ class WorstCase(Score):
         # Past the cap it falls to 0 within 0.1%: a cliff, but one that rounding cannot topple over.
         capped = gain if self.cap is None else gain - 1000 * jnp.maximum(gain - self.cap, 0)
         # Expanded, so that a tiny progress is not lost in 1 − (1 − Lq).
-        short, far = self.low * capped, self.high * gain
+        short, far = self.least_rate * capped, self.high * gain
         return jnp.where(
             jnp.isfinite(gain), jnp.minimum(jnp.minimum(short, far), 2 - far), -jnp.inf
         )
 
 
 class RootMeanSquare(Score):
-    """The factor √E(1 − ηq)², for rates in [low, high] with this mean and variance."""
+    """The factor √E(1 − ηq)², for rates in [low, high] with this mean and variance.
+
+    Args:
+        low: the lowest rate, for the worst factor that goes on record.
+        high: the highest.
+        mean: the mean of the rate.
+        variance: its variance.
+    """
 
     mean: Number
     variance: Number

@@ -139,6 +139,11 @@ class Student(Reducible):
         return self.follows_gradient and self.weight_decay is None
 
     @property
+    def gradient_variance(self) -> Number:
+        """The variance of the noise in each entry of its gradient, for a teacher's filter."""
+        return 0.0
+
+    @property
     def closed_form_name(self) -> str | None:
         """The name of the closed form that gives this student's best example, if one does."""
         is_bare = self.has_usual_slope and self.activation is None

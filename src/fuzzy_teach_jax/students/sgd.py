@@ -69,6 +69,10 @@ class SGD(Student):
         return self.noise is None
 
     @property
+    def gradient_variance(self) -> Number:
+        return 0.0 if self.noise is None else self.noise**2
+
+    @property
     def reducible(self) -> bool:
         return self.is_deterministic and self.is_plain
 

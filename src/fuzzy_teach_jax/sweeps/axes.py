@@ -155,8 +155,11 @@ def _repeated(values: list[Any]) -> list[Any]:
 
 
 def _is_vector(keys: Keys, value: list[Any]) -> bool:
+    def is_nested(entry: Any) -> bool:
+        return isinstance(entry, list) or (isinstance(entry, dict) and "kind" in entry)
+
     lists = MODEL_LIST_KEYS if keys[:-1] == ("student", "model") else LIST_KEYS
-    return len(keys) > 1 and keys[-1] in lists and not any(isinstance(v, list) for v in value)
+    return len(keys) > 1 and keys[-1] in lists and not any(map(is_nested, value))
 
 
 def _spread(entry: Any, keys: Keys, ties: Ties) -> Iterator[Any]:

@@ -12,7 +12,17 @@ import numpy as np
 from ..core import checks
 from ..teachers import Teacher
 from . import config, datasets, modelling
-from .catalogue import ARRAY_KEYS, OBJECT_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
+from .catalogue import (
+    ARRAY_KEYS,
+    AS_A_SCHEDULE,
+    OBJECT_KEYS,
+    ROLES,
+    Catalogue,
+    makes_the_part,
+    parameters,
+    plain,
+    takes_any_key,
+)
 from .config import Table
 from .datasets import Prepared
 
@@ -35,12 +45,13 @@ class Builder:
             maker = self.catalogue.find(role, table["kind"])
             given = self._arguments(role, maker, table, fallbacks)
         for key, value in given.items():
-            if config.is_part(key, where) and key != "model":
-                given[key] = self.build(key, f"{where}.{key}", value)
+            if config.is_part(key, where, value) and key != "model":
+                inherited = fallbacks if key == "rates" else {}
+                given[key] = self.build(key, f"{where}.{key}", value, **inherited)
         if "model" in given and config.is_part("model", where):  # its outputs depend on the loss
             given["model"] = self._model(f"{where}.model", given["model"], given.get("loss"))
         with blame(where):
-            part = self._make(role, maker, table["kind"], self._spelt_out(given, where, maker))
+            part = self._make(role, maker, table["kind"], self._spelt_out(given, role, maker))
         if self.catalogue.is_users(table["kind"]):
             self.catalogue.made.add_numbers(table["kind"], part)
         return part
@@ -99,13 +110,15 @@ class Builder:
             hint += ' or kind = "function", with this as its apply' * (
                 role == "model" and "x" in missing
             )
+            if role in ("rates", "law") and missing in (["count"], ["step"], ["t"]):
+                hint = f"; if it is a schedule, {AS_A_SCHEDULE}"
             raise MissingKeyError(f"{table['kind']} needs {' and '.join(missing)}{hint}")
         return given
 
-    def _spelt_out(self, given: Table, where: str, maker: Any) -> Table:
+    def _spelt_out(self, given: Table, role: str, maker: Any) -> Table:
         if isinstance(given.get("labels"), str):
             given = given | {"labels": plain(given["labels"])}
-        if where not in ("teacher", "rates"):
+        if role not in ("teacher", "rates"):
             return given
         given = {key: self.per_student(key, value) for key, value in given.items()}
         if inspect.isclass(maker) and issubclass(maker, Teacher):
@@ -141,8 +154,8 @@ class Builder:
             return once(maker, given, *columns)
         if role in ("optimiser", "transform") and callable(maker):
             return once(maker, given)
-        if inspect.isclass(maker) or (ROLES[role].inputs is None and inspect.isfunction(maker)):
-            return maker(**given)
+        if makes_the_part(role, maker):
+            return once(maker, given) if role == "schedule" else maker(**given)
         return jax.tree_util.Partial(maker, **given) if given else maker
 
     def _data(self, maker: Any, given: Table) -> Prepared:

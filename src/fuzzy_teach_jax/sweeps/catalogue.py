@@ -14,7 +14,19 @@ from typing import Any
 
 import optax
 
-from .. import data, examples, geometry, losses, models, online, rates, solvers, students, teachers
+from .. import (
+    data,
+    examples,
+    geometry,
+    losses,
+    models,
+    observations,
+    online,
+    rates,
+    solvers,
+    students,
+    teachers,
+)
 from ..core import checks
 from . import datasets, points, user_code
 from .digests import Digests
@@ -47,11 +59,24 @@ _RATES = Role(
         "decaying": rates.Decaying,
         "given": rates.Given,
         "worst": rates.Worst,
+        "schedule": rates.Schedule,
+        "per_run": rates.PerRun,
+        "markov": rates.Markov,
     },
     "uniform",
 )
 _OPTIMISERS = ("adam", "adagrad", "lbfgs", "lion", "rmsprop", "sgd")
 _TRANSFORMS = ("adam", "adamw", "adagrad", "lion", "rmsprop", "sgd")
+_SCHEDULES = (
+    "cosine_decay_schedule",
+    "warmup_cosine_decay_schedule",
+    "exponential_decay",
+    "warmup_exponential_decay_schedule",
+    "linear_schedule",
+    "polynomial_schedule",
+    "cosine_onecycle_schedule",
+    "linear_onecycle_schedule",
+)
 ROLES = {
     "teacher": Role(
         {
@@ -63,6 +88,9 @@ ROLES = {
             "random": teachers.Random,
             "surrogate": teachers.Surrogate,
             "imitation": teachers.Imitation,
+            "oracle": teachers.Oracle,
+            "scheduled": teachers.Scheduled,
+            "examining": teachers.Examining,
             "classroom": teachers.Classroom,
             "blind_classroom": teachers.BlindClassroom,
             "numerical_classroom": teachers.NumericalClassroom,
@@ -70,6 +98,15 @@ ROLES = {
         "minimax",
     ),
     "law": _RATES,
+    "schedule": Role(
+        {"cosine": rates.Cosine, "warm_up": rates.WarmUp, "step_decay": rates.StepDecay}
+        | {name: getattr(optax, name) for name in _SCHEDULES},
+        "cosine",
+        inputs=1,
+    ),
+    "observation": Role(
+        {"weights": observations.Weights, "answers": observations.Answers}, "weights"
+    ),
     "examples": Role(
         {
             "ray": examples.Ray,
@@ -151,6 +188,14 @@ MODEL_LIST_KEYS = ("widths", "hidden")
 OBJECT_KEYS = ("apply", "like")
 """Parameters of a model that name an object of the user's, and not a part."""
 _FOR_MODELS = ("cross_entropy", "linear", "mlp", "function")
+AS_A_SCHEDULE = 'use kind = "schedule", with this as its schedule'
+HELD_KEYS = ("teacher", "rates", "schedule", "observation")
+"""Parameters that take a part in some kinds, while other kinds mean a plain value by them."""
+_ONLY_IF_WRITTEN = (
+    *("oracle", "scheduled", "examining", "schedule", "per_run", "markov"),
+    *ROLES["schedule"].kinds,
+    *ROLES["observation"].kinds,
+)
 
 
 def plain(word: str) -> str:
@@ -172,6 +217,8 @@ class Catalogue:
     """The text of each Python file that was run."""
     has_data: bool = False
     has_model: bool = False
+    words: frozenset[str] = frozenset()
+    """The keys and the text values of a config that is a dict, in their `plain` spelling."""
     _objects: dict[str, Any] = field(default_factory=dict)
     _loaded: dict[Any, Any] = field(default_factory=dict)
 
@@ -184,7 +231,7 @@ class Catalogue:
     def find(self, role: str, kind: Any) -> Any:
         """The class, function or instance that `kind` names."""
         kinds = ROLES[role].kinds
-        if isinstance(kind, str) and kind in self._objects:
+        if self.is_object(kind):
             return self._objects[kind]
         if isinstance(kind, str) and ":" in kind:
             file, _, name = kind.rpartition(":")
@@ -193,6 +240,8 @@ class Catalogue:
                 names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
                 raise ValueError(f"{file} defines no {name!r}; {checks.suggest(name, names)}")
             return getattr(module, name)
+        if role in ("rates", "law"):
+            _require_a_process(kind)
         if isinstance(kind, str) and kind.lower().endswith(".py"):
             raise ValueError(f'name the {role} in its file, as in "{kind}:my_{role}"')
         return kinds[checks.choice(role, plain(kind) if isinstance(kind, str) else kind, kinds)]
@@ -202,13 +251,20 @@ class Catalogue:
         is_built_in = any(plain(name) in role.kinds for role in ROLES.values())
         # Stored results know a user's `cross_entropy` by that name, which only a model needs.
         is_built_in &= self.has_model or plain(name) not in _FOR_MODELS
+        # The same goes for a user's `cosine` or `Oracle`, unless the config needs the word itself.
+        needed = self.words | ({ROLES["schedule"].default} if "schedule" in self.words else set())
+        is_built_in &= plain(name) in needed or plain(name) not in _ONLY_IF_WRITTEN
         numbered = (f"{name}#{n}" for n in itertools.count(2))
         names = itertools.chain([] if is_built_in else [name], numbered)
         return next(one for one in names if self._objects.setdefault(one, value) is value)
 
+    def is_object(self, kind: Any) -> bool:
+        """Whether `kind` is the name that a Python object in a dict was given."""
+        return isinstance(kind, str) and kind in self._objects
+
     def is_users(self, kind: Any) -> bool:
         """Whether `kind` names a Python object of the user's, and not a built-in part."""
-        return isinstance(kind, str) and (kind in self._objects or ":" in kind)
+        return self.is_object(kind) or (isinstance(kind, str) and ":" in kind)
 
     def once(self, maker: Callable[..., Any], settings: dict[str, Any], *shared: Any) -> Any:
         """`maker(*shared, **settings)`, made once for all cells. `shared` are things made so too.
@@ -227,7 +283,7 @@ class Catalogue:
 
     def vectors(self, file: Any, decimal: Any = None) -> Any:
         """The rows of a table."""
-        if isinstance(file, str) and file in self._objects:
+        if self.is_object(file):
             self.made.add_numbers(file, self._objects[file])
             return self._objects[file]
         if decimal is not None:
@@ -255,11 +311,22 @@ class Catalogue:
         return module
 
 
+def _require_a_process(kind: Any) -> None:
+    """Refuse a number or a schedule that stands where a kind of rates should."""
+    if type(kind) in (int, float):
+        raise ValueError(
+            f'a number is not a kind of rates; use {{ kind = "constant", rate = {kind} }}, or '
+            '{ kind = "given", rates = [...] } for a rate at each step'
+        )
+    if isinstance(kind, str) and plain(kind) in ROLES["schedule"].kinds:
+        raise ValueError(f"{kind} is a schedule; {AS_A_SCHEDULE}")
+
+
 def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     """The parameters that a config may set on what `Catalogue.find` returned."""
     if not callable(maker):
         return {}
-    engine_passes = 0 if inspect.isclass(maker) else ROLES[role].inputs or 0
+    engine_passes = 0 if makes_the_part(role, maker) else ROLES[role].inputs or 0
     found = list(inspect.signature(maker).parameters.values())[engine_passes:]
     if role == "examples":  # the rows come from [data]
         found = [one for one in found if one.name not in ("x", "y")]
@@ -271,8 +338,28 @@ def parameters(role: str, maker: Any) -> dict[str, inspect.Parameter]:
     }
 
 
+def makes_the_part(role: str, maker: Any) -> bool:
+    """Whether the part comes from calling `maker` with its table's keys, or else is `maker`."""
+    if inspect.isclass(maker):
+        return True
+    is_optax_s = role == "schedule" and is_built_in(role, maker)
+    return inspect.isfunction(maker) and (ROLES[role].inputs is None or is_optax_s)
+
+
+def is_built_in(role: str, maker: Any) -> bool:
+    """Whether `maker` is one of the role's own kinds."""
+    return any(maker is kind for kind in ROLES[role].kinds.values())
+
+
+def held_parts(role: str, maker: Any) -> set[str]:
+    """The `HELD_KEYS` that take a part in this built-in kind, however the config writes it."""
+    if not is_built_in(role, maker) or maker is rates.Given:
+        return set()
+    return parameters(role, maker).keys() & HELD_KEYS
+
+
 def takes_any_key(role: str, maker: Any) -> bool:
     """Whether it is a user's own part with `**options`, which get the other keys of its table."""
-    if not callable(maker) or any(maker is kind for kind in ROLES[role].kinds.values()):
+    if not callable(maker) or is_built_in(role, maker):
         return False
     return any(one.kind is one.VAR_KEYWORD for one in inspect.signature(maker).parameters.values())

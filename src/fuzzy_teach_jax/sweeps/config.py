@@ -12,7 +12,16 @@ import numpy as np
 from ..core import checks
 from ..data import BUNDLED
 from ..students import Student
-from .catalogue import ARRAY_KEYS, ROLES, Catalogue, parameters, plain, takes_any_key
+from .catalogue import (
+    ARRAY_KEYS,
+    HELD_KEYS,
+    ROLES,
+    Catalogue,
+    held_parts,
+    parameters,
+    plain,
+    takes_any_key,
+)
 from .objects import as_toml
 from .ranges import spelt_out
 
@@ -61,6 +70,8 @@ _IMPLIED_KINDS = {
     "student": {"transform": "optax", "geometry": "mirror"},
     "model": {"hidden": "mlp", "widths": "mlp", "apply": "function"},
     "examples": {"size": "batch"},
+    "teacher": {"schedule": "scheduled"},
+    "rates": {"schedule": "schedule", "correlation": "markov"},
 }
 """For a table with no `kind`, the keys that tell it."""
 
@@ -74,7 +85,7 @@ def read(source: Source) -> tuple[Table, Catalogue]:
     if isinstance(source, Mapping):
         if _is_too_deep(source):
             raise ValueError(f"the config {_TOO_DEEP}, or contains itself")
-        catalogue = Catalogue(Path(), has_model=_has_model(source))
+        catalogue = Catalogue(Path(), has_model=_has_model(source), words=_words(source))
         written = as_toml(source, catalogue)
     elif isinstance(source, str | PathLike):
         written = _parsed(Path(source))
@@ -113,6 +124,14 @@ def _has_model(written: Mapping[str, Any]) -> bool:
         return isinstance(student, Student) and student.model is not None
 
     return has_one(entry(written, "student"))
+
+
+def _words(value: Any) -> frozenset[str]:
+    """The keys and the text values at every level."""
+    if isinstance(value, str):
+        return frozenset([plain(value)])
+    keys = value.keys() if isinstance(value, Mapping) else ()
+    return frozenset().union(*map(_words, (*keys, *_entries(value))))
 
 
 def _quantiles(written: Any) -> list[float]:
@@ -189,17 +208,22 @@ def part(written: Any, role: str, catalogue: Catalogue) -> Table:
     return _part(written, role, role, catalogue)
 
 
-def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
+def _with_parts(
+    table: Table, where: str, catalogue: Catalogue, held: Collection[str] = ()
+) -> Table:
     return {
         key: _part(value, key, f"{where}.{key}".lstrip("."), catalogue)
-        if is_part(key, where) and value is not None
+        if (key in held or is_part(key, where, value)) and value is not None
         else value
         for key, value in table.items()
     }
 
 
-def is_part(key: str, where: str) -> bool:
-    """Whether `key` takes a part. Inside [rates], `rates` is the array of a given process."""
+def is_part(key: str, where: str, value: Any = None) -> bool:
+    """Whether `key`, in the table `where`, holds a part. `value` is what it holds."""
+    if where and key in HELD_KEYS:  # Inside [rates], `rates` may be the array of a given process.
+        first = value[0] if isinstance(value, list) and value else value
+        return isinstance(first, dict) and "kind" in first
     if key == "model":  # a user's loss or teacher may mean something else by that word
         return where == "student"
     return key in ROLES and not (where and key in DEFAULTS)
@@ -230,7 +254,12 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         implied = _IMPLIED_KINDS.get(role, {})
         kind = next((implied[key] for key in implied if key in by_plain_key), kind)
         kind = "normal" if kind == "init" and "mean" in by_plain_key else kind
-    if "kind" not in by_plain_key and role in ("start", "target", "rates", "law"):
+    if not by_plain_key.keys() & {"kind", "schedule"} and role in (
+        "start",
+        "target",
+        "rates",
+        "law",
+    ):
         if by_plain_key.keys() & {"file", *ARRAY_KEYS}:
             kind = "values" if role in ("start", "target") else "given"
         elif "rate" in by_plain_key:
@@ -239,12 +268,13 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         kinds = kind if isinstance(kind, list) else [kind]
         makers = [catalogue.find(role, one) for one in kinds]
         known = [name for maker in makers for name in parameters(role, maker)]
+        held = {key for maker in makers for key in held_parts(role, maker)}
         if any(takes_any_key(role, maker) for maker in makers):
             spellings = set(map(plain, part_keys(role, known)))
             known += [key for key in table if plain(key) not in spellings]
     except ValueError:
         # The bad kind is reported when the part is built, after any unknown key elsewhere.
-        known = [key for key in table if plain(key) != "kind"]
+        known, held = [key for key in table if plain(key) != "kind"], set()
     table = _respell(table, part_keys(role, known), where, kind)
     if role == "teacher" and kind == "numerical_classroom" and not catalogue.has_data:
         examples = table.get("examples", {})
@@ -253,9 +283,11 @@ def _part(written: Any, role: str, where: str, catalogue: Catalogue) -> Any:
         table.setdefault("examples", {})
     if role == "examples" and "batch" in (plain(str(one)) for one in kinds) and "examples" in known:
         table.setdefault("examples", {})
+    # A Python object has a name by now, which would mean nothing to a part of the user's own.
+    held |= {key for key in HELD_KEYS if catalogue.is_object(table.get(key))}
     if "name" in table:
         table["name"] = str(table["name"])
-    return _with_parts({"kind": kind} | table, where, catalogue)
+    return _with_parts({"kind": kind} | table, where, catalogue, held)
 
 
 def _only_numbers(values: list[Any]) -> bool:
@@ -290,7 +322,7 @@ def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
         )
 
     return {
-        key: fill(value, key) if is_part(key, where) else value
+        key: fill(value, key) if is_part(key, where, value) else value
         for key, value in table.items()
         if value is not None or key == "dim"
     }
@@ -323,6 +355,7 @@ def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
         **dict.fromkeys(("hidden", "widths", "outputs"), "in [student.model]"),
         "size": 'in [teacher.examples], with kind = "batch"',
         "noise": "in [teacher] or in [student]",
+        "schedule": 'in [rates] with kind = "schedule", or in [teacher] with kind = "scheduled"',
         "delta": 'with its loss, as in loss = { kind = "huber", delta = 0.1 }',
         "p": 'with its loss, as in loss = { kind = "power", p = 3 }',
     }
@@ -332,6 +365,11 @@ def _advice(key: str, known: list[str], where: str, kind: Any) -> str:
         homes[plain(key)] = "in [student.model]"
     if where.endswith("examples") and kind == "batch" and plain(key) in _OF_EXAMPLES:
         return 'it belongs to what the batch holds, as in examples = { kind = "ball", radius = 1 }'
+    if kind in ("scheduled", "schedule", "per_run") and plain(key) in ("low", "high"):
+        inner = "teacher" if kind == "scheduled" else "rates"
+        return (
+            f"it belongs to the part that this holds, as in {inner} = {{ low = 0.1, high = 0.5 }}"
+        )
     if plain(key) in homes and plain(key) not in ARRAY_KEYS:
         if f"[{where}]" in homes[plain(key)]:
             return f"the kind here is {kind!r}, and that key is for another kind"

@@ -20,7 +20,7 @@ from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..runtime import inputs, rounding
-from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
+from ..runtime.cautions import NO_GUARANTEE, NOT_FINITE, first_overflow, is_never_finite
 from ..runtime.identities import first_step, of_parts
 from ..runtime.sizes import Sizes
 from ..students import Mirror, Student
@@ -30,7 +30,7 @@ from ..teachers.base import Instructor
 from ..teachers.classroom import ToFarthest
 from . import config
 from .building import Builder, blame
-from .catalogue import ROLES
+from .catalogue import ROLES, plain
 from .config import Table
 from .datasets import Fitted
 from .demands import Demands
@@ -238,27 +238,39 @@ def _make_parts(
         if teacher.believed(student) is not student:
             inputs.require_losses(teacher, student, dtype)
         teacher.labels_for(student)
-        shown = [repr(settings["teacher"].get(key)) for key in ("kind", "examples", "loss")]
+        shown = [
+            repr(settings["teacher"].get(key)) for key in ("kind", "examples", "loss", "teacher")
+        ]
         builder.catalogue.remembered(
             (inputs.require_labels, id(student), builder.rows, *shown),
             lambda: inputs.require_labels(teacher, student),
         )
         is_lone = isinstance(teacher, Teacher)
         seated = ToFarthest(teacher) if builder.students and is_lone else teacher
-    # The table comes first, since a teacher may keep only the interval that covers its class.
-    told = {
-        key: settings["teacher"].get(key, getattr(teacher, key, None)) for key in ("low", "high")
-    }
-    belief = {key: value for key, value in told.items() if value is not None}
-    if (centre := builder.centre_of("teacher", settings["teacher"])) and "low" in belief:
-        belief["centre"] = centre
-    if isinstance(teacher, Omniscient):
-        belief = dict.fromkeys(("low", "high", "rate"), teacher.rate)
-    rates = build("rates", **belief)
+    if teacher.allows_rate_zero:
+        builder.catalogue.remembered(NO_GUARANTEE, lambda: log.warning(NO_GUARANTEE))
+    rates = build("rates", **_belief(settings["teacher"], teacher, settings["rates"], builder))
     inputs.require_parts(
         teacher, student, rates, dtype, Instructor if builder.students else Teacher
     )
     return seated, rates
+
+
+def _belief(table: Table, teacher: Any, rates: Table, builder: Builder) -> Table:
+    """What the teacher believes of the rates, which stands in for keys that [rates] leaves out."""
+    if {"teacher", "schedule"} <= table.keys() and hasattr(teacher, "teacher"):
+        if plain(str(rates["kind"])) != "schedule":
+            return {}  # Its interval alone would be a belief that it does not hold.
+        held = _belief(table["teacher"], teacher.teacher, rates, builder)
+        return held | {"schedule": table["schedule"]}
+    if isinstance(teacher, Omniscient):
+        return dict.fromkeys(("low", "high", "rate"), teacher.rate)
+    # The table comes first, since a teacher may keep only the interval that covers its class.
+    told = {key: table.get(key, getattr(teacher, key, None)) for key in ("low", "high")}
+    belief = {key: value for key, value in told.items() if value is not None}
+    if (centre := builder.centre_of("teacher", table)) and "low" in belief:
+        belief["centre"] = centre
+    return belief
 
 
 def _try_a_choice(teacher: Any, student: Student, shape: tuple[int, ...], dtype: np.dtype) -> None:

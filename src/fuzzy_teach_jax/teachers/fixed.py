@@ -1,6 +1,6 @@
 """The teacher of Theorems 1 and 4, who keeps one γ throughout."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,20 +10,23 @@ from ..core import checks
 from ..core.checks import Number
 from ..core.vectors import Vector, dot, polar
 from ..losses import Loss
+from ..observations import Observation
 from ..solvers.labels import LABELS, label, labels_for
 from ..students import Example, Student
-from .fallible import Fallible
+from .observing import Observing
 
 
-class FixedScale(Fallible):
+class FixedScale(Observing):
     """Always shows x = gamma·(w − w*). If 0 < ν ≤ q ≤ 1/U throughout, each step gains 1 − Lν.
 
     It believes in no rate, so its examples have no `factor`. It stalls where the slope is 0.
 
     Args:
-        gamma: of either sign.
+        gamma: the multiple of w − w* that it shows, of either sign.
         labels: as for `Ray`, but not `"free"`. With `"either"` it shows the label of larger q.
-        loss, noise: as for `Minimax`.
+        loss: the loss that it takes the student to have. None is the true one.
+        noise: the standard deviation of each entry in its view of w. None is an exact view.
+        observation: another view of w, from `ft.observations`.
     """
 
     gamma: Number
@@ -36,23 +39,25 @@ class FixedScale(Fallible):
         *,
         loss: Loss | None = None,
         noise: Number | None = None,
+        observation: Observation | None = None,
     ) -> None:
-        super().__init__(loss, noise)
+        super().__init__(loss, noise, observation=observation)
         self.gamma = checks.number("gamma", gamma, negative=True)
         self.labels = None if labels is None else _usable(checks.choice("labels", labels, LABELS))
 
-    reducible = Fallible.sees_exactly
+    needs_weights: ClassVar[bool] = True
+    reducible = Observing.sees_exactly
 
     def labels_for(self, student: Student) -> str:
         student.require_one_score(type(self).__name__, "Minimax with a Pool or a Ball")
         return _usable(labels_for(self.believed(student), self.labels))
 
     def teach(
-        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+        self, state: Any, student: Student, view: Vector, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        (weights, intercept), (goal, goal_intercept) = student.split(w), student.split(target)
+        (weights, intercept), (goal, goal_intercept) = student.split(view), student.split(target)
         distance, direction = polar(
-            student.split(student.coordinates(w) - student.coordinates(target))[0]
+            student.split(student.coordinates(view) - student.coordinates(target))[0]
         )
         length = self.gamma * distance
         score = length * dot(weights, direction) + intercept

@@ -1,11 +1,12 @@
 """The baseline: ordinary SGD."""
 
-from typing import Any
+from typing import Any, Self
 
 from jaxtyping import PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number
+from ..core.parts import replaced
 from ..core.vectors import Vector
 from ..examples import ExampleSet, Forecast
 from ..solvers import WorstCase
@@ -17,7 +18,10 @@ from .base import Teacher
 class Random(Teacher):
     """Shows a uniformly drawn row with its truthful label, or a uniform point of a `Ball`.
 
-    `low` and `high` change no choice. Each step's `factor` is recorded for those rates.
+    Args:
+        examples: the set that it draws from.
+        low: the lowest rate for which each step's `factor` is recorded. It changes no choice.
+        high: the highest.
     """
 
     examples: ExampleSet
@@ -39,6 +43,15 @@ class Random(Teacher):
     @property
     def batch_shape(self) -> tuple[int, ...]:
         return self.examples.batch_shape
+
+    @property
+    def allows_rate_zero(self) -> bool:
+        return False  # It promises nothing in any case.
+
+    def scaled(self, by: Number) -> Self:
+        if self.low is None or self.high is None:
+            return self
+        return replaced(self, low=self.low * by, high=self.high * by)
 
     def example_floats(self, student: Student, dim: int) -> int:
         return self.examples.example_floats(student, dim)

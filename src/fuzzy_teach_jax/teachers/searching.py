@@ -3,6 +3,8 @@
 import abc
 from typing import Any, ClassVar, Self
 
+import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
@@ -13,20 +15,26 @@ from ..core.tracing import reusing_traces
 from ..core.vectors import Vector
 from ..examples import ExampleSet, Forecast, Ray
 from ..losses import Loss
-from ..rates import Rates
+from ..observations import Observation
+from ..rates.base import Rates, StepIndex, require_process
 from ..solvers import RootMeanSquare, Score, Search, Solver, WorstCase
 from ..solvers.closed_forms import has_formula
 from ..solvers.family import Family
 from ..students import Example, Student
-from .fallible import Fallible
+from .observing import Observing
 
 RAY, SEARCH = Ray(), Search()
 
 
-class Searching(Fallible):
+class Searching(Observing):
     """A teacher who shows the example that its `score` likes best. A subclass supplies that score.
 
-    The arguments are those of `Minimax`.
+    Args:
+        examples: what it may show.
+        solver: how it finds the best of them.
+        loss: the loss that it takes the student to have. None is the true one.
+        noise: the standard deviation of each entry in its view of w. None is an exact view.
+        observation: another view of w, from `ft.observations`.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -41,12 +49,17 @@ class Searching(Fallible):
 
     examples: ExampleSet
     solver: Solver
+    rate_scale: Number | None = eqx.field(default=None, kw_only=True, repr=False)
+    """What the rates of its `score` are multiplied by at this step. None stands for 1."""
 
-    reducible = Fallible.sees_exactly
+    needs_weights: ClassVar[bool] = True
+    reducible = Observing.sees_exactly
     keeps_its_belief: ClassVar[bool] = declaration(True, "choose", "teach")
     """Whether it searches for the `believed` student at every step, so that one survey serves."""
     only_searches: ClassVar[bool] = declaration(True, "choose", "teach")
     """Whether its choice depends on nothing but its `search_inputs` and the `believed` student."""
+    can_be_scheduled: ClassVar[bool] = declaration(True, "choose", "teach")
+    """Whether it judges examples by its `scaled_score`, so that `Scheduled` can hold it."""
 
     def __init__(
         self,
@@ -54,8 +67,10 @@ class Searching(Fallible):
         solver: Solver = SEARCH,
         loss: Loss | None = None,
         noise: Number | None = None,
+        *,
+        observation: Observation | None = None,
     ) -> None:
-        super().__init__(loss, noise)
+        super().__init__(loss, noise, observation=observation)
         self.examples = checks.part("examples", examples, ExampleSet)
         self.solver = checks.part("solver", solver, Solver)
 
@@ -64,18 +79,51 @@ class Searching(Fallible):
     def score(self) -> Score:
         """How this teacher judges a step."""
 
-    def init(self, student: Student, w: Vector, target: Vector) -> Any:
+    @property
+    def search_scale(self) -> Number | None:
+        """`rate_scale`, but 1 where that is 0, since every example is then as good as any other."""
+        if self.rate_scale is None:
+            return None
+        return jnp.where((self.rate_scale > 0) & jnp.isfinite(self.rate_scale), self.rate_scale, 1)
+
+    @property
+    def scaled_score(self) -> Score:
+        """Its `score` for the rates of this step."""
+        return self.score if (scale := self.search_scale) is None else self.score.scaled(scale)
+
+    def scaled(self, by: Number) -> Self:
+        if not self.can_be_scheduled:
+            raise ValueError(
+                f"{type(self).__name__} has a `choose` or `teach` of its own, so it can follow a "
+                "schedule only if that uses `scaled_score` and it declares can_be_scheduled = True"
+            )
+        return replaced(self, rate_scale=by if self.rate_scale is None else by * self.rate_scale)
+
+    def choose(
+        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+    ) -> tuple[Example, Any]:
+        example, state = super().choose(state, student, w, target, key)
+        if not self.observes.reveals_weights:  # It cannot know the factor that goes on record.
+            real = Forecast.of(self.believed(student), w, target, self.scaled_score)
+            example = real.shown(example)
+        if self.rate_scale is not None:
+            unscaled = jnp.where(self.rate_scale == 0, 1, jnp.nan)
+            is_scaled = self.rate_scale == self.search_scale
+            example = example._replace(factor=jnp.where(is_scaled, example.factor, unscaled))
+        return example, state
+
+    def first_state(self, student: Student, w: Vector, target: Vector) -> Any:
         return self.examples.init(self.believed(student), w, target)
 
     @reusing_traces()
     def teach(
-        self, state: Any, student: Student, w: Vector, target: Vector, key: PRNGKeyArray
+        self, state: Any, student: Student, view: Any, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        forecast = Forecast.of(student, w, target, self.score)
+        forecast = Forecast.of(student, view, target, self.scaled_score)
         return self.examples.best(state, forecast, self.solver, key)
 
     def labels_for(self, student: Student) -> str | None:
-        self.examples.labels_for(student)  # which refuses labels that the real loss cannot take
+        self.examples.labels_for(student)  # This refuses labels that the real loss cannot take.
         return self.examples.labels_for(self.believed(student))
 
     @property
@@ -102,8 +150,9 @@ class Searching(Fallible):
             return None
         return Family(believed.without_noise(), labels, dtype)
 
-    def search_inputs(self) -> Any:
-        return (self.score, self.examples, self.solver, self.noise) if self.only_searches else None
+    def search_inputs(self, t: StepIndex) -> Any:
+        view = self.noise if self.observation is None else self.observation
+        return (self.scaled_score, self.examples, self.solver, view) if self.only_searches else None
 
     def with_survey(self, family: Family) -> Self:
         return replaced(self, solver=self.solver.prepared(family))
@@ -117,11 +166,17 @@ class Searching(Fallible):
 class Minimax(Searching):
     """Shows the example that minimises the largest ‖w⁺ − w*‖ over rates in [low, high] (Eq. 6).
 
+    On the ray x = γ·(w − w*), a step multiplies w − w* by 1 − η·q(γ). The best γ solves
+    q(γ) = 2/(L + U) where it can (Eq. 14), which guarantees the factor ρ = (U − L)/(U + L).
+
     Args:
+        low: L, the lowest rate that it believes in. If it is 0, nothing is guaranteed.
+        high: U, the highest.
         examples: what it may show.
         solver: how it finds the best of them.
         loss: the loss that it takes the student to have. None is the true one.
         noise: the standard deviation of each entry in its view of w. None is an exact view.
+        observation: another view of w, from `ft.observations`.
 
     Example:
         >>> import fuzzy_teach_jax as ft
@@ -142,8 +197,9 @@ class Minimax(Searching):
         *,
         loss: Loss | None = None,
         noise: Number | None = None,
+        observation: Observation | None = None,
     ) -> None:
-        super().__init__(examples, solver, loss, noise)
+        super().__init__(examples, solver, loss, noise, observation=observation)
         self.low, self.high = checks.interval(low, high)
 
     @property
@@ -159,7 +215,13 @@ class Minimax(Searching):
 class Omniscient(Searching):
     """Shows the example that minimises ‖w⁺ − w*‖ if the student's rate is `rate` (Eq. 1).
 
-    The other arguments are those of `Minimax`.
+    Args:
+        rate: the one rate that it believes in. `Oracle` knows the real rate of each step.
+        examples: what it may show.
+        solver: how it finds the best of them.
+        loss: the loss that it takes the student to have. None is the true one.
+        noise: the standard deviation of each entry in its view of w. None is an exact view.
+        observation: another view of w, from `ft.observations`.
     """
 
     rate: Number
@@ -172,8 +234,9 @@ class Omniscient(Searching):
         *,
         loss: Loss | None = None,
         noise: Number | None = None,
+        observation: Observation | None = None,
     ) -> None:
-        super().__init__(examples, solver, loss, noise)
+        super().__init__(examples, solver, loss, noise, observation=observation)
         self.rate = checks.number("rate", rate)
 
     @property
@@ -184,7 +247,13 @@ class Omniscient(Searching):
 class MeanSquare(Searching):
     """Shows the example that minimises E‖w⁺ − w*‖² if the rate follows `law`: q = E[η]/E[η²].
 
-    `law` is a rate process that has `moments`. The other arguments are those of `Minimax`.
+    Args:
+        law: a rate process that has `moments`, such as `ft.rates.Uniform`.
+        examples: what it may show.
+        solver: how it finds the best of them.
+        loss: the loss that it takes the student to have. None is the true one.
+        noise: the standard deviation of each entry in its view of w. None is an exact view.
+        observation: another view of w, from `ft.observations`.
     """
 
     low: Number
@@ -200,9 +269,10 @@ class MeanSquare(Searching):
         *,
         loss: Loss | None = None,
         noise: Number | None = None,
+        observation: Observation | None = None,
     ) -> None:
-        super().__init__(examples, solver, loss, noise)
-        if (moments := checks.part("law", law, Rates).moments) is None:
+        super().__init__(examples, solver, loss, noise, observation=observation)
+        if (moments := require_process("law", law).moments) is None:
             raise ValueError(
                 f"MeanSquare cannot take {type(law).__name__} as its law, since that has no "
                 "moments; use Uniform, TwoPoint, Constant, or Given with a sample of rates"

@@ -2,22 +2,20 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ...core import checks
 from ...core.checks import Number
-from ...core.parts import replaced
 from ...core.vectors import Vector, nonzero, norm
 from ...examples import Forecast
+from ...rates.base import StepIndex
 from ...solvers import WorstCase
-from ...solvers.family import Family
-from ...students import Example, Student, contracts
-from ..base import Instructor, Teacher
+from ...students import Example, Student
+from ..base import Delegating, Instructor, Teacher, next_example
 
 Seats = Float[Array, "students d"]
 """The weights of a class, with a row for each student."""
@@ -98,10 +96,8 @@ class WithIntervals(ClassroomTeacher):
         return example._replace(factor=self.for_each(factor, student, w, target))
 
 
-class ToFarthest(ClassroomTeacher):
+class ToFarthest(Delegating, ClassroomTeacher):
     """An adapter by which a teacher of one student teaches the farthest one that it can help."""
-
-    teacher: Teacher
 
     def __init__(self, teacher: Teacher) -> None:
         if teacher.tracks_its_student:
@@ -109,44 +105,30 @@ class ToFarthest(ClassroomTeacher):
                 f"{type(teacher).__name__} learns about one student from step to step, so it "
                 "cannot teach a classroom; use Minimax or a classroom teacher"
             )
+        if teacher.knows_the_rate:
+            raise ValueError(
+                f"{type(teacher).__name__} knows the rate of one student, so it cannot teach a "
+                "classroom; use Minimax or a classroom teacher"
+            )
         self.teacher = teacher
-
-    @property
-    def shows_rows(self) -> bool:
-        return self.teacher.shows_rows
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        return self.teacher.batch_shape
-
-    def example_floats(self, student: Student, dim: int) -> int:
-        return self.teacher.example_floats(student, dim)
-
-    def workspace(self, student: Student) -> int:
-        return self.teacher.workspace(student)
-
-    def believed(self, student: Student) -> Student:
-        return self.teacher.believed(student)
-
-    def labels_for(self, student: Student) -> str | None:
-        return self.teacher.labels_for(student)
-
-    def curve_family(self, student: Student, dtype: np.dtype) -> Family | None:
-        return self.teacher.curve_family(student, dtype)
-
-    def with_survey(self, family: Family) -> Self:
-        return replaced(self, teacher=self.teacher.with_survey(family))
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
         return self.teacher.init(student, w[0], target)
 
-    def choose(
-        self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    def choose(  # type: ignore[override]
+        self,
+        state: Any,
+        student: Student,
+        w: Seats,
+        target: Vector,
+        key: PRNGKeyArray,
+        *,
+        t: StepIndex,
     ) -> tuple[Example, Any]:
         def teach(seat: Array) -> tuple[Example, Any]:
             known = jax.tree.map(lambda leaf: leaf[seat], student.known_state)
-            chosen = self.teacher.choose(state, student.in_state(known), w[seat], target, key)
-            return contracts.choice(self.teacher, chosen, state)
+            one = student.in_state(known), w[seat]
+            return next_example(self.teacher, state, *one, target, key, t)
 
         def try_next(search: tuple[Array, Array]) -> tuple[Array, Array]:
             place = search[1] + 1
