@@ -30,9 +30,9 @@ def plot_gain(
     """Draw the gain curve q(γ) = γ·ℓ′(⟨w, x⟩, y), with the example that the teacher chose.
 
     A step multiplies the error along δ = w − w* by 1 − ηq. So gains in (0, 2/U), which are shaded,
-    help at every rate, and q* = 2/(L + U) is the best. For a run, the curve follows the multiples of the example
-    shown, with γ = ⟨x, δ⟩/‖δ‖². Their labels are the target's if the run's were, and are else held
-    at the one shown. At the step where a run stalled, the curve follows the ray x = γδ.
+    help at every rate, and q* = 2/(L + U) is the best. For a run, the curve follows the multiples
+    of the example shown, with γ = ⟨x, δ⟩/‖δ‖². Their labels are the target's if the run's were, and
+    are else held at the one shown. At the step where a run stalled, it follows the ray x = γδ.
 
     Args:
         found: one run with the full record, or what `ft.teachability` found, which is drawn at its

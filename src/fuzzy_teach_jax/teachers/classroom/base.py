@@ -1,43 +1,54 @@
-"""What every classroom teacher provides."""
+"""The base classes of classroom teachers, and the adapter for a teacher of one student."""
 
 import abc
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ...core import checks
 from ...core.checks import Number
-from ...core.parts import replaced
 from ...core.vectors import Vector, nonzero, norm
 from ...examples import Forecast
+from ...rates.base import StepIndex
 from ...solvers import WorstCase
-from ...solvers.family import Family
-from ...students import Example, Student, contracts
-from ..base import Instructor, Teacher
+from ...students import Example, Student
+from ..base import Delegating, Instructor, Teacher, next_example
 
 Seats = Float[Array, "students d"]
-"""Each student's weights."""
+"""The weights of a class, with a row for each student."""
 
 
 class ClassroomTeacher(Instructor):
-    """A subclass supplies `choose`, as for `Teacher`, but w has a row for each student.
+    """The base class of teachers who show one example to a whole class, for `ft.teach_classroom`.
 
-    The example's `factor` may have an entry for each student.
+    A subclass supplies `choose`, as for `Teacher`, but w has a row for each student. The example's
+    `factor` may have an entry for each student.
     """
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
-        """The state before the first example."""
+        """Return the teacher's state before the first example. By default it is None."""
         return None
 
     @abc.abstractmethod
     def choose(
         self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
     ) -> tuple[Example, Any]:
-        """The next example and state. The row of a student who has diverged is `target`."""
+        """Choose the next example for the class.
+
+        Args:
+            state: what `init` or the last call returned.
+            student: the loss and update rule that the students share.
+            w: the weights, of shape (students, d). A student who has diverged has `target` as its
+                row.
+            target: the target weights.
+            key: a random key, new for each run and step.
+
+        Returns:
+            The example, and the teacher's next state.
+        """
 
 
 class WithIntervals(ClassroomTeacher):
@@ -65,7 +76,7 @@ class WithIntervals(ClassroomTeacher):
     def for_each(
         self, ask: Callable[[Forecast], Array], student: Student, w: Seats, target: Vector
     ) -> Float[Array, "students ..."]:
-        """`ask` of each student's forecast, all in one unit so that their changes add up."""
+        """Apply `ask` to each student's forecast. They share one unit, so their changes add up."""
         unit = nonzero(jnp.max(jax.vmap(lambda w: norm(w - target))(w)))
 
         def one(w: Vector, known: Any, low: Number, high: Number) -> Array:
@@ -75,7 +86,7 @@ class WithIntervals(ClassroomTeacher):
         return jax.vmap(one)(w, student.known_state, *ends)
 
     def with_factors(self, example: Example, student: Student, w: Seats, target: Vector) -> Example:
-        """`example` with each student's worst factor over that student's own interval."""
+        """Return `example` with each student's worst factor over that student's own interval."""
 
         def factor(forecast: Forecast) -> Array:
             return jnp.asarray(
@@ -85,10 +96,8 @@ class WithIntervals(ClassroomTeacher):
         return example._replace(factor=self.for_each(factor, student, w, target))
 
 
-class ToFarthest(ClassroomTeacher):
-    """A teacher of one student, who at each step teaches the farthest student that it can help."""
-
-    teacher: Teacher
+class ToFarthest(Delegating, ClassroomTeacher):
+    """An adapter by which a teacher of one student teaches the farthest one that it can help."""
 
     def __init__(self, teacher: Teacher) -> None:
         if teacher.tracks_its_student:
@@ -96,44 +105,30 @@ class ToFarthest(ClassroomTeacher):
                 f"{type(teacher).__name__} learns about one student from step to step, so it "
                 "cannot teach a classroom; use Minimax or a classroom teacher"
             )
+        if teacher.knows_the_rate:
+            raise ValueError(
+                f"{type(teacher).__name__} knows the rate of one student, so it cannot teach a "
+                "classroom; use Minimax or a classroom teacher"
+            )
         self.teacher = teacher
-
-    @property
-    def shows_rows(self) -> bool:
-        return self.teacher.shows_rows
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        return self.teacher.batch_shape
-
-    def example_floats(self, student: Student, dim: int) -> int:
-        return self.teacher.example_floats(student, dim)
-
-    def workspace(self, student: Student) -> int:
-        return self.teacher.workspace(student)
-
-    def believed(self, student: Student) -> Student:
-        return self.teacher.believed(student)
-
-    def labels_for(self, student: Student) -> str | None:
-        return self.teacher.labels_for(student)
-
-    def curve_family(self, student: Student, dtype: np.dtype) -> Family | None:
-        return self.teacher.curve_family(student, dtype)
-
-    def with_survey(self, family: Family) -> Self:
-        return replaced(self, teacher=self.teacher.with_survey(family))
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
         return self.teacher.init(student, w[0], target)
 
-    def choose(
-        self, state: Any, student: Student, w: Seats, target: Vector, key: PRNGKeyArray
+    def choose(  # type: ignore[override]
+        self,
+        state: Any,
+        student: Student,
+        w: Seats,
+        target: Vector,
+        key: PRNGKeyArray,
+        *,
+        t: StepIndex,
     ) -> tuple[Example, Any]:
         def teach(seat: Array) -> tuple[Example, Any]:
             known = jax.tree.map(lambda leaf: leaf[seat], student.known_state)
-            chosen = self.teacher.choose(state, student.in_state(known), w[seat], target, key)
-            return contracts.choice(self.teacher, chosen, state)
+            one = student.in_state(known), w[seat]
+            return next_example(self.teacher, state, *one, target, key, t)
 
         def try_next(search: tuple[Array, Array]) -> tuple[Array, Array]:
             place = search[1] + 1
@@ -143,6 +138,6 @@ class ToFarthest(ClassroomTeacher):
         first = jnp.bool_(True), jnp.int32(-1)
         seat = order[jax.lax.while_loop(lambda search: search[0], try_next, first)[1]]
         example, state = teach(seat)
-        # Its promise is to that one student.
+        # The teacher's factor holds for that one student only.
         factor = jnp.where(jnp.arange(len(w)) == seat, example.factor, jnp.nan)
         return example._replace(factor=factor), state
