@@ -112,10 +112,10 @@ def test_the_latex_table_compiles_and_fits_the_page(folder):
 def test_the_latex_table_states_once_what_all_rows_share(results):
     worst = results.isel(rates=0, drop=True).isel(teacher_low=[1])
     table = ft.reports.latex_table(worst, intervals=False)
-    assert "In every row: labels value." in table
+    assert "In every row: value labels." in table
     assert table.count("labels") == 1
     picked = ft.reports.latex_table(worst, columns=["ρ", "measured rate"], intervals=False)
-    assert r"{}0.1 & 1e-09 & 2 & 0.905 & 0.905 \\" in picked  # 1.9/2.1
+    assert r"{}0.1 & $10^{-9}$ & 2 & 0.905 & 0.905 \\" in picked  # 1.9/2.1
     assert "labels" not in picked
     with pytest.raises(ValueError, match="did you mean 'median steps'"):
         ft.reports.latex_table(worst, columns=["median_steps"])
@@ -127,15 +127,16 @@ def test_an_interval_is_not_rounded_to_a_point(results):
     assert ft.reports.summary_table(cell, True)["measured rate"][0] == "0.98192 [0.98155, 0.98229]"
 
 
-def test_the_result_of_simulate_is_refused_by_name():
-    with pytest.raises(ValueError, match=r"plot_steps takes the Dataset that ft\.sweep"):
-        ft.reports.plot_steps(ft.Runs, Figure().subplots())
+@pytest.mark.parametrize(("given", "kind"), [([], "a list"), ({}, "an empty dict")])
+def test_what_is_no_result_is_refused_by_name(given, kind):
+    with pytest.raises(ValueError, match=rf"reports take what ft\.sweep.* not {kind}"):
+        ft.reports.plot_steps(given, Figure().subplots())
 
 
 def test_teachers_share_a_panel_and_a_figure_s_fonts_are_true_type(results):
     cells = results.isel(teacher_low=1, drop=True).rename(rates="teacher")
     figure = ft.reports.convergence_figure(cells)
-    assert [axes.get_title() for axes in figure.axes] == ["teacher_high = 0.5", "teacher_high = 2"]
+    assert [axes.get_title() for axes in figure.axes] == ["$U$ = 0.5", "$U$ = 2"]
     figure.savefig(pdf := io.BytesIO(), format="pdf")
     assert b"/Type3" not in pdf.getvalue()
 
@@ -147,11 +148,11 @@ def test_a_heat_map_puts_each_cell_over_its_values(results):
     rho = np.where(low < high, (high - low) / (high + low), np.nan)
     assert_allclose(axes.collections[0].get_array().filled(np.nan), rho, rtol=1e-4)
     assert [one.get_text() for one in axes.get_xticklabels()] == [
-        "0.1, 1e-09",
+        "0.1, $10^{-9}$",
         "0.3, 0",
-        "0.7, 2e-09",
+        "0.7, $2×10^{-9}$",
     ]
-    assert axes.get_ylabel() == "teacher_high"
+    assert axes.get_ylabel() == "$U$"
 
 
 def test_the_steps_are_shares_of_all_runs(results):

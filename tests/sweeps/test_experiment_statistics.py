@@ -57,7 +57,7 @@ def test_reports_agree_with_and_without_the_runs_or_the_statistics(both):
         pd.testing.assert_frame_equal(ft.reports.summary(other), ft.reports.summary(tallied))
         assert ft.reports.latex_table(other) == ft.reports.latex_table(tallied)
         assert notes(other) == notes(tallied)
-    assert f"Means of {RUNS} runs" in ft.reports.experiment_figure(tallied).get_suptitle()
+    assert f"Means of {RUNS} runs" in ft.reports.experiment_figure(tallied).caption
 
 
 def test_the_worst_run_is_shown_and_a_selection_of_runs_has_its_own_statistics():

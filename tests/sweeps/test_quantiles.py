@@ -40,13 +40,13 @@ def test_the_quantiles_are_those_of_the_runs(results):
 @pytest.mark.parametrize(
     ("shares", "steps", "bands", "title"),
     [
-        ([0.9], {"90": 0.9}, [], "90% quantile of 200 runs. "),
+        ([0.9], {"90": 0.9}, [], "90% quantile of 200 runs."),
         ([0.1, 0.4, 0.8], {"40": 0.4, "80": 0.8}, [(0.1, 0.8)], "with the 10–80% band"),
         (
             [0.5, 0.9, 0.999],
             {"median": 0.5, "99.9": 0.999},
             [(0.5, 0.999), (0.5, 0.9)],
-            "Median of 200 runs, with 50–90% and 50–99.9% bands",
+            "median of 200 runs, with 50–90% and 50–99.9% bands",
         ),
     ],
 )
@@ -60,11 +60,11 @@ def test_reports_show_and_name_the_levels_that_there_are(results, shares, steps,
         assert_array_equal(column, chosen["steps_quantile"].sel(quantile=share).values.ravel())
     assert words[0].replace("%", r"\%") + r"\\steps" in ft.reports.latex_table(chosen)
     grey = f"fewer than {words[0].replace('median', 'half')} of the runs"
-    assert grey in " ".join(ft.reports.heat_map_figure(chosen).get_suptitle().split())
+    assert grey in ft.reports.heat_map_figure(chosen).caption
 
     cell = chosen.isel(teacher_low=0, teacher_high=1)
     figure, curves = ft.reports.convergence_figure(cell), cell["relative_distance"]
-    assert title in figure.get_suptitle().replace("\n", " ")
+    assert title in figure.caption
     (axes,) = figure.axes
     assert_array_equal(axes.lines[0].get_ydata(), curves.sel(quantile=min(steps.values())))
     for drawn, pair in zip(axes.collections, bands, strict=True):

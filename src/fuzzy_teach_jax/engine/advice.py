@@ -10,6 +10,8 @@ class Condition(StrEnum):
     RATES_ABOVE = auto()  # the true rates can exceed the highest that the teacher assumes
     RATES_BELOW = auto()
     RATES_UNCHECKED = auto()  # the teacher or the rate process states no interval
+    RATE_ZERO = auto()  # L = 0
+    SCHEDULE = auto()  # the true rates follow one
     INTERVAL = auto()  # the teacher allows for more than one rate
     RADIUS = auto()
     LABEL_BOUND = auto()
@@ -59,6 +61,8 @@ def for_running(conditions: Conditions) -> str:
     floors = _present(
         conditions,
         {
+            Condition.RATE_ZERO: "a rate of 0",
+            Condition.SCHEDULE: "a schedule that falls to 0",
             Condition.POOL: "a fixed pool",
             Condition.SPAN: "an error outside the span of the rows",
             Condition.NOISE: "noise",

@@ -77,7 +77,7 @@ def _at_step(run: Runs, axes: Axes, step: int, student: Student | None) -> Keys:
     gamma, gain = _along(student, w, target, multiples[:, None] * x, y, labels)
     (gamma, gain), chosen = (gamma[:-1], gain[:-1]), (gamma[-1], gain[-1])
 
-    low, high = belief_of(run)
+    low, high = belief_of(run, step)
     is_permitted = np.abs(multiples[:-1]) * np.linalg.norm(x) <= radius * (1 + 1e-5)
     finite = gain[np.isfinite(gain)]
     top = min(finite.max(initial=0), 2 * abs(chosen[1]) if is_shown else np.inf)

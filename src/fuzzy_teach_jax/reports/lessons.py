@@ -22,6 +22,8 @@ _LABELS = {
     "factor": "worst-case factor",
 }
 _MOST_MARKED = 40  # steps of a line
+_MOST_SCHEDULED = 200  # steps at which a schedule is evaluated
+_LEVEL: Any = {"color": "black", "linestyle": "--", "linewidth": 0.6, "zorder": 1}
 
 
 def one_run(run: Runs, needs: str | None = None) -> Runs:
@@ -75,7 +77,9 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
     lines = found.transpose(..., time).values.reshape(-1, max(found.sizes[time], 1))[:, :steps]
     label = _LABELS.get(name, literal(found.attrs["long_name"]))
     sizes = np.abs(lines[np.isfinite(lines) & (lines != 0)])
-    can_be_log = name in ("distance", "gamma") or (name not in _LABELS and (lines > 0).all())
+    can_be_log = name in ("distance", "gamma") or (
+        name not in ("rate", "factor") and (lines > 0).all()
+    )
     is_log = can_be_log and sizes.size and sizes.max() > 20 * sizes.min()
     is_signed = is_log and (lines < 0).any()
     for number, line in enumerate(lines):
@@ -106,26 +110,35 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
     axes.grid(alpha=0.3)
 
 
-def belief_of(run: Runs) -> tuple[float, float]:
-    """The teacher's L and U, or NaN where it has no fixed interval or the run has no `origin`."""
-    return run.origin.belief if run.origin else (np.nan, np.nan)
+def belief_of(run: Runs, t: int | None = None) -> tuple[float, float]:
+    """The teacher's L and U at step t or at all steps. They are NaN if they are not known."""
+    return run.origin.belief(t) if run.origin else (np.nan, np.nan)
 
 
 def _add_references(run: Runs, name: str, axes: Axes) -> None:
-    low, high = belief_of(run)
-    if not high > 0:
+    is_plain = run.origin and run.origin.student.is_plain
+    if not (name == "rate" or (name == "gain" and is_plain)):
         return
-    if name == "rate":
+    low, high = belief_of(run)
+    if high > 0 and name == "rate":
         axes.axhspan(low, high, color=COLOURS[0], alpha=0.1, linewidth=0)
         add_levels(axes, {"$L$": low, "$U$": high} if low < high else {"$L = U$": low})
-    elif name == "gain" and run.origin and run.origin.student.is_plain:
+    elif high > 0:
         add_best_gain(axes, low, high, reached=axes.dataLim.y1)
+    elif steps_of(run) and belief_of(run, 0)[1] >= 0:  # the interval follows a schedule
+        t = np.unique(np.linspace(0, steps_of(run) - 1, _MOST_SCHEDULED).round().astype(int))
+        lows, highs = np.array([belief_of(run, step) for step in t]).T
+        if name == "rate":
+            axes.fill_between(t, lows, highs, color=COLOURS[0], alpha=0.1, linewidth=0)
+        best = 2 / np.where(highs > 0, lows + highs, np.nan)
+        for level in (lows, highs) if name == "rate" else (best,):
+            axes.plot(t, level, **_LEVEL)
 
 
 def add_levels(axes: Axes, levels: dict[str, float]) -> None:
     """A dashed line at each height, with its name to the right of the panel."""
     for text, value in levels.items():
-        axes.axhline(value, color="black", linestyle="--", linewidth=0.6, zorder=1)
+        axes.axhline(value, **_LEVEL)
         where: Any = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         axes.annotate(text, (1, value), (2, 0), va="center", **where)
 

@@ -19,6 +19,7 @@ Names = Mapping[str, str] | None
 
 _OF_AXES = {
     "teacher_rate": "assumed $η$",
+    "teacher_teacher_rate": "assumed $η$",
     "teacher_noise": "teacher's noise",
     "student_noise": "student's noise",
     "rates_low": "lowest $η$",
@@ -50,7 +51,7 @@ _OF_KEYS = {
     "tol": "tolerance",
 }
 """By how the name of an axis ends."""
-_OWNERS = re.compile(r"^(teacher_(examples_)*|student_)(?=.)")
+_OWNERS = re.compile(r"^((teacher_)+(examples_)*|student_)(?=.)")
 _KIND = re.compile(r"(?:[^:=(]*\.py:)?([A-Za-z]\w*|[^:=(]+(?=\())(?:\((\w+=.*)\))?")
 """A value as a sweep writes it, such as `mine.py:soft_loss` or `omniscient(rate=0.4)`."""
 _SPEAK_FOR_THEMSELVES = ("teacher", "teacher_kind", "name", "learner", "learner_kind")

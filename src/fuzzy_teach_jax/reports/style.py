@@ -194,8 +194,9 @@ def add_own_legend(axes: Axes, keys: Keys, **options: Any) -> None:
     """Put a legend inside one panel."""
     if keys:
         size = min(8, 0.85 * rcParams["font.size"])
-        box = {"frameon": True, "framealpha": 0.8, "edgecolor": "none"}
-        axes.legend(keys.values(), keys, fontsize=size, **box, **options)
+        box = {"frameon": True, "framealpha": 0.8, "edgecolor": "0.85", "fancybox": False}
+        legend = axes.legend(keys.values(), keys, fontsize=size, **box, **options)
+        legend.get_frame().set_linewidth(0.4)
 
 
 def count_along(axis: Axis) -> None:

@@ -15,7 +15,7 @@ from matplotlib.patheffects import withStroke
 
 from ..runtime.result import Runs
 from .lessons import one_run, steps_of
-from .style import COLOURS, Keys, add_own_legend, count_along, paper
+from .style import COLOURS, Keys, add_own_legend, count_along, look, paper
 
 Points = Float[np.ndarray, "*points d"]
 
@@ -64,8 +64,11 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
     size = rcParams["lines.markersize"]
 
     with paper(axes):
-        for path in flat:
-            _draw_path(axes, path, goal, is_alone=len(flat) == 1, reach=np.ptp(view, axis=0).max())
+        for seat, path in enumerate(flat):
+            if len(flat) == 1:
+                _draw_path(axes, path, goal, reach=np.ptp(view, axis=0).max())
+            else:  # in the colours of `plot_history`
+                axes.plot(*path.T, color=look(seat, len(flat))["color"], linewidth=0.7, zorder=1)
         colours: Any = {"cmap": shades, "norm": times, "linewidths": 0}
         when = np.tile(np.arange(steps + 1), len(flat))
         dots = axes.scatter(
@@ -128,12 +131,12 @@ def _placed(x: Points, goal: Points, view: Points) -> tuple[str, Points, Points]
     return f"examples ${name}$", np.zeros(2), scale * x
 
 
-def _draw_path(axes: Axes, path: Points, goal: Points, is_alone: bool, reach: float) -> None:
+def _draw_path(axes: Axes, path: Points, goal: Points, reach: float) -> None:
     errors = (path - goal)[np.isfinite(path).all(axis=1)]
     spread = np.linalg.svd(errors, compute_uv=False)
-    hops = is_alone and spread[-1] <= 1e-3 * spread[0] and len(path) <= 4 * _MOST_ARROWS
-    axes.plot(*path.T, color="0.8" if hops or not is_alone else "0.45", linewidth=0.6, zorder=1)
-    for start, end in pairwise(path[: _MOST_ARROWS + 1] if is_alone else []):
+    hops = spread[-1] <= 1e-3 * spread[0] and len(path) <= 4 * _MOST_ARROWS
+    axes.plot(*path.T, color="0.8" if hops else "0.45", linewidth=0.6, zorder=1)
+    for start, end in pairwise(path[: _MOST_ARROWS + 1]):
         if reach / 25 < np.linalg.norm(end - start) < 4 * reach:
             style: Any = {"connectionstyle": f"arc3,rad={0.3 * hops}", "mutation_scale": 7}
             arrow = FancyArrowPatch(

@@ -27,14 +27,22 @@ class Origin:
         # Results can be pickled even if a part holds a lambda, so it comes back as None.
         return type(None), ()
 
-    @property
-    def belief(self) -> tuple[float, float]:
-        """The lowest and the highest rate that the teacher assumes, or NaN if it states none."""
-        rate = getattr(self.teacher, "rate", None)
-        low, high = (getattr(self.teacher, name, rate) for name in ("low", "high"))
+    def belief(self, t: int | None = None) -> tuple[float, float]:
+        """The lowest and the highest rate that the teacher assumes, or NaN if it states none.
+
+        Args:
+            t: the step. With None, a teacher who follows a schedule states no interval.
+        """
+        teacher, scale = self.teacher, 1.0
+        while not hasattr(teacher, "low") and hasattr(teacher, "teacher"):  # it holds another
+            if hasattr(teacher, "schedule"):
+                scale *= np.nan if t is None else float(teacher.schedule(np.int32(t)))
+            teacher = teacher.teacher
+        rate = getattr(teacher, "rate", None)
+        low, high = (getattr(teacher, name, rate) for name in ("low", "high"))
         if not (_is_number(low) and _is_number(high)):
             return np.nan, np.nan
-        return float(np.min(low)), float(np.max(high))
+        return scale * float(np.min(low)), scale * float(np.max(high))
 
     @property
     def radius(self) -> float:
@@ -57,14 +65,17 @@ class Origin:
     def conditions(self) -> frozenset[Condition]:
         """Those that can keep its runs from converging."""
         teacher, student = self.teacher, self.student
-        (low, high), (lowest, highest) = self.belief, map(float, self.rates.span)
+        (low, high), (lowest, highest) = self.belief(), map(float, self.rates.span)
         labels, parts = teacher.labels_for(student), list(_parts(teacher))
         chooses = any(hasattr(part, "solver") for part in parts) or hasattr(teacher, "radius")
+        guesses = chooses and not teacher.knows_the_rate
         holds = {
             # One interval may have been rounded to float32 and the other not.
-            Condition.RATES_ABOVE: chooses and highest > high * (1 + 1e-6),
-            Condition.RATES_BELOW: chooses and lowest < low * (1 - 1e-6),
-            Condition.RATES_UNCHECKED: chooses and np.isnan(high + highest),
+            Condition.RATES_ABOVE: guesses and highest > high * (1 + 1e-6),
+            Condition.RATES_BELOW: guesses and lowest < low * (1 - 1e-6),
+            Condition.RATE_ZERO: teacher.allows_rate_zero,
+            Condition.SCHEDULE: any(hasattr(part, "schedule") for part in _parts(self.rates)),
+            Condition.RATES_UNCHECKED: guesses and np.isnan(high + highest),
             Condition.INTERVAL: _numbers("low", teacher) != _numbers("high", teacher),
             Condition.RADIUS: self.radius < np.inf,
             Condition.LABEL_BOUND: np.isfinite(_numbers("label_bound", teacher)).any(),
