@@ -87,7 +87,7 @@ def run_request(
     with Stop() as stop, full_precision():
         batch = surveyed(batch, dtype, total * steps)
         fields = run_batch(stepper, batch, identity, sizes, tiling, stop, traced)
-    found = () if traced else cautions.of_runs(student, fields)
+    found = () if traced else cautions.of_runs(teacher, student, fields)
     if record == "full":
         xp = jnp if traced else devices.array_module()
         fields["target"] = xp.broadcast_to(xp.array(target), (total, dim))
