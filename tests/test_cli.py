@@ -118,7 +118,7 @@ def test_other_files_in_the_way_are_left_alone(run, tmp_path, name):
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        (SMALL.replace("0.1", "0"), "low must be positive"),
+        (SMALL.replace("0.1", "-1"), "low must be 0 or more"),
         (SMALL + "kidn = 1", "unknown key 'kidn'"),
         (SMALL + '[student]\nloss = "gone.py:f"', "gone.py"),
     ],

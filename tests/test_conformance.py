@@ -32,6 +32,9 @@ ARGUMENTS = {
     "transform": optax.sgd(1.0),
     "x": gaussian(60, 3, seed=1)[0] / 3,
     "size": 2,
+    "correlation": 0.5,
+    "teacher": MINIMAX,
+    "schedule": rates.WarmUp(steps=1, start=1),
 }
 
 
@@ -49,6 +52,8 @@ def make(kind, **given):
     needed = inspect.signature(kind).parameters
     if kind is examples.Batch:
         given = {"examples": make(examples.Pool, **given)}
+    if kind in (rates.Schedule, rates.PerRun):
+        given = {"rates": UNIFORM}
     return kind(**{k: v for k, v in (ARGUMENTS | given).items() if k in needed})
 
 
@@ -58,16 +63,21 @@ class EachInTurn(rates.Rates):
     processes: tuple
     which: np.ndarray
 
+    def init(self):
+        return [process.init() for process in self.processes]
+
     def draw(self, state, t, noise, outcome):
-        drawn = [process.draw(None, t, noise, outcome)[0] for process in self.processes]
-        return jnp.stack(drawn)[self.which], state
+        pairs = zip(self.processes, state, strict=True)
+        drawn = [process.draw(its_state, t, noise, outcome) for process, its_state in pairs]
+        return jnp.stack([rate for rate, _ in drawn])[self.which], [state for _, state in drawn]
 
     def batch_shape(self, steps):
         return self.which.shape
 
 
-def every_rate_process(runs):
-    processes = tuple(make(kind) for kind in built_in(rates, rates.Rates))
+def every_rate_process(runs, teacher):
+    processes = (make(kind) for kind in built_in(rates, rates.Rates))
+    processes = tuple(one for one in processes if not (teacher.knows_the_rate and one.is_adversary))
     spread = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (runs, *np.shape(leaf))), processes)
     return EachInTurn(spread, np.arange(runs) % len(processes))
 
@@ -132,6 +142,8 @@ def test_only_the_pairs_that_cannot_work_are_refused():
     "Surrogate-Label",
     "Omniscient-Batch",
     "MeanSquare-Batch",
+    "Examining",
+    "Oracle",
 )
 def test_the_contract(teacher_kind, example_set, variant):
     is_linear = variant != "noisy perceptron"
@@ -143,9 +155,12 @@ def test_the_contract(teacher_kind, example_set, variant):
     teacher, student = make(teacher_kind, loss=None, **shown), (STUDENTS | MIRROR)[variant]()
     w0, target = gaussian(16, 3)[0], np.tile(TARGET, (16, 1))
     w0[0] = target[0]
-    runs = ft.simulate(
-        teacher, student, every_rate_process(16), w0, target, steps=STEPS, tol=1e-9, record="full"
-    )
+    process = every_rate_process(16, teacher)
+    if teacher_kind is teachers.Examining and variant == "optax":
+        with pytest.raises(ValueError, match="Examining needs a student whose step is −η·g"):
+            ft.simulate(teacher, student, process, w0, target)
+        return
+    runs = ft.simulate(teacher, student, process, w0, target, steps=STEPS, tol=1e-9, record="full")
     runs = as_numpy(runs)
 
     assert (runs.status[0], runs.steps_taken[0]) == (Status.CONVERGED, 0)
@@ -177,7 +192,8 @@ def test_the_contract(teacher_kind, example_set, variant):
     assert_allclose(runs.weights[:, 1:], before - runs.rate[..., None] * gradient, atol=slack)
     if hasattr(teacher, "score"):
         delta = (before - target[:, None])[1:, 0]
-        ends = (teacher.score.low, teacher.score.high)
+        known = teacher.knows_the_rate
+        ends = [runs.rate[1:, :1]] if known else (teacher.score.low, teacher.score.high)
         worst = np.max([np.linalg.norm(delta - rate * gradient[1:, 0], axis=1) for rate in ends], 0)
         assert_allclose(runs.factor[1:, 0], worst / runs.distance[1:, 0], atol=1e-9)
 
@@ -211,6 +227,9 @@ def public_parts():
         yield student(), lambda part: simulate(student=part, record="full")
     for kind in built_in(rates, rates.Rates):
         yield make(kind), lambda part: simulate(process=part)
+    yield ft.observations.Weights(NOISE), lambda part: simulate(by(observation=part))
+    for schedule in (rates.Cosine(4), rates.WarmUp(4), rates.StepDecay(2)):
+        yield schedule, lambda part: simulate(process=rates.Schedule(part))
     for kind in built_in(ft.solvers, ft.solvers.Solver):
         yield kind(), lambda part: simulate(by(solver=part), students.SGD(cauchy))
     for loss in (ft.losses.squared, ft.losses.absolute, ft.losses.Power(3), ft.losses.Huber()):

@@ -3,13 +3,29 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import HIGH, LOW, MINIMAX, SQUARED, WORST, gaussian, minimax, pseudo_huber
 from scipy import stats
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax.rates import Constant, Decaying, Given, TwoPoint, Uniform, Worst
+from fuzzy_teach_jax.rates import (
+    Constant,
+    Cosine,
+    Decaying,
+    Given,
+    Markov,
+    PerRun,
+    Schedule,
+    StepDecay,
+    TwoPoint,
+    Uniform,
+    WarmUp,
+    Worst,
+)
 
 # So cautious that no run below ends early.
 CAUTIOUS = ft.teachers.Omniscient(50.0)
@@ -73,7 +89,7 @@ def test_the_adversary_does_not_take_slow_progress_for_a_tie():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: Uniform(0, 1), "low must be positive"),
+        (lambda: Uniform(-1, 1), "low must be 0 or more"),
         (lambda: Worst(2, 1), "must not exceed high"),
         (lambda: Constant(np.nan), "rate is NaN"),
         (lambda: TwoPoint(1, 2, 1.5), "probability"),
@@ -81,6 +97,19 @@ def test_the_adversary_does_not_take_slow_progress_for_a_tie():
         (lambda: Given([0.1, np.nan]), "NaN"),
         (lambda: Given([0.1, -0.1]), "negative"),
         (lambda: Given(0.1), "shape"),
+        (lambda: Markov(1, 2, -1.5), "correlation must be from −1 to 1, not -1.5"),
+        (lambda: Cosine(4, warm_up=4), "warm_up .* must be below steps"),
+        (lambda: Schedule(0.1), "schedule must be a function"),
+        (lambda: Schedule(Uniform(1, 2)), "is a rate process"),
+        (lambda: Schedule(lambda t: 1.0 if t < 3 else 0.1), "jnp.where in place of `if`"),
+        (lambda: Schedule(optax.cosine_decay_schedule), "must be called first"),
+        (lambda: Schedule(lambda t: jnp.ones(2)), "must return one number"),
+        (lambda: PerRun(0.1), r"use ft.rates.Constant"),
+        (lambda: drawn(0.1), r"not a number; use ft.rates.Constant"),
+        (lambda: drawn(np.ones(8)), r"not an array; use ft.rates.Given"),
+        (lambda: drawn(optax.constant_schedule(0.1)), r"use ft.rates.Schedule"),
+        (lambda: drawn(Cosine(8)), r"use ft.rates.Schedule"),
+        (lambda: drawn(Schedule(lambda t: 1.0 - t)), "drew the rate -1 at t = 2"),
         (lambda: Given([[0.1], [0.1, 0.2]]), "different lengths"),
     ],
 )
@@ -159,3 +188,61 @@ def test_only_a_process_that_may_be_invalid_is_checked():
     assert all(kind.draws_valid_rates for kind in (*built_in, Same))
     assert not Shifted.draws_valid_rates
     assert not Centred.draws_valid_rates
+
+
+@given(st.integers(1, 40), st.integers(0, 20), st.floats(0.1, 4), st.floats(0, 0.1))
+def test_the_named_schedules_are_optax_s(steps, warm_up, peak, end):
+    with jax.enable_x64(True):
+        t = np.arange(64)
+        cosine = optax.warmup_cosine_decay_schedule(0, peak, warm_up, warm_up + steps, end)
+        assert_allclose(Cosine(warm_up + steps, peak, end, warm_up)(t), cosine(t), atol=1e-12)
+        assert_allclose(
+            WarmUp(steps, peak, end)(t), optax.linear_schedule(end, peak, steps)(t), atol=1e-12
+        )
+        stairs = optax.exponential_decay(peak, steps, 0.5, staircase=True)
+        assert_allclose(StepDecay(steps, 0.5, peak)(t), stairs(t), rtol=1e-12)
+
+
+def test_a_schedule_is_the_rate_or_scales_each_draw():
+    cosine = (1 + np.cos(np.pi * np.arange(8) / 8)) / 2
+    alone = drawn(Schedule(optax.cosine_decay_schedule(3.0, 8)))
+    assert_allclose(alone, np.tile(3 * cosine, (512, 1)), rtol=1e-5)
+    # With an interval for each run, the schedule's own numbers must follow the runs into tiles.
+    uniform = Uniform(1, np.linspace(2, 3, 512))
+    assert_allclose(drawn(Schedule(Cosine(8), uniform)), cosine * drawn(uniform), rtol=1e-5)
+
+
+def test_an_adversary_under_a_schedule_weighs_the_scaled_rates():
+    # With q = 1/0.2, the rate 0.5 is the worse end, but of 0.05 and 0.25 it is the first.
+    rates = drawn(Schedule(StepDecay(1, 0.5), WORST), ft.teachers.Omniscient(0.2), steps=2)
+    assert_allclose(rates, np.tile([0.5, 0.05], (512, 1)), rtol=1e-6)
+
+
+def test_per_run_keeps_the_first_draw():
+    assert_array_equal(drawn(PerRun(Uniform(1, 3))), np.tile(drawn(Uniform(1, 3))[:, :1], 8))
+
+
+@pytest.mark.parametrize("correlation", [-1, -0.6, 0, 0.5, 0.9, 1])
+def test_markov_rates_are_uniform_at_each_step_and_have_their_correlation(correlation):
+    rates = drawn(Markov(1, 3, correlation), runs=2**15).astype(float)
+    for t in (0, 1, 7):
+        assert stats.kstest(rates[:, t], stats.uniform(1, 2).cdf).pvalue > 0.001
+    # The Gaussian's own correlation would be 0.018 off at 0.5.
+    found = np.corrcoef(rates[:, :-1].ravel(), rates[:, 1:].ravel())[0, 1]
+    assert found == pytest.approx(correlation, abs=0.007 if abs(correlation) < 1 else 1e-9)
+
+
+class Beta(ft.rates.Rates):
+    """The least of three uniform numbers, which is Beta(1, 3)."""
+
+    def draw(self, state, t, noise, outcome, *, key):
+        return jnp.minimum(noise, jax.random.uniform(key, (2,)).min()), state
+
+
+def test_a_process_that_asks_for_a_key_gets_a_new_one_for_each_run_and_step():
+    rates = drawn(Beta())
+    assert stats.kstest(rates.ravel(), stats.beta(1, 3).cdf).pvalue > 0.01
+    assert len(np.unique(rates)) > 0.99 * rates.size
+    assert_array_equal(
+        drawn(Schedule(WarmUp(1, start=1), PerRun(Beta()))), np.tile(rates[:, :1], 8)
+    )

@@ -230,7 +230,7 @@ def test_gradients_match_differences(students):
         (lambda w0: teach(EIGEN, UNIFORM, w0 * np.nan, w0[0]), r"w0\[0, 0\] is NaN"),
         (lambda w0: teach(EIGEN, UNIFORM, w0, w0[0], steps=10**9, runs=10**4), "GB of memory"),
         (lambda w0: teachers.Classroom([0.1, 0.6], 0.5), r"low \(0.6\) must not exceed"),
-        (lambda w0: teachers.Classroom([0.1, 0], 0.5), "every entry of low must be positive"),
+        (lambda w0: teachers.Classroom([0.1, -1], 0.5), "every entry of low must be 0 or more"),
         (lambda w0: rates.Uniform([0.1, 0.2], [1, 2, 3]), "shapes do not match"),
         (lambda w0: teachers.NumericalClassroom(1, 2, ft.examples.Ray()), "Ball or a Pool"),
         (lambda w0: teach(teachers.RateEstimating(1, 2), UNIFORM, w0, w0[0]), "about one student"),

@@ -116,8 +116,8 @@ def test_bad_input_is_refused_by_cause(arguments, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((0, 1), "low must be positive"),
-        ((-1, 1), "low must be positive"),
+        ((0, 0), "high must be positive"),
+        ((-1, 1), "low must be 0 or more"),
         ((0.5, 0.1), "must not exceed high"),
         ((0.1, np.nan), "high is NaN"),
         ((0.1, np.inf), "high must be finite"),

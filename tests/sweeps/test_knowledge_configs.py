@@ -90,7 +90,7 @@ def test_a_user_s_own_words_keep_their_meaning():
         ({"rates": 0.1}, 'use { kind = "constant", rate = 0.1 }'),
         ({"rates": "cosine"}, 'use kind = "schedule"'),
         ({"rates": optax.constant_schedule(0.1)}, 'use kind = "schedule"'),
-        ({"rates": ft.rates.Cosine(9)}, "use ft.rates.Schedule"),
+        ({"rates": ft.rates.Cosine(9)}, 'use kind = "schedule"'),
         ({"rates": {"kind": "per_run", "low": 0.1}}, "rates = { low = 0.1, high = 0.5 }"),
         ({"teacher": "oracle", "rates": BELIEF | {"kind": "worst"}}, "picks the rate after"),
         ({"teacher": {"teacher": BELIEF, "schedule": {"steps": 9}}}, "uniform needs low and high"),

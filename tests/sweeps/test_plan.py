@@ -151,7 +151,7 @@ def test_a_file_sets_the_runs_and_the_dimension(plan_of):
         (TEACHER + '[rates]\nkind = "mine.py:Plain"', "instance of ft.rates.Rates"),
         (TEACHER + '[start]\nkind = "mine.py:Plain"', r"\[start\]"),
         ("", "minimax needs low and high"),
-        ("[teacher]\nlow = [0, 0.1]\nhigh = 1", r"\[teacher\] low must be positive"),
+        ("[teacher]\nlow = [-1, 0.1]\nhigh = 1", r"\[teacher\] low must be 0 or more"),
         ("[teacher]\nlow = nan\nhigh = 1", "low is NaN"),
         ('[teacher]\nlow = "0.1"\nhigh = 1', "low must be a number"),
         ("[teacher]\nlow = 2\nhigh = 1", "must not exceed high"),

@@ -92,7 +92,7 @@ def test_no_radius_is_enough_for_a_steep_power():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: theory.rho(0, 1), "low must be positive"),
+        (lambda: theory.rho(-1, 1), "low must be 0 or more"),
         (lambda: theory.rho([1, 3], 2), r"low \(3.0\) must not exceed high \(2.0\)"),
         (lambda: theory.examples_needed(np.nan, 1, 1), "factor is NaN"),
         (lambda: theory.fixed_scale_factor(1, 2, 0.6), "nu ≤ 1/high"),

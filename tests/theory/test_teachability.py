@@ -181,7 +181,7 @@ def test_the_figure_shows_the_gain_and_the_factor():
     ("arguments", "cause"),
     [
         ((losses.squared, LOW, HIGH), "student must be an instance"),
-        ((SQUARED, 0, HIGH), "low must be positive"),
+        ((SQUARED, -1, HIGH), "low must be 0 or more"),
         ((SQUARED, LOW, HIGH, 3.0), "a Ray or a Ball"),
         ((SQUARED, LOW, HIGH, Ray(), np.inf), "max_distance must be finite"),
         ((SQUARED, LOW, HIGH, Ray(), 1e-9), "too near for float64"),
