@@ -100,7 +100,7 @@ class Problem:
 
     def warn(self, fields: dict[str, np.ndarray]) -> None:
         """Log what `simulate` would about these runs. A search does so for one batch only."""
-        cautions.of_runs(self.shared.student, fields)
+        cautions.of_runs(self.shared.teacher, self.shared.student, fields)
 
     def rounding(self, distance: float) -> float:
         """About how far rounding moves a last distance of this size."""

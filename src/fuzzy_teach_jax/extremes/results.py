@@ -69,12 +69,13 @@ class TailProbability(Summarised):
         probability: the estimate. It is 0 if the event was not reached, and NaN if tol lies below
             the rounding floor.
         interval: its 95% confidence interval.
-        verdict: `"estimated"` if all is well. `"uncertain"` if the repeats disagree too much for
-            the interval to be trusted. `"unreached"` if no run that fails was found, so that the
-            interval only bounds the probability. `"rounding"` if rounding decides the event.
+        verdict: `"estimated"` if all is well. `"uncertain"` if the repeats disagree, and `"unreached"` if
+            no run that fails was found; the interval then starts at 0. `"rounding"` if rounding
+            decides the event.
         caution: the reason for any verdict but `"estimated"`, with what to change; or "".
         by_step: the probability of not having converged after t = 0, …, steps steps.
-        by_step_interval: the 95% confidence interval of each.
+        by_step_interval: the 95% confidence interval of each. It starts at 0 where the repeats
+            disagree.
         runs: the runs that the estimate took.
     """
 

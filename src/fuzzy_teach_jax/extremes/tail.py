@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike, Float, PRNGKeyArray
+from jaxtyping import ArrayLike, Bool, Float, PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number
@@ -145,19 +145,24 @@ def estimate(
     if by_repeat[:, -1].any() and independent <= steps:
         by_repeat[:, -1] = importance.sharpened(problem, level, rng)
         runs += importance.BATCHES * batch
-    by_step = by_repeat.mean(axis=0)
-    intervals = np.where(by_step[:, None] > 0, _interval(by_repeat), [0, min(bound, exact[-1, 1])])
-    intervals[:independent] = exact[:independent]
+    agree, intervals = _agree(by_repeat), _interval(by_repeat)
+    # Where the repeats disagree or found nothing, the last level that they agreed on is a bound.
+    bound = min(bound, exact[-1, 1])
+    intervals[~agree] = np.maximum(intervals[~agree] * [0, 1], [0, bound])
+    agree[:independent], intervals[:independent] = True, exact[:independent]
     if not level.time.any():  # the start lies within tol
         intervals[:] = 0
-
-    verdict, caution = _judged(
-        problem, level, independent > steps or _agree(by_repeat[:, -1]), effort
-    )
+    by_step, intervals = (_never_rising(one) for one in (by_repeat.mean(axis=0), intervals))
+    verdict, caution = _judged(problem, level, agree[-1], effort)
     low, high = intervals[-1].tolist()
     return TailProbability(
         float(by_step[-1]), (low, high), verdict, caution, by_step, intervals, runs
     )
+
+
+def _never_rising(curve: Float[np.ndarray, "steps *ends"]) -> Float[np.ndarray, "steps *ends"]:
+    """The last step's estimate is the best one, and no earlier step can lie below it."""
+    return np.maximum.accumulate(curve[::-1])[::-1]
 
 
 def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple[Verdict, str]:
@@ -190,7 +195,7 @@ def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple
         return "unreached", f"{slowest} {why}"
     if not agree:
         return "uncertain", (
-            "A few of the repeats carry the estimate, so the interval cannot be trusted. "
+            "A few of the repeats carry the estimate, so the interval is only an upper bound. "
             "Raise chains."
         )
     return "estimated", ""
@@ -212,9 +217,9 @@ def _interval(estimates: Float[np.ndarray, "repeats *steps"]) -> Float[np.ndarra
     return np.stack([mean / factor, np.minimum(mean * factor, 1)], axis=-1)
 
 
-def _agree(estimates: Float[np.ndarray, "repeats"]) -> bool:
+def _agree(estimates: Float[np.ndarray, "repeats *steps"]) -> Bool[np.ndarray, "*steps"]:
     """Whether enough of the repeats count, by Kish's effective sample size."""
-    return bool(estimates.mean() ** 2 > _AGREEING * (estimates**2).mean())
+    return estimates.mean(axis=0) ** 2 > _AGREEING * (estimates**2).mean(axis=0)
 
 
 def _floor(problem: Problem) -> float:

@@ -12,6 +12,7 @@ from ..extremes import TailProbability, WorstRates
 from ..sweeps.experiments import EXPERIMENTS
 from ..sweeps.searches import variables_of
 from .cells import grid_axes, is_valid, valid_places
+from .lessons import DISTANCE
 from .naming import Names, described, named
 from .panels import (
     MOST_COLOURS,
@@ -106,8 +107,8 @@ def worst_rates_figure(worst: Worst, *, width: Width = None, names: Names = None
 def plot_tail(tails: Tails, axes: Axes, *, names: Names = None) -> None:
     """Draw the probability of not having converged against the steps, with its 95% interval.
 
-    A hollow triangle is an upper bound, at the first step for which no such run was found. A
-    dashed curve is one whose last value is uncertain, or decided by rounding.
+    A hollow triangle is an upper bound, at the first step whose probability was not found. A
+    dashed curve is one whose last value is decided by rounding.
 
     Args:
         tails: what `ft.tail_probability` returns, a dict of up to 8 of those by name, or up to 8
@@ -219,12 +220,14 @@ def _plot_distances(cell: xr.Dataset, axes: Axes) -> Keys:
     ):
         if len(curve := cell[name].dropna("step")):
             (keys[label],) = axes.plot(curve["step"], curve, color=colour, linestyle=style)
-    _frame(axes, r"distance $\|w_t - w^*\|$")
+    _frame(axes, DISTANCE)
     return dict(reversed(keys.items()))
 
 
 def _scale_distances(results: xr.Dataset, axes: Axes) -> None:
-    if min(results["distance"].min(), results["one_step_distance"].fillna(1).min()) > 0:
+    """A log scale, if the distances span a power of ten and none is 0."""
+    distances = results[["distance", "one_step_distance"]].to_dataarray()
+    if 0 < 10 * distances.min() < distances.max():
         axes.set_yscale("log")
         label_narrow_log(axes.yaxis)
 
@@ -243,16 +246,16 @@ def _plot_tails(results: xr.Dataset, axes: Axes) -> Keys:
         steps, estimate, low, high = (
             curve.cell[name].values for name in ("step", "by_step", "by_step_low", "by_step_high")
         )
-        is_doubtful = curve.cell["verdict"].item() in ("uncertain", "rounding")
-        if (found := estimate > 0).any():
-            style = "--" if is_doubtful else "-"
+        is_rounded = curve.cell["verdict"].item() == "rounding"
+        if (found := low > 0).any():
+            style = "--" if is_rounded else "-"
             curve.draw(axes, steps[found], estimate[found], last, linestyle=style)
             band = steps[found], low[found], high[found]
             axes.fill_between(*band, color=curve.colour, alpha=0.25, linewidth=0)
-        if is_doubtful:
-            keys["not to be trusted"] = Line2D([], [], color="black", linestyle="--")
-        if len(unreached := np.flatnonzero((estimate == 0) & (high > 0))):
-            axes.plot(steps[unreached[0]], high[unreached[0]], color=curve.colour, **_BOUND)
+        if is_rounded:
+            keys["decided by rounding"] = Line2D([], [], color="black", linestyle="--")
+        if len(bounded := np.flatnonzero((low == 0) & (high > 0))):
+            axes.plot(steps[bounded[0]], high[bounded[0]], color=curve.colour, **_BOUND)
             keys["upper bound"] = Line2D([], [], color="black", **_BOUND)
     _frame(axes, "P(not converged by $t$)")
     label_narrow_log(axes.yaxis)
