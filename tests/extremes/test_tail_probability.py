@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax import Status
-from fuzzy_teach_jax.extremes.importance import Grid
+from fuzzy_teach_jax.extremes.importance import Density
 from fuzzy_teach_jax.extremes.moves import Points, Proposer
 from fuzzy_teach_jax.rates import Constant, Given, Markov, PerRun, Rates, TwoPoint, Uniform
 from fuzzy_teach_jax.teachers import Minimax, Omniscient
@@ -197,11 +197,11 @@ def test_the_proposals_keep_the_law_and_redraw_the_unsettled_steps():
 
 
 @pytest.mark.parametrize("is_shared", [False, True])
-def test_a_grid_s_weights_undo_its_density(is_shared):
+def test_a_density_s_weights_undo_it(is_shared):
     rng = np.random.default_rng(0)
-    grid = Grid.fitted(rng.beta(0.5, [1, 2], size=(500, 2)), 16, is_shared)
-    noises, log_weight = grid.draw(100_000, rng)
-    assert_allclose(grid.log_weight(noises), log_weight)
+    density = Density.fitted(rng.beta(0.5, [1, 2], size=(500, 2)), 16, is_shared)
+    noises, log_weight = density.draw(100_000, rng)
+    assert_allclose(density.log_weight(noises), log_weight)
     in_corner = (noises < [0.1, 0.2]).all(axis=1)
     assert in_corner.mean() > 0.1
     assert np.mean(np.exp(log_weight) * in_corner) == pytest.approx(0.02, rel=0.03)

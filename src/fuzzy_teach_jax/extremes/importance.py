@@ -5,8 +5,9 @@ Let g be a density of the noises, fitted to the runs in the event A, and w = 1/g
     P(A) = E_g[min(w, c); A] + P(A) · E[max(1 − c/w, 0) | A].
 
 The first term is importance sampling with bounded weights. The second is what the cap cuts off, and
-subset simulation estimates it. So where g fits, the noisy product of the levels hardly enters, and
-where g misses a part of A, or the keys decide, that part is still counted.
+subset simulation's runs in A show how much that is. Where it is the smaller part, the equation is
+solved for P(A), and the noisy product of the levels drops out. Where g misses most of A, or the keys
+decide, that product stands for P(A) on the right.
 """
 
 from typing import NamedTuple
@@ -23,42 +24,64 @@ BATCHES = 12
 """The batches of runs that are drawn from g."""
 
 _CAP = 0.02  # no single run may add more than this share of P(A) to the estimate of its repeat
-_SHAPES = ((4, False), (16, False), (48, False), (128, True))  # bins, and whether steps share them
+_SHAPES = ((1, False), (8, False), (32, True))  # quantiles, and whether the steps share one law
 _MOST_FITTED = 2**12  # runs
+_Z_EDGES = np.arange(-7, 7.5, 0.5)  # as normal deviates, so that the bins narrow towards 0 and 1
+_MOST_CUT_OFF = 0.5  # the share of P(A) up to which the equation is solved
+_PRIOR = 0.25  # runs in each bin, so that g is nowhere 0
 
 Noises = Float[np.ndarray, "runs steps"]
 
 
-class Grid(NamedTuple):
-    """Independent noises, each uniform in one of its step's equally likely bins, as in VEGAS."""
+class Histogram(NamedTuple):
+    """A density on (0, 1) that is constant within each bin."""
 
-    edges: Float[np.ndarray, "steps bins+1"]
+    edges: Float[np.ndarray, "bins+1"]
+    shares: Float[np.ndarray, "bins"]
 
     @classmethod
-    def fitted(cls, noises: Noises, bins: int, is_shared: bool) -> "Grid":
-        ordered = np.sort(noises.reshape(1, -1) if is_shared else noises.T)
-        inner = ordered[:, np.arange(1, bins) * ordered.shape[1] // bins]
-        edges = np.pad(inner, ((0, 0), (1, 1)), constant_values=((0, 0), (0, 1)))
-        return cls(np.broadcast_to(edges, (noises.shape[1], bins + 1)))
+    def fitted(cls, noises: Float[np.ndarray, "runs"], quantiles: int) -> "Histogram":
+        """Edges at the quantiles resolve a narrow peak, and the fixed ones resolve its flanks."""
+        from scipy.special import ndtr
+
+        ordered = np.sort(noises)
+        own = ordered[np.arange(1, quantiles) * len(ordered) // quantiles]
+        edges = np.unique(np.concatenate([[0, 1], ndtr(_Z_EDGES), own]))
+        counts = np.diff(np.searchsorted(ordered, edges)) + _PRIOR
+        return cls(edges, counts / counts.sum())
+
+    @property
+    def log_weights(self) -> Float[np.ndarray, "bins"]:
+        return np.log(np.diff(self.edges) / self.shares)
+
+
+class Density(NamedTuple):
+    """g: independent noises, with a histogram for each step."""
+
+    steps: list[Histogram]
+
+    @classmethod
+    def fitted(cls, noises: Noises, quantiles: int, is_shared: bool) -> "Density":
+        if is_shared:
+            return cls([Histogram.fitted(noises.ravel(), quantiles)] * noises.shape[1])
+        return cls([Histogram.fitted(column, quantiles) for column in noises.T])
 
     def draw(self, runs: int, rng: np.random.Generator) -> tuple[Noises, Float[np.ndarray, "runs"]]:
         """Noises, and log w of each run."""
-        steps, bins = self.edges[:, 1:].shape
-        place = rng.random((runs, steps)) * bins
-        within = place - (cell := place.astype(np.intp))
-        cell += np.arange(steps) * bins
-        noises = self.edges[:, :-1].take(cell) + within * np.diff(self.edges).take(cell)
-        return noises, self._log_weights().take(cell).sum(axis=1)
+        noises, log_weight = rng.random((len(self.steps), runs)), np.zeros(runs)
+        for column, one in zip(noises, self.steps, strict=True):
+            counts = rng.multinomial(runs, one.shares)
+            bins = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+            column[:] = one.edges[bins] + column * np.diff(one.edges)[bins]
+            log_weight += one.log_weights[bins]
+        return noises.T, log_weight
 
     def log_weight(self, noises: Noises) -> Float[np.ndarray, "runs"]:
         """log w of given noises."""
-        steps = zip(self._log_weights(), self.edges[:, 1:-1], noises.T, strict=True)
-        return np.sum([logs[np.searchsorted(inner, u)] for logs, inner, u in steps], axis=0)
-
-    def _log_weights(self) -> Float[np.ndarray, "steps bins"]:
-        widths = np.diff(self.edges)
-        with np.errstate(divide="ignore"):  # a chain that stood still leaves a bin with no width
-            return np.log(widths * widths.shape[1])
+        return sum(
+            one.log_weights[np.searchsorted(one.edges[1:-1], column, side="right")]
+            for column, one in zip(noises.T, self.steps, strict=True)
+        )
 
 
 def sharpened(
@@ -71,22 +94,29 @@ def sharpened(
     in_event = np.isinf(last.time) & (last.probability > 0)[:, None]
     found = [ndtr(z[own].astype(float)) for z, own in zip(last.points.z, in_event, strict=True)]
     rough = last.probability * in_event.mean(axis=1)
-    estimates, draws_each = rough.copy(), BATCHES * problem.runs // repeats
+    capped, cut_off = np.zeros(repeats), np.ones(repeats)
     # Each half of the repeats takes g and c from the other, since its own runs would flatter g.
     first, second = np.array_split(np.arange(repeats), 2)
     for own, others in ((first, second), (second, first)):
-        if (grid := _best_grid([found[other] for other in others], rng)) is None:
+        if (g := _best_density([found[other] for other in others], rng)) is None:
             continue
-        log_cap = np.log(_CAP * draws_each * rough[others].mean())
-        capped = np.concatenate([_capped(problem, grid, log_cap, rng) for _ in range(BATCHES // 2)])
-        for repeat, weights in zip(own, np.array_split(capped, len(own)), strict=True):
-            cut_off = -np.expm1(np.minimum(log_cap - grid.log_weight(found[repeat]), 0))
-            estimates[repeat] = weights.mean() + last.probability[repeat] * cut_off.sum() / runs
-    return estimates
+        log_cap = np.log(_CAP * BATCHES * problem.runs / repeats * rough[others].mean())
+        weights = np.concatenate([_capped(problem, g, log_cap, rng) for _ in range(BATCHES // 2)])
+        capped[own] = [some.mean() for some in np.array_split(weights, len(own))]
+        for repeat in own[rough[own] > 0]:
+            kept = np.exp(np.minimum(log_cap - g.log_weight(found[repeat]), 0))
+            cut_off[repeat] = 1 - kept.mean()
+
+    share = np.average(cut_off, weights=rough)
+    if share > _MOST_CUT_OFF or not capped.any():
+        return capped + rough * cut_off
+    # The delta method: these have the solution as their mean, and its error as their spread.
+    solution = capped.mean() / (1 - share)
+    return (capped + solution * rough / rough.mean() * (cut_off - share)) / (1 - share)
 
 
-def _best_grid(by_repeat: list[Noises], rng: np.random.Generator) -> Grid | None:
-    """The grid whose shape, fitted to some of these repeats, best predicts the others."""
+def _best_density(by_repeat: list[Noises], rng: np.random.Generator) -> Density | None:
+    """The density whose shape, fitted to some of these repeats, best predicts the others."""
 
     def some(pieces: list[Noises], most: int) -> Noises:
         return rng.permutation(np.concatenate(pieces))[:most]
@@ -95,17 +125,17 @@ def _best_grid(by_repeat: list[Noises], rng: np.random.Generator) -> Grid | None
         return None
     held = max(len(alive) // 4, 1)
     train, test = some(alive[held:], _MOST_FITTED // 2), some(alive[:held], _MOST_FITTED // 8)
-    shape = min(_SHAPES, key=lambda shape: Grid.fitted(train, *shape).log_weight(test).mean())
-    return Grid.fitted(some(alive, _MOST_FITTED), *shape)
+    shape = min(_SHAPES, key=lambda shape: Density.fitted(train, *shape).log_weight(test).mean())
+    return Density.fitted(some(alive, _MOST_FITTED), *shape)
 
 
 def _capped(
-    problem: Problem, grid: Grid, log_cap: float, rng: np.random.Generator
+    problem: Problem, g: Density, log_cap: float, rng: np.random.Generator
 ) -> Float[np.ndarray, "runs"]:
     """min(w, c) for a batch of runs from g, and 0 for those that converge."""
-    noises, log_weight = grid.draw(problem.runs, rng)
+    noises, log_weight = g.draw(problem.runs, rng)
     info = np.finfo(problem.dtype)
-    noises = np.clip(noises.astype(problem.dtype), info.tiny, 1 - info.epsneg)
+    noises = np.clip(noises.astype(problem.dtype, order="C"), info.tiny, 1 - info.epsneg)
     index = rng.integers(2**32, size=noises.shape, dtype=np.uint32)
     status = problem.run(step_draws=StepDraws(noises, index))["status"]
     return np.where(status == Status.CONVERGED, 0, np.exp(np.minimum(log_weight, log_cap)))

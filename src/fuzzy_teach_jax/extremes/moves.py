@@ -23,6 +23,7 @@ from ..runtime.compiling import compiler_options
 
 _ACCEPTANCE = 0.35  # the share of proposals that the sizes are tuned to have accepted
 _SPREAD = 0.4  # of log s between chains, so that no one size has to suit them all
+_LEAST_SHARE = 0.1  # so that a kind of proposal which has not mattered so far is still tried
 _SPARE_BITS = 9  # those of a 32-bit word that a float32 has no use for
 
 
@@ -39,6 +40,8 @@ class Proposer:
 
     rng: np.random.Generator
     sizes: Float[np.ndarray, "2"] = field(default_factory=lambda: np.array([0.6, 0.3]))
+    share: float = 0.5
+    """That of the first kind. It falls if none is ever rejected, as when only the keys matter."""
 
     def propose(
         self, points: Points, settled: int
@@ -49,7 +52,7 @@ class Proposer:
         drawn afresh. With none settled, the proposals are independent runs.
         """
         runs, rng = len(points.z), self.rng
-        redraws = rng.random(runs) < 0.5
+        redraws = rng.random(runs) >= self.share
         size = np.where(redraws, *self.sizes[::-1]) * np.exp(_SPREAD * rng.standard_normal(runs))
         chosen = np.where(redraws, rng.integers(max(settled, 1), size=runs), -1).astype(np.int32)
         words = rng.integers(2**32, size=2, dtype=np.uint32)
@@ -64,6 +67,7 @@ class Proposer:
         tried = np.bincount(redraws, minlength=2)
         acceptance = np.bincount(redraws, accepted, minlength=2) / np.maximum(tried, 1)
         self.sizes = np.minimum(self.sizes * np.exp(acceptance - _ACCEPTANCE), 1)
+        self.share = float(np.clip(2 * (1 - acceptance[0]), _LEAST_SHARE, 0.5))
 
 
 def _propose(
