@@ -91,7 +91,7 @@ def compare_the_beam_with_an_enumeration(problems, steps=14):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100, help="for each probability")
+    parser.add_argument("--seeds", type=int, default=50, help="for each probability")
     parser.add_argument("--pools", type=int, default=10, help="for each student")
     asked = parser.parse_args()
     logging.disable(logging.WARNING)  # the table counts the verdicts

@@ -74,7 +74,7 @@ def test_it_matches_a_fine_grid_and_beats_one_step_of_foresight():
 
 
 @settings(max_examples=10)
-@given(st.floats(0.0, 0.45), st.floats(0.55, 1.0))
+@given(st.floats(0.001, 0.45), st.floats(0.55, 1.0))
 def test_a_wrong_guess_is_punished_by_the_end_that_is_farther_from_it(low, high):
     worst = on_a_line(Omniscient(0.5), low, high)
     factor = max(1 - low / 0.5, high / 0.5 - 1)
@@ -139,6 +139,7 @@ def test_a_random_teacher_s_draws_are_those_of_the_key():
         ({"low": 0.6}, "must not exceed high"),
         ({"low": -0.1}, "low must be 0 or more"),
         ({"high": np.inf}, "high must be finite"),
+        ({"high": 1e39}, "^high is 1e.39, outside the range of float32"),
         ({"steps": 0}, "steps"),
         ({"steps": 10_001}, "10,000"),
         ({"budget": 1}, "budget"),

@@ -14,7 +14,7 @@ from ..core.tracing import would_trace
 from ..engine import draws, loop
 from ..engine.setting import Batch, Setting
 from ..rates import Rates
-from ..runtime import cautions, identities, inputs, memory
+from ..runtime import cautions, devices, identities, inputs, memory
 from ..runtime.batches import run_batch, surveyed
 from ..runtime.sizes import Sizes
 from ..runtime.stopping import Stop
@@ -22,6 +22,7 @@ from ..runtime.tiles import tile_size
 from ..students import Student
 from ..teachers import Teacher
 
+_LEAST_TILE = 1024
 _ROUNDING = 2  # in ε·‖w*‖: every step rounds w, and later steps shrink those errors
 
 
@@ -68,7 +69,7 @@ class Problem:
             )
         run: Any = np.zeros(runs, np.uint32)
         batch = _with_own(Setting(*parts, {}, tol, key, run, w0, target), run=run)
-        memory.require_for(batch, sizes, runs, tile_size(runs, sizes.in_loop))
+        memory.require_for(batch, sizes, runs, _tile(runs, sizes.in_loop))
         with full_precision():
             batch = surveyed(batch, dtype, runs * steps)
         return cls(batch.whole, identity, sizes, runs, stop)
@@ -91,7 +92,7 @@ class Problem:
         Each is run 0 of the key, so each can be repeated by itself with `simulate`.
         """
         batch = _with_own(self.shared, run=self.shared.run, **own)
-        tiling = partial(tile_size, self.runs)
+        tiling = partial(_tile, self.runs)
         with full_precision():
             fields = run_batch(loop.SOLO, batch, self.identity, self.sizes, tiling, self.stop)
         fields = jax.device_get(fields)
@@ -106,6 +107,11 @@ class Problem:
         """About how far rounding moves a last distance of this size."""
         epsilon = float(np.finfo(self.dtype).eps)
         return epsilon * (_ROUNDING * self.target_norm + self.steps * distance)
+
+
+def _tile(runs: int, floats_per_run: int) -> int:
+    """A search makes hundreds of calls, and threads for tiny tiles would take most of their time."""
+    return min(runs, tile_size(max(runs, 2 * devices.cores() * _LEAST_TILE), floats_per_run))
 
 
 def _with_own(shared: Setting, **own: Any) -> Batch:

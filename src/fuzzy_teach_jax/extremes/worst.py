@@ -11,6 +11,7 @@ from ..core.checks import Number
 from ..core.tracing import reusing_traces
 from ..engine import Status
 from ..rates import Constant, Given, Rates, Worst
+from ..runtime import inputs
 from ..runtime.stopping import Stop
 from ..students import Student
 from ..teachers import Teacher
@@ -94,7 +95,13 @@ def find(
 ) -> WorstRates:
     """`worst_rates`, which `stop` can end from another thread."""
     steps, budget = checked_sizes(steps, budget)
-    low, high = checks.interval(low, high)
+    (low, high), (w0, target) = (
+        checks.interval(low, high),
+        inputs.weights(w0, target, batches=False),
+    )
+    if not checks.is_traced((low, high)):
+        inputs.require_in_range("low", float(low), w0.dtype)
+        inputs.require_in_range("high", float(high), w0.dtype)
 
     def problem_with(rates: Rates, runs: int) -> Problem:
         parts = teacher, student, rates
