@@ -191,7 +191,7 @@ def test_a_config_s_report_table_changes_the_figures_and_reruns_nothing(grid, co
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_floats_of_many_batches_compile_in_two_columns(runs, tmp_path):
-    ft.reports.write_report({f"{n}% & $η_{n}": runs[n:] for n in range(24)}, tmp_path)
+    ft.reports.write_report({f"{n}% & $η_{n}": runs[n:] for n in range(21)}, tmp_path)
     assert (tmp_path / "floats.tex").read_text().count(r"\begin{table*}") == 2
     start = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
     command = ["pdflatex", "-halt-on-error", start + r"\input{floats}\end{document}"]

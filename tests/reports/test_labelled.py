@@ -14,8 +14,7 @@ import fuzzy_teach_jax as ft
 PLACES = st.integers(-40, 39)
 
 
-@given(st.one_of(PLACES, st.slices(40), st.lists(PLACES, min_size=1, max_size=3)))
-@pytest.mark.slow
+@given(st.one_of(PLACES, st.slices(40), st.lists(PLACES, max_size=3)))
 def test_an_index_chooses_as_numpy_does(runs, index):
     chosen = runs[index]
     assert chosen.shape == np.arange(40)[index].shape

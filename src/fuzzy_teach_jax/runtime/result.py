@@ -132,16 +132,33 @@ class Runs(Summarised, eqx.Module):
         """
         if not self.shape:
             raise IndexError("this is a single run, so there are no runs to choose from")
-        if not checks.is_traced(index):
+        parts = index if isinstance(index, tuple) else (index,)
+        if not (is_traced := checks.is_traced(index)):
             # JAX would clamp an index that is out of range, and would let one reach the steps.
             try:
-                index = tuple(numbers[index] for numbers in np.indices(self.shape))
+                np.broadcast_to(0, self.shape)[parts]
             except IndexError as error:
                 kind = "classrooms" if self.is_classroom else "runs"
-                raise IndexError(
-                    f"cannot choose from {kind} of shape {self.shape}: {error}"
-                ) from None
-        return jax.tree.map(lambda field: field[index], self).with_origin(self.origin)
+                cause = f"cannot choose from {kind} of shape {self.shape}: {error}"
+                raise IndexError(cause) from None
+            parts = tuple(
+                np.asarray(one, None if one else int) if isinstance(one, list) else one
+                for one in parts
+            )
+
+        def chosen(field: Any) -> Any:
+            place = (*parts, *[slice(None)] * (field.ndim - len(self.shape)))
+            if is_traced or checks.is_traced(field):
+                return jnp.asarray(field)[place]
+            if not isinstance(field, jax.Array) or any(
+                d.platform != "cpu" for d in field.devices()
+            ):
+                return field[place]
+            # NumPy needs no copy of an array on the host, and JAX would compile for each shape.
+            with jax.enable_x64():
+                return jax.device_put(np.asarray(field)[place])
+
+        return jax.tree.map(chosen, self).with_origin(self.origin)
 
     def to_pandas(self) -> "pd.DataFrame":
         """How each run ended, as a table with a row for each run, or for each student of a class.
