@@ -52,7 +52,7 @@ def test_runs_stop_at_the_floor_of_their_precision(x64, dtype, reduce):
     assert_array_equal(runs.status, Status.AT_PRECISION)
     assert np.all(runs.final_distance <= floor * 1.001)
     assert np.all(runs.distance[np.arange(len(w0)), runs.steps_taken - 1] > floor * 0.999)
-    assert "jax_enable_x64" in str(runs)
+    assert ("jax_enable_x64" in str(runs)) == (runs.dtype == np.float32)
 
 
 def test_a_target_at_the_origin_ends_before_underflow_can_stall_it():

@@ -46,7 +46,7 @@ def test_the_quantiles_are_those_of_the_runs(results):
             [0.5, 0.9, 0.999],
             {"median": 0.5, "99.9": 0.999},
             [(0.5, 0.999), (0.5, 0.9)],
-            "median of 200 runs, with 50–90% and 50–99.9% bands",
+            "median of 200 runs, with the 50–90% and 50–99.9% bands",
         ),
     ],
 )

@@ -128,7 +128,10 @@ def _plot(results: xr.Dataset, axes: Axes) -> Keys:
     def meaning(name: str) -> str:
         return renamed(results, name, experiment.variables[name].meaning)
 
-    label = meaning(experiment.measured[0]) if len(experiment.measured) == 1 else "mean"
+    # Two means get the word that they begin with, such as "risk".
+    starts = {meaning(name).split(" ")[0] for name in experiment.measured}
+    label = starts.pop() if len(starts) == 1 else "mean"
+    label = meaning(experiment.measured[0]) if len(experiment.measured) == 1 else label
     axes.set(xlabel=axis_label(results, along), ylabel=label)
     axes.grid(alpha=0.3)
     styles = dict(zip(experiment.measured, _MEASURED_STYLES, strict=False))
