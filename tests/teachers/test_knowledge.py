@@ -209,18 +209,29 @@ def at_face_value(noise, steps, runs, dim):
     return np.linalg.norm(error, axis=1)
 
 
-@pytest.mark.parametrize(("dtype", "noise"), [(np.float64, 0.1), (np.float32, 1e-4)])
-@pytest.mark.slow("float32")
-def test_the_filter_ends_closer_than_teachers_who_take_answers_at_face_value(dtype, noise):
+def left_by(teacher, loss, dtype, steps):
     w0, target = gaussian(256, dtype=dtype)
+    student = ft.students.SGD(loss)
+    return run(teacher, UNIFORM, student, w0, target, steps=steps, record="summary").final_distance
 
-    def left(teacher):
-        runs = run(teacher, w0=w0, target=target, steps=200, record="summary")
-        return np.median(runs.final_distance)
 
-    filtered = left(Examining(LOW, HIGH, noise=noise))
-    assert filtered < 0.3 * np.median(at_face_value(noise, 200, 256, 5))
-    assert filtered < 0.5 * left(Minimax(LOW, HIGH, noise=noise))  # It asks d questions a step.
+@pytest.mark.parametrize(
+    ("loss", "dtype", "noise"),
+    [(ft.losses.squared, np.float64, 0.1), (ft.losses.absolute, np.float32, 1e-3)],
+    ids=["squared", "absolute"],
+)
+@pytest.mark.slow("absolute")
+def test_the_filter_ends_closer_than_teachers_who_take_answers_at_face_value(loss, dtype, noise):
+    filtered = np.median(left_by(Examining(LOW, HIGH, noise=noise), loss, dtype, 60))
+    assert filtered < 0.3 * np.median(at_face_value(noise, 60, 256, 5))
+    # This one asks d questions at every step.
+    assert filtered < 0.3 * np.median(left_by(Minimax(LOW, HIGH, noise=noise), loss, dtype, 60))
+
+
+@pytest.mark.slow
+def test_the_filter_goes_on_teaching_once_its_mean_has_reached_the_target():
+    left = left_by(Examining(LOW, HIGH, noise=0.1), ft.losses.squared, np.float32, 150)
+    assert np.median(left) < 2e-6
 
 
 @given(st.integers(0, 2**32 - 1))

@@ -129,20 +129,19 @@ def estimate_of_the_rate() -> Iterator[Claim]:
 
 
 def lowest_rate_zero() -> Iterator[Claim]:
-    teacher = ft.teachers.Minimax(0.0, HIGH)
+    rates = each_fixed()
+    measured = factors(teach(ft.teachers.Minimax(0.0, HIGH), losses.squared, rates))
     yield claim(
         "§2",
         "with L = 0, minimax takes q = 2/U and gains nothing even at η = U: the factor",
         1,
-        factors(teach(teacher, losses.squared, HIGH)),
+        measured[-1],
         EXACT,
         printed="any L ≥ 0 will do",
         corrected="with L = 0, ρ = 1 and nothing is guaranteed",
     )
-    rates = each_fixed()
-    first = factors(teach(teacher, losses.squared, rates))[:, :1]
     statement = "… while a rate inside (0, U) still has the factor |1 − 2η/U|"
-    yield claim("§2", statement, np.abs(1 - 2 * rates / HIGH), first, EXACT)
+    yield claim("§2", statement, np.abs(1 - 2 * rates / HIGH), measured[:, :1], EXACT)
 
 
 def two_gammas() -> Iterator[Claim]:

@@ -1,10 +1,11 @@
 """Running every experiment."""
 
 from collections.abc import Callable, Iterable
+from logging import LogRecord
 
 import jax
 
-from ..runtime import devices
+from ..runtime import cautions, devices
 from ..runtime.stopping import threads
 from . import convex, corrections, extensions, knowledge, lookahead, mistakes, outputs, paper, pools
 from .claim import Claim
@@ -33,6 +34,13 @@ def reproduce(advance: Callable[[], None] = lambda: None) -> list[Claim]:
         advance()
         return claims
 
-    # Nearly all the time goes on compiling, which threads can share out.
-    with threads(min(devices.cores(), 4)) as pool:
-        return [claim for claims in pool.map(measure, EXPERIMENTS) for claim in claims]
+    def is_news(record: LogRecord) -> bool:
+        return record.msg != cautions.NO_GUARANTEE  # One experiment takes L = 0 on purpose.
+
+    cautions.log.addFilter(is_news)
+    try:
+        # Nearly all the time goes on compiling, which threads can share out.
+        with threads(min(devices.cores(), 4)) as pool:
+            return [claim for claims in pool.map(measure, EXPERIMENTS) for claim in claims]
+    finally:
+        cautions.log.removeFilter(is_news)

@@ -120,10 +120,12 @@ class Examining(Searching):
     ) -> tuple[Example, _Memory]:
         if self.noise is None:
             w, doubt = self._deduced(state, student, view, target)
+            taught = w
         else:
-            w, doubt = self._filtered(state, student, view, self.noise)
-        w = jnp.where(view.is_over, target, w)
-        example, search = super().teach(state.search, student, w, target, key)
+            w, doubt = belief = self._filtered(state, student, view, self.noise)
+            taught = kalman.off_target(belief, target)
+        taught = jnp.where(view.is_over, target, taught)
+        example, search = super().teach(state.search, student, taught, target, key)
 
         y = jnp.where(example.stalled, HARMLESS_LABEL, example.y).astype(w.dtype).reshape(-1)
         x = jax.vmap(student.features)(example.x.reshape(len(y), -1))

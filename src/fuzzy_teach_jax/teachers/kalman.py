@@ -86,9 +86,8 @@ def best_question(prediction: Prediction) -> Vector:
     _, covariance, v = prediction
     length, along = polar(v)
     on_axes = jnp.diagonal(covariance) + v * v
-    axis = (jnp.arange(len(v)) == jnp.argmax(on_axes)).astype(v.dtype)
     variance = dot(along, products(covariance, along)) + length**2
-    return jnp.where(variance > jnp.max(on_axes), along, axis)
+    return jnp.where(variance > jnp.max(on_axes), along, _axis_of_largest(on_axes))
 
 
 def corrected(prediction: Prediction, u: Vector, answer: Scalar, noise: Number) -> Belief:
@@ -106,6 +105,22 @@ def corrected(prediction: Prediction, u: Vector, answer: Scalar, noise: Number) 
     v = v - gain * dot(u, v)
     covariance = kept(kept(covariance).T) + jnp.outer(v, v) + noise**2 * jnp.outer(gain, gain)
     return Belief(mean + gain * (answer - dot(mean, u)), (covariance + covariance.T) / 2)
+
+
+def off_target(belief: Belief, target: Vector) -> Vector:
+    """Return the mean, moved along the least certain axis if only rounding parts it from w*.
+
+    There is no example for w = w*. Yet with a truthful label, an example along that axis still
+    shrinks whatever error the student really has there.
+    """
+    mean, covariance = belief
+    least = 32 * epsilon(mean) * norm(target)
+    moved = target + least * _axis_of_largest(jnp.diagonal(covariance))
+    return jnp.where(norm(mean - target) < least, moved, mean)
+
+
+def _axis_of_largest(values: Vector) -> Vector:
+    return (jnp.arange(len(values)) == jnp.argmax(values)).astype(values.dtype)
 
 
 def _regression(
