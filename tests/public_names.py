@@ -15,7 +15,7 @@ from fuzzy_teach_jax.sweeps.config import KEYS, part_keys, top_keys
 
 # Users read these and never make one, so their fields count and their constructors do not.
 RETURNED = (
-    "Runs ClassroomRuns State Lesson Plan Teachability Estimate Forecast Outcome Curve Solution "
+    "Runs ClassroomRuns State Lesson Plan Teachability Estimate Forecast Outcome Curve Solution Exam "
     "Fit Game Regret ERM ExcessRisk Separation"
 )
 # The further members that the manual tells users to call or to override.
@@ -27,9 +27,12 @@ MEMBERS = {
     "Teachability": "rho",
     "ExcessRisk": "interval",
     "Dataset": "features classes notes",
-    "Teacher": "init choose labels_for shows_rows reducible",
+    "Teacher": "init choose labels_for shows_rows reducible scaled knows_the_rate",
     "ClassroomTeacher": "init choose",
     "Minimax": "rho",
+    "Observing": "first_state teach",
+    "Observation": "view reveals_weights is_random",
+    "Exam": "answers product on_axes",
     "Student": "init draw update predict slope gradient after penalty reducible "
     "follows_gradient is_mirror has_usual_slope is_deterministic",
     "Rates": "init draw moments span",

@@ -50,7 +50,7 @@ class Observation(Reducible):
 
 
 class _WithNoise(Observation):
-    noise: Number | None
+    noise: Number | None = None
 
     def __init__(self, noise: Number | None = None) -> None:
         self.noise = None if noise is None else checks.number("noise", noise, zero=True)

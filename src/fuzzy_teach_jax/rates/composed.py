@@ -105,7 +105,8 @@ class PerRun(Rates):
     ) -> tuple[Number, Any]:
         first = contracts.first_state(self.rates.init(), noise.dtype)
         rate, _ = next_rate(self.rates, first, jnp.zeros_like(t), noise, outcome, key)
-        rate = jnp.where(*state, jnp.asarray(rate, noise.dtype))
+        is_drawn, kept = state
+        rate = jnp.where(is_drawn, kept, jnp.asarray(rate, noise.dtype))
         return rate, (jnp.bool_(True), rate)
 
     @property
