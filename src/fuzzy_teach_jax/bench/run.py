@@ -23,11 +23,11 @@ from .workloads import ALL, DIM, HARD, RUNS, STEPS
 
 FORMAT_VERSION = 1
 
-_GPU_RUNS = 2**22  # it takes millions to fill one
+_GPU_RUNS = 2**22  # It takes millions of runs to fill a GPU.
 
 
 def checked(names: list[str] | None, runs: int | None) -> list[str]:
-    """The workloads that were asked for, by default all."""
+    """Check the arguments, and return the workloads that were asked for, by default all."""
     if runs is not None:
         checks.count("runs", runs, least=1, most=2**32)
     groups = {name: [name] for name in ALL} | {"H": list(HARD)}
@@ -37,7 +37,7 @@ def checked(names: list[str] | None, runs: int | None) -> list[str]:
 
 
 def bench(names: list[str], runs: int | None, done: Callable[[], None]) -> dict[str, Any]:
-    """The measurements, ready for JSON. This process leaves the device to the ones it starts."""
+    """Measure each workload in a new process, and return the results in a form fit for JSON."""
     measured, machine = {}, {}
     for name in names:
         measured[name], machine = in_new_process(_measure, name, runs)
@@ -57,7 +57,7 @@ def bench(names: list[str], runs: int | None, done: Callable[[], None]) -> dict[
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
-    """There nothing is compiled yet, and the peak memory is that of `work` alone."""
+    """Call `work` in a new process, where nothing is compiled and the peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _forget_the_cache) as process:
         try:
             return process.submit(work, *arguments).result()
@@ -66,7 +66,7 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _forget_the_cache() -> None:
-    """Reading a program from the disk would be reported as compiling it."""
+    """Turn off the cache on disk, since reading a program would be reported as compiling it."""
     jax.config.update("jax_enable_compilation_cache", False)
 
 

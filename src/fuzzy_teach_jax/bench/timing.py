@@ -1,4 +1,4 @@
-"""How everything is timed."""
+"""The timer that all benchmarks share."""
 
 import statistics
 import time
@@ -24,7 +24,7 @@ def nanoseconds(seconds: float) -> str:
 def race(
     jobs: Sequence[Callable[[], Any]], repeats: int = REPEATS
 ) -> tuple[list[float], list[float]]:
-    """Each job's first and median time. They take turns, so that noise falls on all alike."""
+    """Return each job's first and median time. The jobs take turns, so noise affects all alike."""
 
     def seconds(job: Callable[[], Any]) -> float:
         began = time.perf_counter()

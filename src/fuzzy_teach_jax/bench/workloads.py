@@ -46,7 +46,7 @@ def truncated(prediction: Scalar, label: Scalar) -> Scalar:
 
 
 def starts_and_targets(runs: int, dim: int = DIM) -> tuple[Rows, Rows]:
-    """w₀ ~ N(0, I) and w* ~ N(0, I/d), in float32."""
+    """Draw w₀ ~ N(0, I) and w* ~ N(0, I/d), in float32."""
     rng = np.random.default_rng(0)
     w0, target = (rng.standard_normal((runs, dim), np.float32) for _ in range(2))
     target /= np.float32(dim**0.5)
@@ -54,7 +54,7 @@ def starts_and_targets(runs: int, dim: int = DIM) -> tuple[Rows, Rows]:
 
 
 def pool(rows: int = POOL_ROWS, dim: int = DIM) -> tuple[Rows, Float[np.ndarray, "rows"]]:
-    """Rows ~ N(0, I/d) in float32, labelled by the side of a random plane."""
+    """Draw rows from N(0, I/d) in float32, labelled by their side of a random plane."""
     rng = np.random.default_rng(1)
     x = rng.standard_normal((rows, dim), np.float32)
     x /= np.float32(dim**0.5)
@@ -70,13 +70,13 @@ class Workload:
     belief: tuple[float, float] = BELIEF
     true_rates: tuple[float, float] = TRUE_RATES
     share: float = 1
-    """Of the standard number of runs. A workload whose steps cost more has fewer."""
+    """Its share of the standard number of runs. A workload whose steps cost more has fewer."""
 
     def runs(self, size: int = RUNS) -> int:
         return max(1, int(size * self.share))
 
     def on(self, w0: Any, target: Any, examples: ExampleSet | None = None, **options: Any) -> Job:
-        """One call of `simulate`, ready to make."""
+        """Return a function of no arguments that calls `simulate` on these starts and targets."""
         parts = (
             Minimax(*self.belief, examples or self.examples),
             self.student,
@@ -95,7 +95,7 @@ class Workload:
         return steps_taught(runs)
 
     def input_bytes(self, size: int) -> int:
-        """Those of the starts and targets, with room for one copy."""
+        """Return the bytes of the starts and targets, with room for one copy."""
         return 16 * DIM * self.runs(size)
 
 
@@ -147,5 +147,5 @@ HARD = {
         share=1 / 4,
     ),
 }
-"""Workload H: what researchers explore, where Eq. 14 mostly has no root."""
+"""Workload H: the cases in which Eq. 14 mostly has no root."""
 ALL: dict[str, Any] = {**WORKLOADS, **HARD, "S": SweptWorkload()}

@@ -1,4 +1,4 @@
-"""Time, in blocks of steps. Only between blocks does the loop ask whether to go on.
+"""The loop over time, in blocks of steps. It tests whether to go on only between blocks.
 
 A GPU waits for the host at every conditional, and at every turn of a loop whose length is not a
 constant. So there a block has a fixed length, and is first tried with steps that have no branch.
@@ -17,11 +17,11 @@ from ..core.gradients import select
 from ..core.hardware import Hardware
 
 Record = Any
-"""A pytree of arrays that lead with the runs, and for a block with the steps before those."""
+"""A pytree of arrays with a leading axis of runs. A block's has an axis of steps before that."""
 Step = Callable[[Any, Int[Array, ""]], tuple[Any, Record]]
-"""The states of all runs and t ↦ their next states, and what is recorded."""
+"""A function from the states of all runs and the time t to their next states and their record."""
 Idle = Callable[[Any], Record]
-"""The states ↦ what is recorded of them where no step is taken."""
+"""A function from the states to what is recorded of them when no step is taken."""
 
 
 class Shortcut(NamedTuple):
@@ -29,7 +29,7 @@ class Shortcut(NamedTuple):
 
     step: Step
     has_failed: Callable[[Any, Any], Bool[Array, "runs"]]
-    """The states before and after a block of such steps ↦ the runs for which it was not right."""
+    """A function of the states before and after a block, which marks the runs it got wrong."""
 
 
 class _At(NamedTuple):
@@ -58,7 +58,10 @@ class Blocks:
         return min(range(usual, 2 * usual), key=lambda n: self.steps % n > 0)
 
     def run(self, state: Any, idle: Idle, differentiable: bool) -> tuple[Any, Record]:
-        """The last state and steps + 1 records. The first and any after an early end are `idle`."""
+        """Run the loop, and return the last state and steps + 1 records.
+
+        The first record, and any after an early end, are made by `idle`.
+        """
         if self.device.is_cpu and not differentiable:
             return self._in_place(state, idle)
         if differentiable or jax.tree.leaves(idle(state)) or self.length == self.steps:
@@ -70,7 +73,7 @@ class Blocks:
         return self.goes_on(at.state) & (at.t < self.steps)
 
     def _in_place(self, state: Any, idle: Idle) -> tuple[Any, Record]:
-        """Each step writes straight into the answer, in loops whose lengths are not constants."""
+        """Run with each step writing straight into the record, in loops of variable length."""
 
         def write(tables: Record, record: Record, t: Array) -> Record:
             put = partial(jax.lax.dynamic_update_index_in_dim, index=t + 1, axis=0)
@@ -120,7 +123,8 @@ class Blocks:
             failed = self.shortcut.has_failed(at.state, tried[0])
 
             def mended() -> tuple[Any, Record]:
-                # The others keep what they have, so that no run's rounding depends on its batch.
+                # Only the failed runs take the new answer, so that no run's rounding depends on its
+                # batch.
                 again, for_runs = self._repeated(self.step, at), jax.vmap(select)
                 records = jax.vmap(for_runs, (None, 0, 0), axis_size=self.length)
                 return for_runs(failed, again[0], tried[0]), records(failed, again[1], tried[1])

@@ -22,7 +22,7 @@ from .stepping import State
 
 
 def least_dim(*parts: Any) -> int | None:
-    """The dimension that a run needs if each part, and each that it holds, is reducible."""
+    """Return the dimension to which a run reduces, or None if a part or sub-part forbids it."""
     dim = 1
     for part in filter(_is_part, parts):
         held = least_dim(*jax.tree.leaves(vars(part), is_leaf=_is_part))
@@ -37,7 +37,7 @@ def _is_part(node: Any) -> bool:
 
 
 def project(teacher: Teacher, student: Student, state: State, dim: int) -> State:
-    """The same run on its line or in its plane."""
+    """Return the state of the same run on its line (`dim` = 1) or in its plane (`dim` = 2)."""
     distance, direction = polar(state.w - state.target)
     w, target = _apart(dot(state.w, direction), dot(state.target, direction), distance)
     shared = [] if dim == 1 else [aside(state.w, state.target, direction)[0]]
@@ -45,12 +45,14 @@ def project(teacher: Teacher, student: Student, state: State, dim: int) -> State
 
 
 def into_plane(w: Vector, target: Vector) -> tuple[Vector, Vector, Scalar]:
-    """w and w* as (along u, the rest), which keeps their norms, and ‖δ‖, from one pass over both.
+    """Return w and w* in plane coordinates, and ‖δ‖, from one pass over both.
 
-    The squares are not scaled, so ‖δ‖ is NaN where they could overflow or underflow.
+    The coordinates are the component along u and the norm of the rest, so norms are kept. The
+    squares are not scaled, so ‖δ‖ is NaN where they could overflow or underflow.
     """
     error, info = w - target, jnp.finfo(w.dtype)
-    squares = target * target + jnp.where(target == 0, 0, info.tiny)  # 0 only for 0
+    # Adding the smallest float makes the square 0 only if the entry is 0.
+    squares = target * target + jnp.where(target == 0, 0, info.tiny)
     terms = error * error, w * error, target * error, squares
     square, on_w, on_target, target_square = _sums(terms)
 
@@ -66,7 +68,10 @@ def into_plane(w: Vector, target: Vector) -> tuple[Vector, Vector, Scalar]:
 
 
 def _sums(terms: tuple[Vector, ...]) -> tuple[Scalar, ...]:
-    """The sum of each, in one pass. With `jnp.sum`, XLA would read the vectors again for each."""
+    """Sum each vector, all in one pass.
+
+    With `jnp.sum`, XLA would read the inputs again for each.
+    """
 
     def down_columns(tables: tuple[Array, ...]) -> tuple[Array, ...]:
         zeros = [jnp.zeros((), table.dtype) for table in tables]
@@ -84,7 +89,7 @@ def _apart(w: Scalar, target: Scalar, distance: Scalar) -> tuple[Scalar, Scalar]
 
 
 def moved(teacher: Teacher, student: Student, state: State, w: Vector, target: Vector) -> State:
-    """`state` in the coordinates of `w` and `target`."""
+    """Return `state` in the coordinates of `w` and `target`."""
     # Vectors in the parts' states take the new dimension. All else keeps what it learnt from the
     # full vectors, such as the norms that rounding depends on.
     memories = jax.tree.map(
@@ -102,7 +107,7 @@ def lift(
     weights: Float[Array, "steps+1 k"],
     x: Float[Array, "steps k"],
 ) -> tuple[Float[Array, "steps+1 d"], Float[Array, "steps d"]]:
-    """The weights and examples of a reduced run, in the full dimension."""
+    """Map the weights and examples of a reduced run back to the full dimension."""
     _, direction = polar(w0 - target)
     basis = [direction] + ([] if len(reduced_target) == 1 else [aside(w0, target, direction)[1]])
 

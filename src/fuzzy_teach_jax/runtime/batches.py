@@ -1,4 +1,4 @@
-"""Running a batch: check it, then set up, teach and lift, in tiles."""
+"""Running a batch: checking it, setting it up, and teaching it in tiles."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -32,7 +32,7 @@ from .tiles import over_tiles, tile_size
 RECORDS = ("summary", "distance", "full")
 
 Tiling = Callable[[int], int | None]
-"""The floats of one run ↦ the runs of a tile, or None for all at once in this thread."""
+"""A function from one run's floats to the runs of a tile. None means all runs, in this thread."""
 
 
 def run_request(
@@ -51,7 +51,10 @@ def run_request(
     measures: Measures | None,
     reduce: bool,
 ) -> loop.Fields:
-    """The fields of the result. `lengths` has the runs axis of w0, target and rates, or None."""
+    """Check a call of `simulate` or `teach_classroom`, run it, and return the result's fields.
+
+    `lengths` has the number of runs in each of w0, target and rates, or None where it is shared.
+    """
     (teacher, student, rates), dtype, dim = parts, w0.dtype, w0.shape[-1]
     checks.choice("record", record, RECORDS)
     if dim == student.intercept:
@@ -75,7 +78,8 @@ def run_request(
     split = {name: split_or_share(tree, lengths[name]) for name, tree in given.items()}
     w0, target, rates = (tree for tree, _ in split.values())
     own = {name for name, (_, axis) in split.items() if axis is not None}
-    later: Any = None  # the runs' indices, which may themselves be too many for the memory
+    # The runs' indices are made after the check of memory, since they may be too many for it.
+    later: Any = None
     batch = Batch.of(
         Setting(teacher, student, rates, measures, tol, key, later, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
@@ -93,7 +97,7 @@ def run_request(
 
 
 def surveyed(batch: Batch, dtype: np.dtype, student_steps: int) -> Batch:
-    """The batch, whose teacher now holds the survey of its curves, if it needs one."""
+    """Return the batch with its teacher holding the survey of its curves, if it needs one."""
     whole = batch.whole
     teacher = whole.teacher.prepared_for(whole.student, dtype, student_steps)
     return batch if teacher is whole.teacher else batch.with_teacher(teacher)
@@ -108,7 +112,7 @@ def run_batch(
     stop: Stop,
     traced: bool = False,
 ) -> loop.Fields:
-    """The recorded fields of a batch whose parts are checked, `surveyed` and in one precision."""
+    """Teach a batch whose parts are checked, `surveyed` and in one precision. Return its fields."""
     settings = loop.Loop(stepper, sizes.steps, sizes.record, traced, hardware.current())
     switch = None if traced else stop.switch
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
@@ -123,7 +127,7 @@ def run_batch(
             return call_compiled(work, tile, *more, **how)
 
     def in_tiles(work: Any, size: int | None, batch: Batch, *per_run: Any) -> Any:
-        """`work(tile, *rows)` for each tile."""
+        """Call `work(tile, *rows)` for each tile, and join the answers."""
         arguments, axes = (*batch, per_run), (0, None, 0)
         return over_tiles(
             lambda *of: work(Batch(*of[:2]), *of[2]), arguments, axes, batch.runs, size, sizes.steps
@@ -146,7 +150,8 @@ def run_batch(
 
     vectors = batch.without("teacher", "student", "rates", "measures")
     if sizes.loop_dim == sizes.dim:
-        one_pass = tiling(-(-sizes.students * sizes.dim // 4))  # which gains little from the cache
+        # A single pass gains little from the cache, so its tiles are larger.
+        one_pass = tiling(-(-sizes.students * sizes.dim // 4))
         distance = in_tiles(partial(run, loop.distances), one_pass, vectors)
         inputs.require_finite(distance, whole.w0, whole.target)
         fields = in_tiles(
@@ -172,7 +177,7 @@ def _require_valid_rates(
     refused: Float[np.ndarray, "runs *students"],
     steps_taken: Int[Array, "runs *students"],
 ) -> None:
-    """Name the first run that ended on an invalid rate. For the other runs `refused` holds 0."""
+    """Refuse a batch in which a run drew an invalid rate. For other runs `refused` holds 0."""
     if not refused.any():
         return
     row, *seat = place = tuple(np.argwhere(refused)[0])

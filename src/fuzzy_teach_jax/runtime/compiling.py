@@ -10,10 +10,11 @@ _FEW_FLOATS, _LITTLE_WORK = 2**12, 2**15  # in one step, and in all steps
 
 
 def compiler_options(runs: int, floats_per_run: float, steps: float) -> dict[str, Any]:
-    """A small tile spends far longer compiling than running, so it gets what finishes soonest."""
+    """Choose XLA's options for a tile. For a small one they favour quick compiling over speed."""
     if not devices.on_cpu():
         return {}
-    # XLA would compile the kernels in 32 lots, each at a fixed cost, however few cores there are.
+    # By default XLA compiles the kernels in 32 groups, each at a fixed cost, however few cores
+    # there are.
     options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": min(devices.cores(), 32)}
     floats, has_a_core = runs * floats_per_run, runs >= _LEAST_FOR_A_CORE
     if floats * steps <= _LITTLE_WORK or (floats <= _FEW_FLOATS and not has_a_core):

@@ -32,7 +32,7 @@ _Answer = TypeVar("_Answer")
 
 
 def with_these_settings(work: Callable[..., _Answer]) -> Callable[..., _Answer]:
-    """`work` for another thread, under the settings that JAX keeps for this one."""
+    """Wrap `work` so that another thread runs it with this thread's JAX settings."""
     settings = [(setting, setting.value) for setting in _THREAD_SETTINGS]
 
     def wrapped(*arguments: Any) -> _Answer:
@@ -53,17 +53,17 @@ def on_cpu() -> bool:
 
 
 def array_module() -> Any:
-    """On a CPU, NumPy slices and joins the same memory without a compilation or a dispatch."""
+    """Return `jnp`, or on a CPU NumPy, which slices and joins arrays with no compiling."""
     return np if on_cpu() else jnp
 
 
 def awaited(answer: _Answer) -> _Answer:
-    """On a CPU, the finished `answer`. This wait hears Ctrl-C, unlike that of `np.asarray`."""
+    """On a CPU, wait for `answer`. Ctrl-C can interrupt this wait, unlike that of `np.asarray`."""
     return jax.block_until_ready(answer) if on_cpu() else answer
 
 
 def joined(pieces: Sequence[Any]) -> Any:
-    """The concatenation. On a CPU it is a NumPy array, aligned so that JAX takes it uncopied."""
+    """Concatenate the pieces. On a CPU the result is `aligned`, so that JAX need not copy it."""
     if not on_cpu():
         return jnp.concatenate(pieces)
     shape = (sum(map(len, pieces)), *pieces[0].shape[1:])
@@ -78,7 +78,7 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def keep_freed_memory() -> None:
-    """Lead the C library to reuse one batch's arrays for the next, which saves a tenth of the time.
+    """Make the C library reuse one batch's memory for the next, which saves a tenth of the time.
 
     glibc gives freed memory back to the system, unless it has seen a block about that large freed.
     """
@@ -86,12 +86,12 @@ def keep_freed_memory() -> None:
 
 
 def cores() -> int:
-    """The cores that this process may use, which a container or a scheduler may have limited."""
+    """Count the cores that this process may use, which a container or a scheduler may limit."""
     return limits.cores()
 
 
 def tiles_at_once() -> int:
-    """On a CPU, one for each core and one more, which waits ready for the first core to be free."""
+    """Return how many tiles run at once. A CPU has one for each core, and one that waits."""
     return cores() + 1 if on_cpu() else 1
 
 
@@ -99,7 +99,7 @@ def peak_memory(*, host: bool = False) -> int:
     """The most bytes that this process has held on the device, or on the `host`."""
     if not host and (stats := default_device().memory_stats()):
         return stats["peak_bytes_in_use"]
-    if sys.platform == "linux":  # whose `ru_maxrss` starts from the parent's
+    if sys.platform == "linux":  # On Linux, `ru_maxrss` starts from the parent process's peak.
         return 1024 * int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0])
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset

@@ -25,13 +25,13 @@ _NO_LIMIT = 2**62  # version 1 states that there is no limit by a number above t
 
 class FreeMemory(NamedTuple):
     size: int
-    """In bytes."""
+    """The free memory in bytes."""
     limit: str
-    """What leaves no more than this, in words. It is empty for the machine's own memory."""
+    """The name of the limit that leaves only this much. It is empty for the machine's own."""
 
 
 def free_memory() -> FreeMemory:
-    """What the tightest of all limits leaves of the host's memory."""
+    """Return the host memory that is free under the tightest of all limits."""
     machine = FreeMemory(psutil.virtual_memory().available, "")
     size, limit = min([machine, *_left_by_groups(), *_left_by_slurm(), *_left_by_ulimit()])
     return FreeMemory(max(size, 0), limit)
@@ -47,7 +47,10 @@ def cores() -> int:
 
 @cache
 def _core_quotas() -> tuple[int, ...]:
-    """A quota is the CPU time allowed in each period, so 150,000 of 100,000 needs two cores."""
+    """Return the cores that each control group's quota allows, rounded up.
+
+    A quota is the CPU time allowed in each period, so 150,000 of 100,000 needs two cores.
+    """
     written = (
         _words(group / "cpu.max")
         or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
@@ -72,7 +75,7 @@ def _left_by_groups() -> Iterator[FreeMemory]:
 
 @cache
 def _memory_limits() -> tuple[tuple[int, Path, Path, str], ...]:
-    """Each limit in bytes, with where to read how much of it is in use."""
+    """Return each control group's limit in bytes, with where to read how much is in use."""
     return tuple(
         (limit, group / use, group / "memory.stat", prefix)
         for group in _groups("memory")
@@ -82,7 +85,7 @@ def _memory_limits() -> tuple[tuple[int, Path, Path, str], ...]:
 
 
 def _left_by_slurm() -> Iterator[FreeMemory]:
-    """Some clusters enforce this by watching the job's processes, and set no control group."""
+    """Yield what SLURM's allocation leaves. Some clusters enforce it with no control group."""
     megabytes = (
         _slurm("MEM_PER_NODE")
         or _slurm("MEM_PER_CPU") * (_slurm("CPUS_ON_NODE") or _slurm("CPUS_PER_TASK"))
@@ -107,7 +110,7 @@ def _left_by_ulimit() -> Iterator[FreeMemory]:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's control group and of all above it, whose limits apply too.
+    """Yield the folders of this process's control group and of its parents, whose limits apply.
 
     A container may see only the last part of this tree, so some of the folders do not exist.
     """
@@ -121,13 +124,13 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _slurm(name: str) -> int:
-    """The variable's value, or 0 if it is not set to a whole number."""
+    """Read the variable `SLURM_<name>`, or return 0 if it is not set to a whole number."""
     value = os.environ.get(f"SLURM_{name}", "")
     return int(value) if value.isdecimal() else 0
 
 
 def _number(file: Path) -> int:
-    """The file's value, or 0 if it is missing or holds no whole number."""
+    """Read a whole number from a file, or return 0 if it is missing or holds none."""
     value = _text(file).strip()
     return int(value) if value.isdecimal() else 0
 

@@ -38,10 +38,11 @@ def _estimate(batch: Batch, sizes: Sizes, runs: int, tile: int) -> float:
     cuts = 2 if on_cpu or tile < runs < padded else int(runs != tile)
     inputs = cuts * at_once * _bytes(batch.own) / runs
     inputs += _bytes(batch.shared if on_cpu else batch, to_move=True)
-    if on_cpu or not whole.student.follows_gradient:  # XLA lays a pool out anew
+    if on_cpu or not whole.student.follows_gradient:  # XLA copies a pool into another layout.
         inputs += _bytes(batch.shared.teacher)
 
-    # What is kept exists twice while the tiles are joined. A GPU copies it to drop the padding.
+    # The record exists twice while the tiles are joined. A GPU copies it once more to drop the
+    # padding.
     copies = 2 * padded + (0 if on_cpu or runs == padded else runs)
     kept = copies * (_SUMMARY * sizes.students + sizes.recorded(sizes.dim))
     working = at_once * sizes.students * _in_step(whole, sizes)
@@ -53,7 +54,8 @@ def _in_step(setting: Setting, sizes: Sizes) -> float:
     teacher, student = setting.teacher, setting.student
     search = 192 if devices.on_cpu() else 68
     search *= teacher.curve_family(student, setting.w0.dtype) is not None
-    if not devices.on_cpu():  # a step that has to be tried leaves more for each row of a pool
+    # If the student's step has to be tried on each row of a pool, more is stored for each row.
+    if not devices.on_cpu():
         workspace = sizes.workspace * (2.0 if student.follows_gradient else 4.0)
     elif not student.has_one_score:
         workspace = 2.0 * sizes.workspace
@@ -65,7 +67,7 @@ def _in_step(setting: Setting, sizes: Sizes) -> float:
 
 
 def _bytes(tree: Any, to_move: bool = False) -> int:
-    """Those of the arrays in `tree`, or only of those that the device does not hold yet."""
+    """Count the bytes of the arrays in `tree`, or with `to_move` of those not yet on the device."""
 
     def is_there(array: Any) -> bool:
         if isinstance(array, jax.core.Tracer):
@@ -83,12 +85,12 @@ def fitted(
     options: Mapping[str, Any],
     has_blocks: bool,
 ) -> AbstractContextManager[None]:
-    """On an accelerator, a context in which `call_compiled` has blocks that fit the device.
+    """Return a context in which `call_compiled` uses blocks of rows that fit an accelerator.
 
     No estimate knows what XLA will store of a user's step. For Adam it stores a few numbers for
     each row of a pool, but for a step with a matrix product it stores whole rows. So the program is
-    compiled, and if it `has_blocks` they shrink until it fits a quarter of the device. A bound
-    on what is free would let a resumed sweep compile another program.
+    compiled, and if it `has_blocks` they shrink until it fits a quarter of the device. The bound
+    does not depend on what is free, or a resumed sweep could compile another program.
     """
     if not (limit := (devices.default_device().memory_stats() or {}).get("bytes_limit")):
         return nullcontext()

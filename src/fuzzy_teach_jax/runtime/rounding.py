@@ -8,7 +8,8 @@ from jaxtyping import Float
 
 IN_PYTHON = 'call jax.config.update("jax_enable_x64", True) first, and give w0 in float64'
 
-_SHARE = 0.01  # of a distance, beyond which its rounding counts as a change
+# Rounding counts as a change of the problem if it moves a start by this share of its distance.
+_SHARE = 0.01
 
 log = logging.getLogger("fuzzy_teach_jax")
 
@@ -16,7 +17,7 @@ log = logging.getLogger("fuzzy_teach_jax")
 def why_changed(
     w0: Float[np.ndarray, "*runs d"], target: Float[np.ndarray, "*runs d"]
 ) -> str | None:
-    """How rounding to float32 changes w0 − target, if it does so by more than a hundredth."""
+    """Say how rounding to float32 changes w0 − target, or return None if it is under 1%."""
     with np.errstate(all="ignore"):  # weights that are not finite are refused elsewhere
         # Only a start this close to its target can be affected. One entry rules out most starts,
         # which spares a pass over the rest.

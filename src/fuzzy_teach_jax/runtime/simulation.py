@@ -1,4 +1,4 @@
-"""The entry points, which check the shapes of a request."""
+"""The entry points `simulate` and `teach_classroom`."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -41,21 +41,34 @@ def simulate(
 ) -> Runs:
     """Teach a batch of students, each until it stops or has seen `steps` examples.
 
+    At each step t the teacher sees the weights wₜ and chooses an example (xₜ, yₜ). The rate ηₜ is
+    then drawn, and the student learns. For gradient descent the step is
+
+        wₜ₊₁ = wₜ − ηₜ·∇ℓ(⟨wₜ, xₜ⟩, yₜ).
+
+    The call works under `jit`, `vmap` and `grad`.
+
     Args:
-        teacher: chooses the examples, from what it believes about the rate.
-        student: learns from them.
-        rates: the rates that the student really uses.
-        w0: the starts, (d,) or (runs, d). Its dtype sets the precision.
-        target: the targets, which broadcast with `w0`.
-        key: the source of all draws; `jax.random.key(0)` if None.
+        teacher: the teacher, who chooses the examples from what it believes about the rate.
+        student: the student, who learns from them.
+        rates: the process that draws the rates that the student really uses.
+        w0: the starting weights, with shape (d,) or (runs, d). Their dtype sets the precision.
+        target: the target w*, with shape (d,) or (runs, d).
+        key: the source of all random draws. The default is `jax.random.key(0)`.
         steps: the most examples that a run is shown.
-        tol: a run has converged once ‖w − target‖ ≤ tol.
-        record: `"summary"` keeps how each run ended, `"distance"` adds each step's distance,
-            measures and row, and `"full"` adds the weights, examples, rates and worst-case factors.
-        runs: repeats a single start this many times, with different draws.
+        tol: the distance at which a run has converged, that is, once ‖w − w*‖ ≤ tol.
+        record: how much to keep. `"summary"` keeps how each run ended, `"distance"` adds each
+            step's distance, measures and row, and `"full"` adds the weights, examples, rates and
+            worst-case factors.
+        runs: the number of runs, for repeating a single start with different draws.
         first_run: the index of the first run, for splitting one batch over several calls.
-        measures: functions `(student, w) -> scalar` to follow, by name; see `ft.measures`.
-        reduce: False keeps to full vectors even where the reduction to d = 1 or 2 is exact.
+        measures: functions `(student, w) -> scalar` to record at each step, by name. See
+            `ft.measures`.
+        reduce: whether to work on the run's line or in its plane, where that is exact. False keeps
+            the full vectors, which is slower.
+
+    Returns:
+        A `Runs`. Its fields have a leading axis of runs, unless the call is for a single run.
 
     Raises:
         ValueError: for bad input or a record that would not fit in memory, before any teaching.
@@ -104,14 +117,26 @@ def teach_classroom(
 ) -> ClassroomRuns:
     """Teach a batch of classrooms. In each, all students see the same example at their own rates.
 
-    A class goes on until none of its students is `RUNNING`, and those who have arrived keep
-    learning meanwhile. The other arguments are those of `simulate`.
+    A class goes on until none of its students is `RUNNING`. Those who have converged keep learning
+    meanwhile.
 
     Args:
-        teacher: a classroom teacher. Any other teaches the farthest student at each step.
-        rates: its numbers are shared, or lead with the axes (students,) or (runs, students).
-        w0: the starts, (students, d) or (runs, students, d).
-        target: each classroom's target, (d,) or (runs, d).
+        teacher: a classroom teacher. Any other teacher teaches the farthest student at each step.
+        student: the kind of student, which all members of a class share.
+        rates: the process that draws each student's rates. Its parameters are single numbers, or
+            arrays that lead with the axes (students,) or (runs, students).
+        w0: the starting weights, with shape (students, d) or (runs, students, d).
+        target: each classroom's target w*, with shape (d,) or (runs, d).
+        key: the source of all random draws. The default is `jax.random.key(0)`.
+        steps: the most examples that a class is shown.
+        tol: the distance at which a student has converged.
+        record: `"summary"`, `"distance"` or `"full"`, as for `simulate`.
+        runs: the number of runs, for repeating a single classroom with different draws.
+        first_run: the index of the first run, for splitting one batch over several calls.
+        measures: functions `(student, w) -> scalar` to record for each student, by name.
+
+    Returns:
+        A `ClassroomRuns`, which has each student's results.
 
     Example:
         >>> import fuzzy_teach_jax as ft

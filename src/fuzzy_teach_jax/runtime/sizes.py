@@ -15,10 +15,10 @@ from .inputs import Measures
 
 @dataclass(frozen=True)
 class Sizes:
-    """Those of one run."""
+    """The sizes of one run, from which its tile and its memory are worked out."""
 
     seats: tuple[int, ...]
-    """(students,) for a classroom, and otherwise ()."""
+    """The shape of the class: (students,) for a classroom, and otherwise ()."""
     dim: int
     loop_dim: int
     """The dimension that the loop works in."""
@@ -28,9 +28,9 @@ class Sizes:
     workspace: int
     """The floats that the teacher and the measures need for one student."""
     trials: int = 0
-    """The entries of the teacher's pool for each student whose step has to be tried on each row."""
+    """The entries of the pool times the students, if steps must be tried on each row; else 0."""
     example: int | None = None
-    """The floats of one step's x, y and row, unless x is a single vector like w."""
+    """The floats of one step's x, y and row, or None if x is a single vector like w."""
 
     @classmethod
     def of(
@@ -62,7 +62,7 @@ class Sizes:
         return math.prod(self.seats)
 
     def recorded(self, dim: int) -> int:
-        """The floats that are kept."""
+        """Count the floats of the run's record, if its vectors have `dim` entries."""
         full = dim + (self.example or dim + 2) + 2
         per_step = {"summary": 0, "distance": 1, "curves": 1, "full": full}[self.record]
         return self.students * (self.steps + 1) * (per_step and per_step + self.measures)
@@ -79,5 +79,5 @@ class Sizes:
 
     @property
     def in_loop(self) -> int:
-        """The floats that it counts for in a tile of the default device."""
+        """The floats that the run counts for when a tile of the default device is sized."""
         return hardware.current().load(self.in_cache, self.trials)

@@ -1,8 +1,8 @@
-"""Answering Ctrl-C while compiled loops are running.
+"""Responding to Ctrl-C while compiled loops are running.
 
-Python hears a signal only in its main thread, and not while that thread is inside a compiled loop.
-So long loops run in other threads, and the main thread only waits. When it gives up, it tells the
-loops through memory that it shares with them.
+Python handles a signal only in its main thread, and not while that thread is inside a compiled
+loop. So long loops run in other threads, and the main thread only waits. When it is interrupted, it
+stops the loops through memory that it shares with them.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from . import devices
 
 
 class Stop:
-    """Ends the loops that were given its `switch`, on `set` or if its `with` block raises.
+    """A flag that ends the loops that were given its `switch`, on `set` or on an exception.
 
     On a CPU, JAX passes an aligned NumPy array to compiled code without copying it, so a running
     loop sees it change. JAX does not promise this, and no result depends on it: a loop that was
@@ -25,14 +25,14 @@ class Stop:
 
     def __init__(self) -> None:
         self.switch = devices.aligned((2,), np.dtype(bool))
-        """Whether a loop should go on if none of its runs is running, and if some are."""
+        """Whether a loop goes on: entry 0 if all its runs have stopped, and entry 1 if not."""
         self.switch[:] = False, True
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is not None:  # otherwise a loop that JAX has only queued is still wanted
+        if kind is not None:  # After a normal exit, a loop that JAX has only queued must still run.
             self.set()
 
     def set(self) -> None:
@@ -46,8 +46,11 @@ class Stop:
 
 @contextmanager
 def threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool that drops its queue when left. After Ctrl-C it does not wait for its threads either,
-    since they may be compiling, which takes seconds and cannot be stopped."""
+    """Open a thread pool that cancels its queued work on exit.
+
+    After Ctrl-C it does not wait for its threads either, since they may be compiling, which takes
+    seconds and cannot be stopped.
+    """
     pool, is_interrupted = ThreadPoolExecutor(count), False
     try:
         yield pool

@@ -22,7 +22,8 @@ from .stopping import threads
 Axes = tuple[int | None, ...]
 """For each argument, 0 if its leaves lead with the runs, and None if all runs share it."""
 
-_FEW_STEPS = 2**12  # for which a single tile is not worth the millisecond that a thread costs
+# Up to this many steps, a single tile is not worth the millisecond that a thread costs.
+_FEW_STEPS = 2**12
 
 
 def largest_tile(floats_per_run: int, device: Hardware) -> int:
@@ -35,9 +36,9 @@ def largest_tile(floats_per_run: int, device: Hardware) -> int:
 
 
 def tile_size(runs: int, floats_per_run: int) -> int:
-    """A power of two, so that batches of similar size share their compiled code."""
+    """Choose a tile's runs: a power of two, so that similar batches share their compiled code."""
     limit = largest_tile(floats_per_run, device := hardware.current())
-    if device.is_cpu:  # every core gets several
+    if device.is_cpu:  # Every core should get several tiles.
         limit = min(limit, max(256, runs // (2 * devices.cores())))
     return min(1 << (max(limit, 1).bit_length() - 1), 1 << (runs - 1).bit_length())
 
@@ -51,7 +52,7 @@ def over_runs(
     floats_per_run: float = math.inf,
     known: Identity | None = None,
 ) -> Any:
-    """`work`, which is written for one run, compiled and mapped over `tile` runs at a time.
+    """Compile `work`, which is written for one run, and map it over `tile` runs at a time.
 
     A `tile` of None takes all the runs at once in this thread, as an outer trace requires. If the
     arguments hold any user's code that is not `known`, all of `work` is traced to identify it.
@@ -82,9 +83,10 @@ def over_tiles(
     tile: int | None,
     steps: int = 0,
 ) -> Any:
-    """`work(*arguments)` for each tile, with the answers joined. The last tile repeats a run.
+    """Call `work(*arguments)` for each tile, and join the answers.
 
-    `steps` is the length of the loop in `work`, which decides how Ctrl-C is heard.
+    The last tile is padded with copies of its last run. `steps` is the length of the loop in
+    `work`. A long loop runs in another thread, so that Ctrl-C can stop it.
     """
     if tile is None:
         return work(*arguments)
@@ -108,7 +110,7 @@ def over_tiles(
         return jax.tree.map(xp.asarray, devices.awaited(answer))
 
     firsts = range(0, runs, tile)
-    # JAX runs a loop whose steps are cheap in the calling thread, which is then deaf to Ctrl-C.
+    # JAX runs a loop with cheap steps in the calling thread, which then cannot handle Ctrl-C.
     needs_threads = len(firsts) > 1 or steps > _FEW_STEPS
     if needs_threads and devices.on_cpu() and not jax.config.values["jax_disable_jit"]:
         with threads(devices.tiles_at_once()) as pool:
@@ -119,7 +121,7 @@ def over_tiles(
 
 
 def _placed(shared: Any) -> Any:
-    """A table that all runs share goes to the device once, not with each tile."""
+    """Move a table that all runs share to the device once, and not with each tile."""
     return jnp.asarray(shared) if eqx.is_array(shared) and np.ndim(shared) > 1 else shared
 
 

@@ -1,4 +1,4 @@
-"""From a config to a plan, to chunks of runs, to results."""
+"""Sweeps: running a grid of experiments from a config, and loading their results."""
 
 from .estimate import Estimate
 from .results import load

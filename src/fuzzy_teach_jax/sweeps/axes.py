@@ -20,10 +20,10 @@ Ties = list[list[str]]
 @dataclass(frozen=True)
 class Axis:
     keys: Keys
-    """The way to the list, from the top of the config."""
+    """The path of keys from the top of the config to the list."""
     values: list[Any]
     tied: tuple["Axis", ...] = ()
-    """The lists that move with it."""
+    """The other lists that are tied to this one, and so step through their values with it."""
 
     @property
     def name(self) -> str:
@@ -35,7 +35,7 @@ class Axis:
 
     @property
     def labels(self) -> list[Any]:
-        """The coordinate of each value: the numbers themselves, or else text."""
+        """The coordinate of each value: the numbers themselves, or else their descriptions."""
         if all(type(value) in (int, float) for value in self.values):
             return self.values
         return [describe(value) for value in self.values]
@@ -47,7 +47,7 @@ def axis_name(written: str) -> str:
 
 
 def find_axes(table: Table) -> list[Axis]:
-    """The axes of a config. A grid that is too large is refused before any of it is made."""
+    """Find the axes of a config. A grid that is too large is refused before it is made."""
     ties = _ties(table["tie"])
     table = table | {"tie": None, "quantiles": None}  # lists that are not axes
     names = sorted({axis.name for axis in _lists(table, (), deep=True)})
@@ -65,7 +65,7 @@ def find_axes(table: Table) -> list[Axis]:
 def cells(
     table: Table, axes: list[Axis], depth: int = 0
 ) -> Iterator[tuple[tuple[int, ...], Table]]:
-    """Each point of the grid: its index, and `table` with one value in place of each axis."""
+    """Yield each point of the grid: its index, and `table` with one value for each axis."""
     for index in itertools.product(*(range(len(axis.values)) for axis in axes)):
         cell = table
         for axis, i in zip(axes, index, strict=True):
@@ -97,7 +97,7 @@ def _ties(written: Any) -> Ties:
 
 
 def _lists(table: Table, keys: Keys, deep: bool = False) -> Iterator[Axis]:
-    """The lists in `table` as they are written. `deep` adds those inside their alternatives."""
+    """Yield the lists in `table` as written. `deep` adds the lists inside their entries."""
     for key, value in table.items():
         if isinstance(value, dict):
             yield from _lists(value, (*keys, key), deep)
@@ -108,7 +108,7 @@ def _lists(table: Table, keys: Keys, deep: bool = False) -> Iterator[Axis]:
 
 
 def _tied(lists: list[Axis], ties: Ties) -> list[Axis]:
-    """One axis for each tie, under the first of its names, and one for each other list."""
+    """Join each set of tied lists into one axis, under the first of their names."""
     axes = {axis.name: axis for axis in lists}
     for tie in ties:
         if 0 < len(found := [name for name in tie if name in axes]) < len(tie):
@@ -131,7 +131,7 @@ def _count(table: Table, keys: Keys, ties: Ties) -> int:
 
 
 def _axes(table: Table, keys: Keys, ties: Ties) -> list[Axis]:
-    """The lists inside one alternative of a list are spread along that list."""
+    """Return the axes of `table`. An entry that holds lists becomes an entry for each choice."""
     spread = [
         Axis(axis.keys, [one for entry in axis.values for one in _spread(entry, axis.keys, ties)])
         for axis in _lists(table, keys)

@@ -31,7 +31,7 @@ from .teaching import Cell
 def teach(
     group: Group, chunk: Chunk, kept: Kept, keeps_runs: bool, identity: Identity, stop: Stop
 ) -> Iterator[tuple[int, Arrays, Tally]]:
-    """For each of the chunk's cells: its place in the group, its kept runs and its tally."""
+    """Yield, for each cell of the chunk, its place in the group, its kept runs and its tally."""
     first = group.cells[0]
     # Tables go to the device once for the chunk, not with each batch.
     template = jax.tree.map(
@@ -62,7 +62,7 @@ def teach(
 
 
 def _with_runs(parts: Batch, cells: list[Cell], runs: range) -> Batch:
-    """Each cell's `runs`, one cell after another."""
+    """Fill a batch with the `runs` of each cell, one cell after another."""
     (own, shared), (w0, target) = parts, _points(cells, runs)
     if cells[0].has_rates_per_run:
         arrays, rest = eqx.partition(parts.whole.rates, eqx.is_array)
@@ -73,7 +73,7 @@ def _with_runs(parts: Batch, cells: list[Cell], runs: range) -> Batch:
 
 
 def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:
-    """The starts and the targets. Cells with one law and one seed draw them once."""
+    """Draw the starts and targets. Cells with the same distribution and seed share one draw."""
     first, xp = cells[0], devices.array_module()
     seats = (first.students,) if first.students else ()
 

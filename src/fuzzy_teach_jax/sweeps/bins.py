@@ -11,14 +11,15 @@ from jaxtyping import Array, Float, Int
 
 from ..core.vectors import to_bits
 
-# A band's bins are 2.2% wide, so a quantile is within 1.1%. They run from 2⁻¹⁰⁰ (reported as 0) to
-# 2⁶⁰, and are 8 times finer from 2⁻⁴ to 1, or a slow curve would be drawn as a staircase.
+# The bins of relative distances are 2.2% wide, so a quantile is within 1.1%. They run from 2⁻¹⁰⁰
+# (reported as 0) to 2⁶⁰. They are 8 times finer from 2⁻⁴ to 1, or a slow curve would be drawn as a
+# staircase.
 _OCTAVES = np.array([-100, -4, 0, 60])
 _COARSE, _FINE = 32, 256
 _PLACES = np.cumsum([0, *(np.diff(_OCTAVES) * [_COARSE, _FINE, _COARSE])])
 BINS = int(_PLACES[-1]) + 1
 
-_FRACTION_BITS = 11  # a last distance's bin is its float, cut to this many bits of the fraction
+_FRACTION_BITS = 11  # A final distance's bin is its float, cut to this many bits of the fraction.
 
 
 def of_ratios(logs: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
@@ -40,7 +41,7 @@ def of_distances(distances: Float[Array, "runs"]) -> tuple[Int[Array, "runs"], i
 
 
 def in_float64(bins: Int[np.ndarray, "n"], dtype: np.dtype) -> Int[np.ndarray, "n"]:
-    """Bins of distances in `dtype`, numbered as those of float64 are. Tallies hold these."""
+    """Renumber bins of distances in `dtype` as those of float64, which is what tallies hold."""
     edges = (bins.astype(f"i{dtype.itemsize}") << _dropped_bits(dtype)).view(dtype)
     return edges.astype(float).view(np.int64) >> _dropped_bits(np.dtype(float))
 

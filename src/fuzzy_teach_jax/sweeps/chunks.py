@@ -20,7 +20,7 @@ from .tallying import LANES
 
 MOST_CHUNKS = 1_000_000
 
-_SMALL_ARRAY = 256  # a longer one is never copied for each run
+_SMALL_ARRAY = 256  # A longer array than this is never copied for each run.
 _LEAST_BATCH = 1024
 # A chunk's work, in student-steps, is about a second's for a cheap loss. A small sweep has smaller
 # ones, so that all cores get some, and a vast one has larger ones, so that the files stay few.
@@ -28,10 +28,11 @@ _CHUNK_WORK, _FEW_CHUNKS, _CHUNKS_OF_A_SLOT, _MANY_CHUNKS = 2**25, 16, 8, 4096
 
 
 class Cutting(NamedTuple):
+    """What decides how a plan is cut. It is stored, so that a resumed sweep keeps its cut."""
     on_cpu: bool
     chunk_runs: int | None
     slots: int = 1
-    """The chunks that could run at once when the sweep began."""
+    """The number of chunks that could run at once when the sweep began."""
 
     @property
     def device(self) -> hardware.Hardware:
@@ -44,15 +45,15 @@ class Group:
 
     cells: list[Any]
     width: int
-    """The cells side by side in a batch."""
+    """The number of cells that lie side by side in a batch."""
     depth: int
-    """The runs of each. Only a batch of one cell has fewer than all."""
+    """The number of each cell's runs in a batch. It is all of them unless `width` is 1."""
     varied: tuple[int, ...] = ()
-    """Which leaves of the cells' settings differ."""
+    """The indices of the leaves in which the cells' settings differ."""
 
     @property
     def program(self) -> Hashable:
-        """Teaching groups with equal programs share their compiled loop."""
+        """A key that is equal for teaching groups that share their compiled loop."""
         cell = self.cells[0]
         own = self.varied if self.width > 1 else ()
         loop = cell.steps, cell.students, cell.sizes.loop_dim, cell.sizes.loop_dim < cell.dim
@@ -60,21 +61,21 @@ class Group:
         return form, cell.dtype, loop, own, self.width * self.depth
 
     def cells_of(self, chunk: "Chunk") -> Iterator[tuple[range, list[Any]]]:
-        """The cells that share batches, with their places. The last is repeated to fill `width`."""
+        """Yield the places and the cells of each batch, padded to `width` with its last cell."""
         for places in pieces(chunk.cells[:: self.width]):
             yield places, [self.cells[min(places[0] + i, places[-1])] for i in range(self.width)]
 
     def runs_of(self, chunk: "Chunk") -> Iterator[tuple[range, int]]:
-        """A cell's runs in each batch, and how many of them an earlier batch has had.
+        """Yield a cell's runs in each batch, and how many of them an earlier batch has had.
 
-        The last batch reaches back, so that all have the shape that is compiled.
+        The last batch overlaps the one before, so that all have the shape that is compiled.
         """
         for new in pieces(chunk.runs[:: self.depth]):
             start = min(new.start, self.cells[0].runs - self.depth)
             yield range(start, start + self.depth), new.start - start
 
     def side_by_side(self, template: Any, cells: list[Any]) -> tuple[Any, Any]:
-        """The setting of a batch of `cells`, and for each leaf whether it has a row for each run.
+        """Return the setting of a batch of `cells`, and which leaves have a row for each run.
 
         `template` is the setting of any cell of the group, in its precision.
         """
@@ -99,12 +100,12 @@ class Chunk(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Its runs, over all its cells."""
+        """The number of its runs, over all its cells."""
         return len(self.cells) * len(self.runs)
 
 
 def cut(plan: SweepPlan, cutting: Cutting) -> tuple[list[Group], list[Chunk]]:
-    """The chunks cover every run of every cell once."""
+    """Cut a plan into groups, and into chunks that cover every run of every cell once."""
     groups, sizes = zip(*_groups(plan, cutting), strict=True)
     spans = [
         (range(0, len(group.cells), max(1, size // plan.runs)), range(0, plan.runs, size))
@@ -125,12 +126,15 @@ def cut(plan: SweepPlan, cutting: Cutting) -> tuple[list[Group], list[Chunk]]:
 
 
 def pieces(starts: range) -> Iterator[range]:
-    """From each start to the next, or to the end."""
+    """Yield the ranges from each start to the next, or to the end."""
     return (range(first, min(first + starts.step, starts.stop)) for first in starts)
 
 
 def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
-    """Each group, with the runs of one of its chunks: whole batches, and whole cells if several."""
+    """Yield each group with the number of runs in one of its chunks.
+
+    A chunk holds whole batches, and whole cells if it holds several.
+    """
     alike = defaultdict(list)
     for cell in plan.cells:
         alike[_form(cell.setting, by_identity=True), cell.dtype, cell.demands.form].append(cell)
@@ -146,7 +150,8 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
         fitting = cutting.device.batch_floats // floats
         most = min(tile, max(fitting, min(128, 8 * fitting)))
         most = max(1, min(most, wanted) if cutting.on_cpu or cutting.chunk_runs else most)
-        if not (cutting.on_cpu or cutting.chunk_runs):  # one batch could hold every GPU's work
+        # A batch is limited so that every GPU gets some of the work.
+        if not (cutting.on_cpu or cutting.chunk_runs):
             most = min(most, max(total // cutting.slots // work, _LEAST_BATCH))
         side_by_side = 1 if any(cell.has_rates_per_run for cell in cells) else most // plan.runs
         width, depth = _even(len(cells), max(1, side_by_side)), _even(plan.runs, most)
@@ -164,7 +169,10 @@ def _even(count: int, most: int) -> int:
 
 
 def _form(setting: Any, by_identity: bool) -> Hashable:
-    """All of a setting but its numbers. `by_identity` tells apart large arrays of one shape."""
+    """Return a key of a setting's structure and shapes, which ignores its numbers.
+
+    With `by_identity`, large arrays count as equal only if they are the same object.
+    """
 
     def form(leaf: Any) -> tuple[Any, ...]:
         if not (isinstance(leaf, float) or eqx.is_array(leaf)):

@@ -31,7 +31,7 @@ log = logging.getLogger("fuzzy_teach_jax.sweeps")
 
 
 def connected(workers: int | None, scheduler: Any) -> AbstractContextManager[Workers]:
-    """A new local cluster of `workers` processes, or else the one at `scheduler`.
+    """Return a context for a new local cluster of `workers` processes, or the one at `scheduler`.
 
     Call it before the sweep is planned. Planning starts JAX, which would take three quarters of a
     GPU's memory from the workers. The cluster itself starts only when the context is entered.
@@ -41,7 +41,7 @@ def connected(workers: int | None, scheduler: Any) -> AbstractContextManager[Wor
 
 
 def _warn_if_memory_is_held() -> None:
-    """JAX reads the setting when it starts, which in a script may be long before the sweep."""
+    """Warn if this process holds most of a GPU, as it does if JAX started before the sweep."""
     for device in hardware.usable_devices():
         stats = device.memory_stats() or {}
         if (held := stats.get("pool_bytes", 0)) > stats.get("bytes_limit", math.inf) / 2:
@@ -109,7 +109,7 @@ def _withdraw(client: distributed.Client, name: str) -> None:
 
 
 class _Carrier(distributed.WorkerPlugin):
-    """Holds the job. A worker unpacks it once, so that its functions compile once."""
+    """A Dask plugin that holds the job. A worker unpacks it once, so that it compiles once."""
 
     def __init__(self, content: bytes) -> None:
         self._content = content
@@ -138,10 +138,10 @@ def _run(name: str, chunk: Chunk) -> bytes:
 
 
 def device_of(worker_name: int | str) -> jax.Device:
-    """A local cluster numbers its workers, which then share out the devices.
+    """Choose a worker's device by its number, so that a local cluster shares out the devices.
 
-    dask-cuda numbers them too, but also rotates each one's `CUDA_VISIBLE_DEVICES`. So the GPUs are
-    counted in the order of their names, which is the same for every worker.
+    dask-cuda numbers its workers too, but also rotates each one's `CUDA_VISIBLE_DEVICES`. So the
+    GPUs are counted in the order of their names, which is the same for every worker.
     """
     found = hardware.usable_devices()
     if not isinstance(worker_name, int):

@@ -17,7 +17,8 @@ from .objects import as_toml
 from .ranges import spelt_out
 
 EXAMPLE = Path(__file__).with_name("example.toml")
-_MOST_LEVELS = 50  # of tables and lists within each other; a real config has about ten at most
+# This limits the nesting of tables and lists. A real config has about ten levels at most.
+_MOST_LEVELS = 50
 _TOO_DEEP = f"has tables or lists nested more than {_MOST_LEVELS} deep"
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -41,7 +42,7 @@ DEFAULTS: dict[str, Any] = {
 }
 DEFAULT_RUNS, DEFAULT_DIM = 1000, 64
 WIDTH_KEYS = ("hidden", "features", "outputs")
-"""Together they stand in for a model's `widths`."""
+"""The keys that together may be given in place of a model's `widths`."""
 
 _SEEDED = {"runs": 100, "seed": 0, "precision": "float32", "keep": "runs"}
 _CONVEX = _SEEDED | {"dim": 16, "geometry": {"radius": 1}}
@@ -62,7 +63,7 @@ _IMPLIED_KINDS = {
     "model": {"hidden": "mlp", "widths": "mlp", "apply": "function"},
     "examples": {"size": "batch"},
 }
-"""For a table with no `kind`, the keys that tell it."""
+"""For a table with no `kind`, the keys that imply one."""
 
 Table = dict[str, Any]
 Source = str | PathLike[str] | Mapping[str, Any]
@@ -70,7 +71,7 @@ Source = str | PathLike[str] | Mapping[str, Any]
 
 
 def read(source: Source) -> tuple[Table, Catalogue]:
-    """The config with its keys spelt canonically, and every part a table that has a `kind`."""
+    """Read a config, spell its keys canonically, and make every part a table with a `kind`."""
     if isinstance(source, Mapping):
         if _is_too_deep(source):
             raise ValueError(f"the config {_TOO_DEEP}, or contains itself")
@@ -100,7 +101,7 @@ def read(source: Source) -> tuple[Table, Catalogue]:
 
 
 def _has_model(written: Mapping[str, Any]) -> bool:
-    """Whether any student has one, as a key of its table or as a field of a Python object."""
+    """Say whether any student has a model, as a key of its table or as a field of an object."""
 
     def entry(table: Mapping[str, Any], name: str) -> Any:
         return next((value for key, value in table.items() if plain(str(key)) == name), None)
@@ -116,7 +117,7 @@ def _has_model(written: Mapping[str, Any]) -> bool:
 
 
 def _quantiles(written: Any) -> list[float]:
-    """The levels in rising order. One number stands for a list of one."""
+    """Check the quantiles' levels, and sort them. One number stands for a list of one."""
     shares = written if isinstance(written, list) else [written]
     if not shares or any(isinstance(share, list) for share in shares):
         raise ValueError("quantiles takes one list, such as [0.1, 0.5, 0.9], and cannot be an axis")
@@ -167,11 +168,12 @@ def _parsed(path: Path) -> Table:
 
 
 def _is_too_deep(table: Mapping[str, Any]) -> bool:
-    """Goes down one level at a time, since all else that reads a config uses recursion."""
+    """Say whether `table` is nested too deeply for the recursive code that reads a config."""
     level: list[Any] = [table]
     for _ in range(_MOST_LEVELS):
         entries = (entry for one in level for entry in _entries(one))
-        # By identity, or a list that holds itself twice would double every level.
+        # Repeats are dropped by identity, or a list that holds itself twice would double every
+        # level.
         level = list({id(entry): entry for entry in entries if _entries(entry)}.values())
     return bool(level)
 
@@ -185,7 +187,7 @@ def _entries(value: Any) -> Collection[Any]:
 
 
 def part(written: Any, role: str, catalogue: Catalogue) -> Table:
-    """One part by itself, in the same form."""
+    """Put one part into the canonical form that `read` gives to the parts of a config."""
     return _part(written, role, role, catalogue)
 
 
@@ -263,7 +265,7 @@ def _only_numbers(values: list[Any]) -> bool:
 
 
 def with_defaults(table: Table, catalogue: Catalogue, where: str = "") -> Table:
-    """A valid config with each part's defaults written out, for the record."""
+    """Return a valid config with each part's defaults written out, to be stored with results."""
 
     def fill(part: Any, role: str) -> Any:
         if isinstance(part, list):

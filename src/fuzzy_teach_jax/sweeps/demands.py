@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 
 class Demands(NamedTuple):
+    """The sizes and the cost of one run of a cell."""
     form: Hashable
     """What cells must have in common to share a batch, beside the form of their settings."""
     in_loop: int
-    """The floats that it works on."""
+    """The number of floats that the run works on."""
     floats: int
-    """The floats of its inputs and its answer."""
+    """The number of floats in its inputs and its result."""
     work: int
     """Its cost, roughly in student-steps."""
     is_slow: bool = False

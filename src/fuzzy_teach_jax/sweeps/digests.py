@@ -1,4 +1,4 @@
-"""What ties a sweep's folder to the user's Python objects: their numbers, and their traces."""
+"""Digests of the user's Python objects, by which a sweep's folder notices that they changed."""
 
 import hashlib
 import json
@@ -16,8 +16,11 @@ from .datasets import Fitted, Prepared
 from .points import Normal, Values
 
 METHOD = "traced-1:"
-"""Begins each digest made here. Raise its number when a change to the library alters the digests of
-unchanged code, so that stored ones count as unknown and not as different."""
+"""The prefix of each digest made here.
+
+Raise its number when a change to the library alters the digests of unchanged code, so that stored
+ones count as unknown and not as different.
+"""
 _HAS_CALLBACK = "+callback"
 
 Traces = dict[str, str]
@@ -30,7 +33,7 @@ def traces_of(identities: Mapping[str, Identity]) -> Traces:
 
 
 class Digests:
-    """Gathers what the cells of a sweep were made of, in whatever order they come."""
+    """Collects the digests of the user's objects in a sweep's cells, in any order."""
 
     def __init__(self) -> None:
         self._found: dict[str, set[str]] = defaultdict(set)

@@ -12,34 +12,49 @@ from ..core.programs import MOST_PROGRAMS
 from .chunks import Chunk, Group
 from .plan import COPIES, SweepPlan
 
-_PROCESS, _PROGRAM = 450e6, 100e6  # bytes: Python with its libraries, and one compiled loop
-_BIN, _OCCUPIED = 3, 700  # a bin's compressed bytes, and the bins of a band six decades wide
+# These are the bytes of Python with its libraries, and of one compiled loop.
+_PROCESS, _PROGRAM = 450e6, 100e6
+# These are a bin's compressed bytes, and the number of bins that six decades of distance occupy.
+_BIN, _OCCUPIED = 3, 700
 
 
 @dataclass(frozen=True)
 class Estimate(Summarised):
-    """The counts are exact, and the bytes and seconds are rough."""
+    """What a sweep will cost, as `dry_run` finds it. Print it for a summary.
+
+    The counts are exact, and the bytes and seconds are rough.
+
+    Attributes:
+        cells: the number of cells of the grid that will be run.
+        masked_cells: the number of cells that are left out because low > high.
+        runs: the number of runs in each cell.
+        student_steps: the total number of steps if no run stops early. It is None for the
+            experiments on online learning.
+        compilations: how often the loop is compiled on each device. For online learning it is an
+            upper bound.
+        chunks: the number of chunks, each of which is saved when it is finished.
+        memory: the bytes of memory that the sweep needs.
+        disk: the most bytes on disk, which is when both the chunks and the results are there.
+        compile_seconds: the time for tracing, compiling and surveying, or None with no trial.
+        run_seconds: the time for running all chunks on this machine, without saving them or writing
+            a report, or None with no trial.
+        programs_tried: how many of the compiled programs the trial ran.
+        is_shortened: whether the trial took fewer steps than the sweep will, and scaled its time
+            up.
+    """
 
     cells: int
     masked_cells: int
     runs: int
-    """In each cell."""
     student_steps: int | None
-    """If no run stops early. None for the experiments on online learning."""
     compilations: int
-    """Of the loop, on each device. For online learning it is the most that there can be."""
     chunks: int
     memory: int
     disk: int
-    """At its fullest, with the chunks beside the results."""
     compile_seconds: float | None = field(default=None, compare=False)
-    """For tracing, compiling and surveying. Both times are None if there was no trial."""
     run_seconds: float | None = field(default=None, compare=False)
-    """For running all chunks on this machine, without saving them or writing a report."""
     programs_tried: int = field(default=0, compare=False)
-    """How many of the compiled programs the trial ran."""
     is_shortened: bool = field(default=False, compare=False)
-    """Whether the trial had fewer steps than the sweep, and scaled its time up to all of them."""
 
     @classmethod
     def of(
@@ -85,7 +100,7 @@ class Estimate(Summarised):
 
 
 def _working_bytes(group: Group) -> int:
-    """One batch with its temporaries, and the tables that its runs share."""
+    """Estimate the bytes of one batch with its temporaries, and of the tables that it shares."""
     cell = group.cells[0]
     per_run = 12 * cell.demands.floats + 4 * cell.sizes.in_step
     shared = sum(map(np.size, jax.tree.leaves(cell.setting)))

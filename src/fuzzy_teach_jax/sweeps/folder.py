@@ -1,4 +1,4 @@
-"""A sweep's folder: one writer at a time, and every file written whole or not at all."""
+"""A sweep's folder, which has one writer at a time and in which every write is atomic."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ _WAYS_OUT = "choose another folder, or replace it with --overwrite (in Python, o
 
 
 def report_files(experiment: str) -> list[str]:
-    """What a report writes beside the results. The first is the main figure."""
+    """List the files that a report writes beside the results. The first is the main figure."""
     figures = ["convergence", "steps"] if experiment == "teaching" else [experiment]
     pdfs = [f"{name}.pdf" for name in (*figures, "heat_map")]
     return [f"{figures[0]}.png", *pdfs, "summary.csv", "summary.tex", PAGE]
@@ -44,7 +44,7 @@ def writable(folder: Path) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system lifts the lock when its process ends, however it ends."""
+    """Lock the folder against other sweeps. The system releases the lock if the process dies."""
     # Without `flock` the lock would be the file's existence, which outlasts a killed process.
     lock = filelock.FileLock(writable(folder) / ".lock", fallback_to_soft=False)
     try:
@@ -87,7 +87,10 @@ class Folder:
     overwrite: bool
 
     def finished(self) -> xr.Dataset | None:
-        """This sweep's results if they are here, and None if nothing is in their way."""
+        """Load this sweep's results if they are here. Return None if it still has to be run.
+
+        Unless `overwrite` is set, a folder that holds another sweep's results or report is refused.
+        """
         if self.overwrite:
             return None
         if not (self.path / results.RESULTS).exists():
@@ -104,7 +107,7 @@ class Folder:
         return dataset
 
     def cutting(self) -> Cutting | None:
-        """How this sweep was cut, if it was begun here."""
+        """Return how this sweep was cut into chunks if it was begun here, and otherwise None."""
         if not self._manifest.exists():
             return None
         try:
@@ -159,7 +162,7 @@ class Folder:
         self._clear()
 
     def _seal(self, chunk: Chunk, content: bytes) -> bytes:
-        """A checksum that fits only this content, as this chunk of this sweep."""
+        """Return a checksum of the content, the chunk's name and the sweep's manifest."""
         place = _CHUNK_FORMAT + self._manifest_digest + chunk.name.encode()
         return hashlib.sha256(place + content).digest()
 
@@ -177,7 +180,7 @@ class Folder:
 
     @property
     def _layout(self) -> dict[str, Any]:
-        """What else decides which runs a chunk holds. The keys' order sets that of the axes."""
+        """What decides, beside the config's values, which runs a chunk holds."""
         is_teaching = self.plan.experiment == "teaching"
         surveys = len({cell.surveyed for cell in self.plan.cells}) if is_teaching else 0
         return {

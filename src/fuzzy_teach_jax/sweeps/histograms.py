@@ -1,4 +1,4 @@
-"""A histogram as a device hands it to the host."""
+"""Histograms in the form in which a device passes them to the host."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,13 +39,17 @@ class Histogram:
         return 0 if self.is_table else self.entries.size
 
     def joined(self, other: "Histogram") -> "Histogram":
-        """That of the values of both, on the host."""
+        """Return the histogram of the values of both, computed on the host."""
         if self.is_table:
             return Histogram(self.entries + other.entries, self.size, True)
         return Histogram(np.concatenate([self.entries, other.entries], -1), self.size, False)
 
     def counts(self) -> Counts:
-        """Curves are flat once all runs have stopped, so equal last rows are counted only once."""
+        """Return the occupied bins with their counts.
+
+        Curves are flat once all runs have stopped, so equal rows at the end are counted once and
+        the answer is copied.
+        """
         rows = np.atleast_2d(self.entries)
         changes = np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))
         last = changes[-1] + 1 if len(changes) else 0

@@ -37,10 +37,11 @@ class Job:
     """Traces of the user's code, which serve all the chunks that this process runs."""
 
     def run(self, chunk: Chunk, stop: Stop | None = None) -> bytes:
-        """A compressed NumPy archive with a row for each of the chunk's cells. `stop` abandons it.
+        """Run a chunk, and return a compressed NumPy archive with a row for each of its cells.
 
-        It holds the variables of each run under `run/`. If the chunk has all the runs of its
-        cells, their statistics are under `cell/`; otherwise its tally is under `tally/`.
+        The archive holds the variables of each run under `run/`. If the chunk has all the runs of
+        its cells, their statistics are under `cell/`; otherwise its tally is under `tally/`.
+        Setting `stop` abandons the chunk.
         """
         with reusing_traces(self._traces):
             return self._archive(chunk, stop or Stop())
@@ -58,14 +59,16 @@ class Job:
         return zlib.compress(content.getbuffer(), level=1)
 
     def gather(self, chunks: list[Chunk], read: Callable[[Chunk], bytes]) -> xr.Dataset:
-        """The results. Tallies add up in the chunks' order, whichever was finished first."""
+        """Put the chunks together. Tallies are added in the chunks' order, not as they finished."""
         dataset, origins, tally = results.empty(self.plan), set(), Tally()
         arrays = {name: variable.values for name, variable in dataset.data_vars.items()}
 
         def store(cell: Any, found: dict[str, Any], first_run: int = 0) -> None:
             for name, value in found.items():
                 dims = dataset.variables[name].dims[len(cell.index) :]
-                if 0 < np.ndim(value) < len(dims):  # single rows, beside cells with mini-batches
+                # A cell that shows single rows needs an axis of length 1 if other cells show
+                # mini-batches.
+                if 0 < np.ndim(value) < len(dims):
                     value = value[..., None]
                 # A cell with fewer steps than the longest fills only the start of its curves.
                 spans = [
@@ -95,7 +98,7 @@ class Job:
         return dataset.assign_attrs(results.origins(map(json.loads, origins)))
 
     def _cells(self, group: Group, chunk: Chunk, stop: Stop) -> Iterator[Piece]:
-        """Each cell's place in its group, its runs and its tally."""
+        """Run a chunk, and yield each cell's place in its group, its runs and its tally."""
         first, keeps_runs = group.cells[chunk.cells[0]], self.plan.keeps_runs
         with jax.enable_x64(first.dtype == np.float64):
             if isinstance(first, Trial):
@@ -106,7 +109,7 @@ class Job:
                 yield from batches.teach(group, chunk, kept, keeps_runs, identity, stop)
 
     def _identity(self, cell: Any) -> Identity:
-        """The identity of the cell's code in this process, which must be what was planned."""
+        """Identify the cell's code in this process, and refuse it if it is not what was planned."""
         found = cell.identify()
         changed = [role for role, it in traces_of(found).items() if it != cell.traces.get(role)]
         if changed and self.plan.traced_by == jax.__version__:

@@ -1,4 +1,4 @@
-"""A config written as a dict: its Python objects get names, so that it reads like a TOML one."""
+"""Reading a config that is a dict, by giving names to the Python objects in it."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -14,7 +14,7 @@ from .ranges import MOST_CELLS
 
 
 def as_toml(value: Any, catalogue: Catalogue, key: str = "", where: str = "") -> Any:
-    """`value`, which stands at `key` of the table `where`, as tables, lists, numbers and text."""
+    """Convert `value`, found at `key` of the table `where`, to tables, lists, numbers and text."""
     role = where if key == "kind" else key
     if where == "model" and key in OBJECT_KEYS and not isinstance(value, str):
         if key == "apply" and isinstance(value, list | tuple):  # for `like`, a list is a pytree
@@ -64,7 +64,7 @@ def _is_table(value: Any) -> bool:
 
 
 def _is_pair(value: Any) -> bool:
-    """Whether it is one (x, y), and not an axis of two data sets."""
+    """Say whether `value` is one data set (x, y), and not an axis of two data sets."""
     if not (isinstance(value, list | tuple) and len(value) == 2):
         return False
     x, y = value

@@ -30,6 +30,7 @@ COPIES = 3
 
 @dataclass(frozen=True)
 class SweepPlan:
+    """A checked config, with the parts of each cell of its grid built and ready to run."""
     axes: list[Axis]
     cells: list[Any]
     """The valid `Cell`s or `Trial`s; those with low > high are left out."""
@@ -69,7 +70,7 @@ class SweepPlan:
 
 @reusing_traces()
 def make_plan(source: config.Source) -> SweepPlan:
-    """The sweep that a config describes, or a `ValueError` that names the fault."""
+    """Plan the sweep that a config describes, or raise a `ValueError` that names the fault."""
     table, catalogue = config.read(source)
     for key in ("runs", "keep"):
         if isinstance(table.get(key), list):
@@ -87,7 +88,9 @@ def make_plan(source: config.Source) -> SweepPlan:
         except checks.EmptyIntervalError as error:
             masked = masked or error
             continue
-        if len(valid) == 1:  # a lower bound, so that a vast grid is refused before it is built
+        # The first cell gives a lower bound on the memory, so a vast grid is refused before it is
+        # built.
+        if len(valid) == 1:
             _require_memory(valid, table, count)
     if not valid:
         raise ValueError(f"no cell is valid: {masked}" if axes else str(masked))

@@ -1,4 +1,4 @@
-"""Where students start and where they should end: a law, or given values."""
+"""The starts and targets of a sweep, which are drawn from a distribution or given."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from ..models import Model
 from ..runtime.compiling import compiler_options
 
 Shape = tuple[int, ...]
-"""That of one run's points: (d,), or (students, d)."""
+"""The shape of one run's points: (d,), or (students, d)."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Normal:
 
     @property
     def largest(self) -> float:
-        """No entry is larger than this."""
+        """A practical bound on the size of an entry: six standard deviations from the mean."""
         return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
 
     def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "1 d"]:
@@ -55,13 +55,13 @@ class Normal:
     def rows(
         self, seed: int, stream: Stream, runs: range, shape: Shape, dtype: np.dtype
     ) -> Float[Array, "runs *students d"]:
-        """Drawn on the device."""
+        """Draw the points of these runs on the device."""
         law = np.array([0 if self.on_simplex else self.mean, self._scale(stream, shape[-1])], dtype)
         indices = np.arange(runs.start, runs.stop, dtype=np.uint32)
         arguments = key_words(seed), indices, law, np.uint32(stream), shape
         options = compiler_options(len(runs), math.prod(shape), steps=1)
         drawn = call_compiled(_draw, *arguments, identity=Identity(), options=options)
-        # A program of its own, or XLA would round it one way or another with the batch's size.
+        # The softmax is compiled apart, or its rounding would depend on the batch's size.
         return _softmax(drawn) if self.on_simplex else drawn
 
 
@@ -72,7 +72,7 @@ class OnSimplex(Normal):
 
 
 def key_words(seed: int) -> UInt32[np.ndarray, "2"]:
-    """Both words of the seed, where `jax.random.key` would drop the upper one in float32."""
+    """Split a seed into two 32-bit words. Without float64, `jax.random.key` drops the upper one."""
     return np.array(divmod(seed, 2**32), np.uint32)
 
 
@@ -115,7 +115,7 @@ def _init(model: Model, key: PRNGKeyArray) -> Float[Array, "d"]:
 def _each(
     draw: Callable[[Array, Array], Array], runs: UInt32[Array, "runs"], shape: Shape
 ) -> Float[Array, "runs *students d"]:
-    """`draw(run, seat)` for each run, and for each student of a classroom."""
+    """Call `draw(run, seat)` for each run, and for each student of a classroom."""
     if len(shape) == 1:
         return jax.vmap(draw, (0, None))(runs, jnp.uint32(0))
     seats = jnp.arange(shape[0], dtype=jnp.uint32)
@@ -162,7 +162,7 @@ class Init:
 
 @dataclass(frozen=True, eq=False)
 class FromModel:
-    """`Init`, once the model is known. Each run and seat has its own key."""
+    """Points drawn by a model's `init`, with a separate key for each run and each student."""
 
     model: Model
     scale: float
@@ -201,7 +201,7 @@ class NearTarget:
 
 @dataclass(frozen=True)
 class Shifted:
-    """`NearTarget`, once the target is known."""
+    """Points drawn around each run's target, which is what `NearTarget` becomes in a cell."""
 
     offset: Normal
     target: "Points"

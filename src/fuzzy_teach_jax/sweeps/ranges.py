@@ -17,7 +17,7 @@ _WHOLE = (
 
 
 def spelt_out(value: Any, where: str = "") -> Any:
-    """`value` with a list in place of each range in it."""
+    """Return `value` with each range in it replaced by the list of its values."""
     if isinstance(value, list):
         return [
             one
@@ -50,6 +50,6 @@ def _spaced(written: dict[str, Any], where: str) -> list[Any]:
     values = _SPACINGS[spacing](*ends, count)
     if plain(where.rpartition(".")[2]) in _WHOLE:
         return list(dict.fromkeys(map(round, values.tolist())))
-    # To twelve digits, so that 0.30000000000000004 can be selected as 0.3.
+    # Values are rounded to twelve digits, so that 0.30000000000000004 can be selected as 0.3.
     values[is_linear & (np.abs(values) < 1e-14 * np.abs(values).max())] = 0
     return [float(f"{value:.12g}") for value in values]

@@ -1,4 +1,4 @@
-"""The file `results.nc`, and what says which sweep it belongs to."""
+"""The file `results.nc`, and the attributes that say which sweep it belongs to."""
 
 import difflib
 import io
@@ -62,7 +62,7 @@ def _array(values: Any) -> np.ndarray:
 
 
 def identity(plan: SweepPlan) -> dict[str, Any]:
-    """The attributes that follow from the plan."""
+    """Return the attributes that identify the sweep: its config, digests and sources."""
     described = {"config": plan.config, "files": plan.digests, "sources": plan.sources}
     return {
         "format_version": FORMAT_VERSION,
@@ -73,7 +73,7 @@ def identity(plan: SweepPlan) -> dict[str, Any]:
 
 
 def origin() -> dict[str, str]:
-    """What computes in this thread."""
+    """Return the versions of the software and the kind of device that this thread computes with."""
     return {
         "fuzzy-teach-jax": __version__,
         "jax": jax.__version__,
@@ -91,7 +91,7 @@ def origins(of_chunks: Iterable[dict[str, str]]) -> dict[str, str]:
 
 
 def encoded(dataset: xr.Dataset) -> memoryview:
-    """The file's content. It is made in memory, since HDF5 does not survive a full disk."""
+    """Encode the results file in memory, since HDF5 does not survive a full disk."""
     packed = {
         name: {"zlib": True, "complevel": 1}
         for name, variable in dataset.data_vars.items()
@@ -102,7 +102,17 @@ def encoded(dataset: xr.Dataset) -> memoryview:
 
 
 def load(path: str | PathLike[str]) -> xr.Dataset:
-    """The results in a sweep's folder, or in a results file. This runs no code of the sweep's."""
+    """Load the results of a sweep. None of the code that its config names is run.
+
+    Args:
+        path: the sweep's folder, or the file `results.nc` itself.
+
+    Returns:
+        The dataset that `sweep` returned, with a dimension for each axis of the grid.
+
+    Raises:
+        ValueError: if the sweep is not finished, or the file is damaged or has an unknown format.
+    """
     file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
     if not file.exists():
         raise ValueError(f"there is no {file}; if a sweep was interrupted, run it again to finish")
@@ -121,7 +131,7 @@ def load(path: str | PathLike[str]) -> xr.Dataset:
 
 
 def differences(stored: Mapping[Any, Any], plan: SweepPlan) -> list[str]:
-    """How `plan` differs from the sweep whose attributes are `stored`."""
+    """List the ways in which `plan` differs from the sweep whose attributes are `stored`."""
     old, new = (
         {name: json.loads(attributes[name]) for name in ("config", "files", "sources")}
         for attributes in (stored, identity(plan))
@@ -163,7 +173,7 @@ def _changed_keys(old: Any, new: Any, where: str) -> Iterator[str]:
 
 
 def _edit(old: str | None, new: str | None) -> str:
-    """The first lines that differ, if both texts are known."""
+    """Describe the first lines that differ between two texts, if both are known."""
     if old is None or new is None:
         return ""
     before, after = old.splitlines(), new.splitlines()

@@ -40,19 +40,25 @@ def sweep(
     chunk_runs: int | None = None,
     progress: Progress | None = None,
 ) -> xr.Dataset:
-    """Run every cell of a grid, on all local devices or on a Dask cluster.
+    """Run every cell of a grid of experiments, on all local devices or on a Dask cluster.
+
+    Each list that stands in the config where one value is expected is an axis of the grid.
 
     Args:
-        config: a TOML file, or a dict with the same keys. A dict may also hold functions, classes
-            and parts, and arrays in place of lists. **A Python file that it names is run.**
-        out: a folder for `results.nc`. The same call continues a sweep that was interrupted
-            there, and loads one that was finished. None keeps nothing on disk.
-        overwrite: replace another sweep in `out`, where otherwise it is a `ValueError`.
-        workers: start a local Dask cluster with this many processes.
+        config: the path of a TOML file, or a dict with the same keys. A dict may also hold
+            functions, classes and parts, and arrays in place of lists. **A Python file that the
+            config names is run.**
+        out: a folder for `results.nc`. The same call continues a sweep that was interrupted there,
+            and loads one that was finished. None keeps nothing on disk.
+        overwrite: whether to replace another sweep in `out`, which is otherwise refused.
+        workers: the number of processes of a local Dask cluster to start.
         scheduler: the address of a Dask scheduler to join, or a Dask cluster object.
-        chunk_runs: about how many runs are saved together. A resumed sweep keeps its own.
-        progress: called with the runs that are saved and the runs in all, at the start and after
-            each chunk. It is not called if the sweep was already finished.
+        chunk_runs: about how many runs are saved together. A resumed sweep keeps its own number.
+        progress: a function of the number of runs that are saved and the number in all. It is
+            called at the start and after each chunk, unless the sweep was already finished.
+
+    Returns:
+        An `xarray.Dataset` of the results, with a dimension for each axis of the grid.
 
     Raises:
         ValueError: for bad input, before any run.
@@ -76,7 +82,8 @@ def sweep(
         with crew as team:
             cutting = begun or Cutting(team.on_cpu, chunk_runs, max(team.slots(), 1))
             groups, chunks = cut(plan, cutting)
-            # With no usable chunk, the folder is described anew, in case another version began it.
+            # With no usable chunk the manifest is written again, in case another version began the
+            # sweep.
             if not (begun and any(map(folder.holds, chunks))):
                 if begun and folder.has_work:
                     log.warning(_RUN_AGAIN, path)
@@ -97,8 +104,13 @@ def dry_run(config: Source, *, chunk_runs: int | None = None, trial: bool = True
     """Check `config`, and estimate what `sweep` would take on this machine. Nothing is saved.
 
     Args:
-        trial: estimate the time too, by compiling and running a few batches. An error that the
-            user's own parts cause in those is raised. False runs nothing.
+        config: the path of a TOML file, or a dict, as for `sweep`.
+        chunk_runs: about how many runs would be saved together, as for `sweep`.
+        trial: whether to estimate the time too, by compiling and running a few batches. An error
+            that the user's own parts cause in those is raised.
+
+    Returns:
+        An `Estimate` of the counts, the memory, the disk space and the time.
     """
     plan, slots = make_plan(config), len(local.local_slots())
     groups, chunks = cut(plan, Cutting(devices.on_cpu(), _chunk_runs(chunk_runs), slots))
@@ -113,7 +125,7 @@ def _chunk_runs(asked: int | None) -> int | None:
 
 
 def _crew(workers: int | None, scheduler: Any) -> AbstractContextManager[local.Workers]:
-    """Nothing starts until the context is entered."""
+    """Check the choice of workers, and return a context that starts them when it is entered."""
     if workers is None and scheduler is None:
         return local.local()
     if workers is not None and scheduler is not None:

@@ -23,7 +23,7 @@ _UNSET = {"f": np.nan, "i": -1, "b": False, "O": ""}
 class Variable(NamedTuple):
     meaning: str
     dims: tuple[str, ...] = ()
-    """Those that follow the axes."""
+    """Its dimensions after those of the grid."""
     dtype: Any = float
     unset: Any = None
 
@@ -81,7 +81,7 @@ def _of_experiment(experiment: Experiment, keeps_runs: bool) -> dict[str, Variab
 
 
 def _largest_batch(cells: Sequence[Cell]) -> int:
-    """0 if no cell shows mini-batches."""
+    """Return the size of the largest mini-batch, or 0 if no cell shows any."""
     return max((size for cell in cells for size in cell.teacher.batch_shape), default=0)
 
 

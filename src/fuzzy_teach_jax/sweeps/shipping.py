@@ -14,7 +14,7 @@ from .user_code import own_modules
 
 
 def packed(job: Job) -> bytes:
-    """A pickle that holds the data, and the code that it needs from the user's own modules."""
+    """Pickle a job with its data, and with the code that it needs from the user's own modules."""
     already = cloudpickle.list_registry_pickle_by_value()
     # A module may also be listed under another name, as `__main__` is.
     names = own_modules().keys() - already

@@ -1,4 +1,4 @@
-"""The statistics of a teaching cell: what the tally of its runs comes to."""
+"""The statistics of a teaching cell, computed from the tally of its runs."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -19,7 +19,7 @@ Kept = Int[np.ndarray, "kept"]
 
 
 def kept_steps(lengths: Collection[int]) -> Kept:
-    """Every step up to 512, then steps about 1% apart, and the last of each length."""
+    """List the steps whose statistics are kept: all to 512, then about 1% apart, and each end."""
     if (steps := max(lengths)) <= 512:
         return np.arange(steps + 1)
     later = np.geomspace(512, steps, 2 + int(np.log(steps / 512) / 0.01)).round().astype(int)
@@ -66,7 +66,7 @@ def _quantiles(
     value_of: Callable[..., np.ndarray],
     rows: int | None = None,
 ) -> dict[str, Any]:
-    """For each share, the least value that at least that share of the runs do not exceed.
+    """Find for each share the least value that at least that share of the runs do not exceed.
 
     `value_of(bin, side)` is a bin's lower edge, middle or upper edge for the sides −½, 0 and ½.
     """
@@ -83,7 +83,10 @@ def _quantiles(
 
 
 def _rate(progress: Moments) -> dict[str, Any]:
-    """The geometric mean factor per step. Its logarithm is a ratio of means: the delta method."""
+    """Return the geometric mean factor per step, with its confidence interval.
+
+    Its logarithm is a ratio of two means, so the interval comes from the delta method.
+    """
     (shrink, elapsed, _), (of_shrink, of_elapsed, of_sum) = progress.mean, progress.squares
     elapsed = elapsed or np.nan
     slope = shrink / elapsed

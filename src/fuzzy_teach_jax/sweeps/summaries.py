@@ -16,7 +16,7 @@ _WORST_FIRST = (Status.DIVERGED, Status.STALLED, Status.RUNNING, Status.AT_PRECI
 
 
 def by_run(ends: dict[str, Any], curves: dict[str, Any]) -> tuple[dict[str, Array], Curves]:
-    """The variables of each run and its curves, from the engine's, which may be each student's."""
+    """Return the variables and curves of each run, combining the students of a classroom."""
     others, distance = {n: c for n, c in curves.items() if n != "distance"}, curves["distance"]
     if ends["status"].ndim == 2:
         has = [(ends["status"] == code(status)).any(axis=1) for status in _WORST_FIRST]

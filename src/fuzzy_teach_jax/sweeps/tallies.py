@@ -52,7 +52,7 @@ class Moments(NamedTuple):
         return cls(len(values), mean, np.einsum("rc,rc->c", centred, centred))
 
     def merged(self, other: "Moments") -> "Moments":
-        """Chan's update, which loses no digits to a large mean."""
+        """Combine two sets of moments by Chan's update, which loses no digits to a large mean."""
         if not (self.runs and other.runs):
             return self if self.runs else other
         share = other.runs / (self.runs + other.runs)
@@ -87,7 +87,7 @@ Tally = dict[str, Counts | Moments | Extremes]
 
 
 def merged(first: Tally, second: Tally) -> Tally:
-    """The totals of both. An empty tally adds nothing."""
+    """Add two tallies. An empty one adds nothing."""
     both = first.keys() & second.keys()
     return first | second | {name: first[name].merged(second[name]) for name in both}  # type: ignore[arg-type]
 

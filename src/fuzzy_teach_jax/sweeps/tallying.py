@@ -33,7 +33,9 @@ Mask = Bool[Array, "runs"]
 LANES = 8
 """Sums are quickest if the runs of a batch are a multiple of this."""
 
-_MOST_WAITING = 2**22  # of runs and of listed bins, which bounds the counts and the memory
+# The most runs or listed bins that are held before they are added to the tally. This bounds the
+# 32-bit counts and the memory.
+_MOST_WAITING = 2**22
 
 
 class Tallier:
@@ -47,7 +49,7 @@ class Tallier:
         self._dtypes: dict[str, np.dtype] = {}
 
     def add(self, fields: Fields, target: Float[Array, "runs d"], rows: range, seen: int) -> None:
-        """Count these `rows` of a batch, but for the first `seen`, which an earlier batch had."""
+        """Count these `rows` of a batch, except the first `seen`, which an earlier batch had."""
         ends = {name: fields[name] for name in PER_RUN}
         curves = fields.get("measures", {}) | {"distance": fields["distance"]}
         arguments = ends, curves, target, self._kept, np.int32(rows.start), np.int32(seen)
@@ -98,7 +100,7 @@ def _tallied(
     seen: Int[Array, ""],
     count: int,
 ) -> tuple[dict[str, Array], dict[str, Histogram], dict[str, Moments]]:
-    """For `count` runs from the `first`: their variables, their histograms and their moments."""
+    """Return the variables, histograms and moments of `count` runs, starting at `first`."""
     steps, is_new = len(curves["distance"]) - 1, jnp.arange(count) >= seen
 
     def of_cell(values: Array, axis: int = 0) -> Array:
@@ -134,7 +136,7 @@ def _of_distances(
     least: Float[Array, "runs"],
     is_new: Mask,
 ) -> tuple[Histogram, list[Moments]]:
-    """For each step: the histogram of ‖δₜ‖/‖δ₀‖, and the moments of log ‖δₜ‖ and log of that ratio.
+    """Return each step's histogram of ‖δₜ‖/‖δ₀‖, and the moments of log ‖δₜ‖ and of the log ratio.
 
     A run that starts on its target has no ratio, and is left out.
     """
@@ -156,7 +158,7 @@ def _of_distances(
 def _each(
     work: Callable[[Array], Any], table: Float[Array, "rows runs"], has_moved: Bool[Array, "rows"]
 ) -> Any:
-    """`work` for each row. A row that `has_moved` does not mark equals the one before it.
+    """Apply `work` to each row. A row that `has_moved` does not mark equals the one before it.
 
     A CPU takes long rows one at a time, so that they stay in its cache, and skips repeated ones.
     """
@@ -174,7 +176,7 @@ def _each(
 def _least_distance(
     final: Float[Array, "runs"], target: Float[Array, "runs d"]
 ) -> Float[Array, "runs"]:
-    """What stands for 0 in a logarithm: a run on its target is one rounding error short of it."""
+    """Return the distance to use in place of 0 in a logarithm: one rounding error of the target."""
     info = np.finfo(target.dtype)
 
     def one_rounding() -> Array:
@@ -186,26 +188,27 @@ def _least_distance(
 def _progress(
     runs: dict[str, Array], steps: int, least: Float[Array, "runs"]
 ) -> Float[Array, "3 runs"]:
-    """Each run's log(‖δ_T‖/‖δ₀‖), its steps, and their sum, which gives their covariance."""
+    """Return each run's log(‖δ_T‖/‖δ₀‖), its steps, and their sum, which gives their covariance."""
     final, first = (
         jnp.log(jnp.where(runs[name] > 0, runs[name], least).astype(float))
         for name in ("final_distance", "initial_distance")
     )
-    # A stalled run stands still for the rest of its steps, or its few good ones would flatter it.
+    # A stalled run counts as standing still for its remaining steps. Otherwise its few good steps
+    # would give it too good a rate.
     elapsed = jnp.where(runs["status"] == code(Status.STALLED), steps, runs["steps_taken"])
     shrink = computed_once(final - first)
     return jnp.stack([shrink, elapsed.astype(float), shrink + elapsed])
 
 
 def _moments_over(counts: Mask) -> Callable[..., list[Moments]]:
-    """`_moments` for these runs. XLA would count and search the mask again at every step."""
+    """Bind `_moments` to a mask of runs, so that XLA does not count them again at every step."""
     return partial(_moments, counts, counts.sum(), jnp.argmax(counts))
 
 
 def _moments(
     counts: Mask, runs: Int[Array, ""], one: Int[Array, ""], *samples: Float[Array, "runs"]
 ) -> list[Moments]:
-    """Those of each sample, over the `runs` that count, in one pass.
+    """Return the moments of each sample over the runs that `counts` marks, in one pass.
 
     The values are summed as differences from that of run `one`, so a large mean costs no digits.
     """
@@ -222,7 +225,7 @@ def _moments(
 
 
 def _sums(terms: list[Float[Array, "runs"]]) -> list[Float[Array, ""]]:
-    """A CPU adds up several columns at once, but a single one entry by entry."""
+    """Sum each vector in several columns, which a CPU adds at once and not entry by entry."""
     folded = [term.reshape(math.gcd(len(term), LANES), -1) for term in terms]
     columns = jax.lax.reduce(folded, [jnp.zeros(())] * len(terms), add_each, (0,))
     return [column.sum() for column in columns]

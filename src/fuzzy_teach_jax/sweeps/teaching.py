@@ -69,7 +69,7 @@ class Cell:
     measures: dict[str, Any]
     keeps_rows: bool
     data: str
-    """What the [data] table came to, in words."""
+    """A description of the data set, or an empty string if there is none."""
 
     @cached_property
     def has_rates_per_run(self) -> bool:
@@ -77,7 +77,7 @@ class Cell:
 
     @cached_property
     def setting(self) -> Setting:
-        """That of its runs, but for their indices, starts and targets."""
+        """The setting of its runs, without their indices, starts and targets."""
         rates, later = self.rates, dict.fromkeys(("run", "w0", "target"), cast(Any, None))
         if not self.students and rates.batch_shape(self.steps) == (1,):
             rates, _ = split_or_share(rates, 1)
@@ -111,7 +111,7 @@ class Cell:
 
     @property
     def derived(self) -> str:
-        """What the library has read off the user's parts without a trace, such as an interval."""
+        """The values that the library reads off the user's parts with no trace, such as L and U."""
         leaves = jax.tree.leaves((self.teacher, self.student, self.rates))
         numbers = [f"{leaf:.12g}" for leaf in leaves if isinstance(leaf, float)]
         return repr((numbers, self.teacher.labels_for(self.student)))
@@ -128,7 +128,10 @@ class Cell:
             return found
 
     def facts(self, in_batches: bool = False) -> dict[str, Any]:
-        """The variables of its results that need no run. `in_batches`: whether any cell has one."""
+        """Return the variables of the results that need no run.
+
+        `in_batches` says whether any cell of the sweep shows mini-batches.
+        """
         has_rows = self.teacher.shows_rows or hasattr(getattr(self.teacher, "examples", None), "x")
         can_reach_rho = self.student.is_plain and not self.students and not has_rows
         at_target = dict.fromkeys(self.measures, np.nan)
@@ -219,14 +222,15 @@ def _make_student(settings: Table, builder: Builder, dtype: np.dtype) -> Student
             )
         return student
 
-    rows = builder.rows if "model" in settings["student"] else None  # which may give it its sizes
+    # A model may take its sizes from the data.
+    rows = builder.rows if "model" in settings["student"] else None
     return builder.catalogue.remembered((repr(settings["student"]), rows, dtype), probed_student)
 
 
 def _make_parts(
     settings: Table, builder: Builder, student: Student, dtype: np.dtype
 ) -> tuple[Any, Rates]:
-    """The teacher and the rates."""
+    """Build the teacher and the rates. By default the rates follow the teacher's belief."""
 
     def build(role: str, **fallbacks: Any) -> Any:
         return builder.build(role, role, settings[role], **fallbacks)
@@ -271,14 +275,14 @@ def _try_a_choice(teacher: Any, student: Student, shape: tuple[int, ...], dtype:
 def _make_points(
     role: str, points: Any, settings: Table, builder: Builder, student: Student, dtype: np.dtype
 ) -> Points:
-    """What `[role]` stands for, given the student and the data."""
+    """Turn the `[start]` or `[target]` table into points, given the student and the data."""
     if isinstance(law := points, Init):  # one object, so that cells in a batch draw it once
         points = builder.catalogue.remembered((law, id(student)), lambda: law.of(student.model))
     if isinstance(fitted := points, Fitted):
         with blame(role):
             if (rows := builder.rows) is None:
                 raise ValueError("a fitted target needs a [data] table")
-            # One fit for all the cells with this student and these rows.
+            # All the cells with this student and these rows share one fit.
             key = repr((settings["student"], fitted)), rows
             points = builder.catalogue.remembered(key, lambda: Values(fitted.vector(student, rows)))
     if not isinstance(points, Points):
@@ -307,7 +311,7 @@ def _agree_on_sizes(
     for role, points in (("start", start), ("target", target)):
         if isinstance(points, Values):
             rows[role], dims[role] = points.values.shape
-    if builder.students:  # their rows are then those of the students, in every run
+    if builder.students:  # In a classroom these have a row for each student, which all runs share.
         for role in ("start", "rates"):
             if (count := rows.pop(role, 1)) not in (1, builder.students):
                 raise ValueError(f"[{role}] has {count} rows for {builder.students} students")
@@ -322,7 +326,7 @@ def _agree_on_sizes(
 
 
 def _require_held(student: Student, points: Points, dim: int, dtype: np.dtype) -> None:
-    """Of a law only one draw is tried here. The engine checks the rest as it meets them."""
+    """Check that the student can hold these weights, by one draw. The rest are checked later."""
     drawn = points.rows(0, Stream.STARTS, range(1), (dim,), dtype)
     try:
         student.require_weights("a point", points.values if isinstance(points, Values) else drawn)

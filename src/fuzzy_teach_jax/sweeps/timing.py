@@ -24,10 +24,12 @@ from .plan import SweepPlan, cell_of
 
 _MOST_PROGRAMS, _CHUNKS_OF_EACH = 6, 4
 _BUDGET = 15.0  # seconds, after which no further program is begun
-_WANTED, _PATIENCE = 0.3, 2.0  # seconds of running for one chunk: enough to time, and too many
-_SHORTER, _FEWEST_STEPS = 16, 2  # a trial that takes too long has its steps divided by the first
+# Running one chunk for the first of these seconds is enough to time it, and the second is too long.
+_WANTED, _PATIENCE = 0.3, 2.0
+_SHORTER, _FEWEST_STEPS = 16, 2  # A trial that takes too long has its steps divided by `_SHORTER`.
 
-# A loop on a GPU cannot be stopped, and nor can an online experiment, so these bound a batch ahead.
+# Neither a loop on a GPU nor an online experiment can be stopped, so their size is limited in
+# advance.
 _MOST_STEPS, _MOST_FLOAT_STEPS = 2**17, 2**33
 _ONLINE = {"regret": ("rounds", 2**23), "erm": ("sample_size", 2**23), "fit": ("passes", 8)}
 """The key that sets the length of a run, and the most that runs × length × dim may come to."""
@@ -49,7 +51,7 @@ class _Sample(NamedTuple):
     surveying: float
     surveys: set[Hashable]
     seconds_per_work: float
-    """With as many threads at work as the sweep would use."""
+    """The seconds for each unit of work, with as many threads as the sweep would use."""
     is_shortened: bool
 
 
@@ -60,7 +62,7 @@ class _TooSlowError(Exception):
 def timing(
     source: config.Source, plan: SweepPlan, groups: list[Group], chunks: list[Chunk]
 ) -> Timing:
-    """Try some programs, first the one with the most work, and take the rest to be like those."""
+    """Time a few programs, starting with the one with the most work, and scale up to the rest."""
     sampler = _Sampler(source, plan, groups, min(len(workers.local_slots()), len(chunks)))
     programs = sorted(
         ((sampler.work(own), own) for own in sampler.by_program(chunks)), key=lambda one: -one[0]
@@ -101,12 +103,12 @@ class _Sampler:
         return list(found.values())
 
     def surveys(self, chunks: list[Chunk]) -> set[Hashable]:
-        """One entry for each value of a searched loss's parameters."""
+        """Return a key for each survey that `chunks` need: one for each value of a loss."""
         firsts = (self.groups[number].cells[0] for number in {chunk.group for chunk in chunks})
         return {cell.surveyed for cell in firsts} if self.is_teaching else {()}
 
     def work(self, chunks: list[Chunk], longest: int = 2**63) -> int:
-        """What the time should be proportional to, if no run is longer than `longest`."""
+        """Count the work of `chunks`, with runs cut to `longest`. Time should be proportional."""
 
         def of_a_run(cell: Any) -> int:
             length = min(self._length(cell), longest)
@@ -132,12 +134,14 @@ class _Sampler:
         turns = math.ceil(len(chunks) / self.threads)
         can_shorten = self.is_teaching and length > _FEWEST_STEPS
         patience = _PATIENCE * turns if can_shorten else math.inf
-        # One chunk compiles by itself, or its compiling would hide the time of the others' surveys.
+        # The first chunk compiles alone, or its compiling would hide the time of the others'
+        # surveys.
         first, *others = (self._first_batches(chunk, 1) for chunk in chunks)
         cold = _run(job, [first], patience), _run(job, others, patience)
         compiling, surveying = (sum(one[key] for one in cold) for key in (COMPILING, SURVEYING))
 
-        # A chunk has a cost of its own beside that of its batches, so quick batches come several.
+        # A chunk has a fixed cost beside that of its batches, so quick batches are timed several at
+        # once.
         for_all = list(itertools.islice(itertools.cycle(chunks), turns * self.threads))
         timed = [self._first_batches(chunk, 1) for chunk in for_all]
         seconds = sum(_run(job, timed, patience).values())
@@ -201,7 +205,7 @@ class _Sampler:
 
 
 def _run(job: Job, chunks: list[Chunk], patience: float) -> dict[str, float]:
-    """The seconds of each activity. It gives up after `patience` seconds of running."""
+    """Run the chunks, and return each activity's seconds. Give up after `patience` seconds."""
     with Watch() as watch, workers.local() as team:
         waiting = set(map(team.hand(job), chunks))
         while waiting:
@@ -214,6 +218,6 @@ def _run(job: Job, chunks: list[Chunk], patience: float) -> dict[str, float]:
 
 
 def _spread(items: Sequence[_One], most: int) -> list[_One]:
-    """Up to `most` of the items, evenly spread from the first to the last."""
+    """Pick up to `most` of the items, evenly spread from the first to the last."""
     count = min(most, len(items))
     return [items[round(i * (len(items) - 1) / max(count - 1, 1))] for i in range(count)]

@@ -30,7 +30,7 @@ def run(
     identity: Identity,
     stop: Stop,
 ) -> Iterator[tuple[int, Arrays, Tally]]:
-    """For each of the chunk's cells: its place in the group, its kept runs and its tally."""
+    """Yield, for each cell of the chunk, its place in the group, its kept runs and its tally."""
     first = group.cells[chunk.cells[0]]
     needed = 8 * group.width * group.depth * (first.task.in_loop + first.task.returned)
     devices.require_memory(needed, "ask for fewer rounds or dimensions, or for smaller chunks")
@@ -88,7 +88,10 @@ class _Batch:
 
 @dataclass(frozen=True)
 class _OneRun:
-    """`work` on a setting that comes in two halves. Equal ones share their compiled code."""
+    """Calls `work` on a setting split into own and shared leaves.
+
+    Equal ones share compiled code.
+    """
 
     work: Callable[..., Any]
 

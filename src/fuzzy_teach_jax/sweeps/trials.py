@@ -14,7 +14,7 @@ from .digests import Traces, traces_of
 from .points import key_words
 
 Identify = Callable[[], dict[str, Identity]]
-"""Traces the user's code in an experiment's parts."""
+"""A function that traces the user's code in an experiment's parts."""
 
 
 class EachRun(Protocol):
@@ -24,17 +24,20 @@ class EachRun(Protocol):
     def runs(self) -> int: ...
 
     def __call__(self, work: Callable[..., Any], *tables: Any) -> Any:
-        """`work(run, key, *arguments, *tables)` for each run, with its cell's key and arguments."""
+        """Call `work(run, key, *arguments, *tables)` for each run, with its own cell's values."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """What an experiment makes of one cell's settings, once they are checked."""
+    """One cell's checked settings, in the form in which its experiment runs them."""
 
     arguments: tuple[Any, ...]
     """A pytree of the parts and numbers. Cells that differ only in its numbers share a batch."""
     measure: Callable[[EachRun], dict[str, Any]]
-    """Runs a batch, checks it on the host, and gives its variables. Any one cell's serves."""
+    """A function that runs a batch, checks it on the host, and returns its variables.
+
+    It is the same for all the cells of a batch.
+    """
     identify: Identify
     in_loop: int
     """The floats that one run works on."""
@@ -59,7 +62,7 @@ class Trial:
     task: Task
 
     derived: ClassVar[str] = ""
-    """As `Cell.derived`. An experiment reads no default off its parts."""
+    """The counterpart of `Cell.derived`. It is empty, since no default is read off a part."""
     has_rates_per_run: ClassVar[bool] = False
 
     @cached_property

@@ -12,7 +12,7 @@ _PACKAGE = __name__.partition(".")[0]
 
 
 def run_file(path: Path) -> tuple[ModuleType, list[Path]]:
-    """Run a file as Python would run a script. Also returns the neighbours that it imported.
+    """Run a file as a script. Return its module, and the files beside it that it imported.
 
     None of them stays imported, so the next sweep sees their edits and a pickle holds their code.
     """
@@ -23,7 +23,7 @@ def run_file(path: Path) -> tuple[ModuleType, list[Path]]:
     module.__file__, folder = str(path), path.parent.resolve()
     sys.path.insert(0, str(folder))
     try:
-        # Not through the loader, whose cached bytecode can outlive a quick edit.
+        # The import system is not used, since its cached bytecode can outlive a quick edit.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:  # the user's own code, which may raise anything
         raise ValueError(f"running {path} failed: {type(error).__name__}: {error}") from error
@@ -42,7 +42,7 @@ def own_modules() -> dict[str, Path]:
 
 
 def _folder_of(module: Any) -> Path | None:
-    """The folder that a module of the user's is imported from; None for an installed one."""
+    """Return the folder that a user's module is imported from, or None for an installed one."""
     found = vars(module) if isinstance(module, ModuleType) else {}
     return _folder(found.get("__name__"), found.get("__file__"))
 

@@ -1,4 +1,4 @@
-"""Who runs the chunks: what any set of workers provides, and this process's own devices."""
+"""The interface of the workers that run chunks, and workers on this process's own devices."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -19,14 +19,15 @@ Submit = Callable[[Chunk], Future[bytes]]
 
 
 class Workers(NamedTuple):
+    """Threads or processes that run the chunks of a sweep."""
     on_cpu: bool
     slots: Callable[[], int]
-    """How many chunks they can run at once, which may change."""
+    """A function that says how many chunks they can run at once, which may change."""
     hand: Callable[[Job], Submit]
-    """Gives them a job, and returns the way to start its chunks."""
+    """A function that gives them a job, and returns a function that starts one of its chunks."""
 
     def run(self, job: Job, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, bytes]]:
-        """Each chunk's content as it is finished. Few are started ahead, to bound the memory."""
+        """Yield each chunk's content as it finishes. Few start ahead, to bound the memory."""
         submit, waiting = self.hand(job), iter(chunks)
         started: dict[Future[bytes], Chunk] = {}
         while True:
@@ -39,7 +40,7 @@ class Workers(NamedTuple):
 
 
 def local_slots() -> list[jax.Device]:
-    """A device for each thread. A GPU gets two, so that it works while the host saves."""
+    """List a device for each thread. A GPU gets two, so that it works while the host saves."""
     found = hardware.usable_devices()
     count = max(len(found), devices.cores()) if devices.on_cpu() else 2 * len(found)
     return list(itertools.islice(itertools.cycle(found), count))
@@ -47,7 +48,7 @@ def local_slots() -> list[jax.Device]:
 
 @contextmanager
 def local() -> Iterator[Workers]:
-    """Threads on all local devices. An exception stops the chunks that they are running."""
+    """Start threads on all local devices. An exception stops the chunks that they are running."""
     slots, stop = local_slots(), Stop()
     devices.keep_freed_memory()
     free: SimpleQueue[jax.Device] = SimpleQueue()
