@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
+from pools import print_large_pool
 from sklearn.datasets import load_digits
 
 import fuzzy_teach_jax as ft
-from fuzzy_teach_jax.bench.run import in_new_process
 from fuzzy_teach_jax.bench.timing import nanoseconds, race, steps_taught
 from fuzzy_teach_jax.bench.workloads import pool
 from fuzzy_teach_jax.runtime import devices
@@ -98,7 +98,4 @@ def _softmax_on_a_large_pool(students, rows, dim, steps):
 
 
 def measure_a_large_pool(students=100, rows=60_000, dim=784, steps=4):
-    seconds, peak = in_new_process(_softmax_on_a_large_pool, students, rows, dim, steps)
-    print("\n| softmax students | pool | steps | seconds, with compiling | peak host memory, GB |")
-    print("|---" * 5 + "|")
-    print(f"| {students:,} | {rows:,} × {dim} | {steps} | {seconds:.1f} | {peak / 1e9:.2f} |")
+    print_large_pool("softmax students", _softmax_on_a_large_pool, students, rows, dim, steps)

@@ -70,11 +70,16 @@ def _large_pool(students, rows, dim, steps):
     return time.perf_counter() - began, devices.peak_memory(host=True)
 
 
-def measure_a_large_pool(students=1000, rows=60_000, dim=784, steps=16):
-    seconds, peak = in_new_process(_large_pool, students, rows, dim, steps)
-    print("\n| students | pool | steps | seconds, with compiling | peak host memory, GB |")
+def print_large_pool(heading, measure, students, rows, dim, steps):
+    """Run `measure` in a new process, and print the time and the peak memory that it returns."""
+    seconds, peak = in_new_process(measure, students, rows, dim, steps)
+    print(f"\n| {heading} | pool | steps | seconds, with compiling | peak host memory, GB |")
     print("|---" * 5 + "|")
     print(f"| {students:,} | {rows:,} × {dim} | {steps} | {seconds:.1f} | {peak / 1e9:.2f} |")
+
+
+def measure_a_large_pool(students=1000, rows=60_000, dim=784, steps=16):
+    print_large_pool("students", _large_pool, students, rows, dim, steps)
 
 
 def vary_the_class(sizes=(1000, 10_000, 100_000), dim=100, steps=32):

@@ -185,7 +185,13 @@ def takes_signs(loss: Loss) -> bool:
     return getattr(loss, "default_labels", None) in ("sign", "either")
 
 
+def takes_classes(loss: Loss) -> bool:
+    """Say whether the loss declares that a label is a class index."""
+    return getattr(loss, "takes_classes", False)
+
+
 def is_stable(loss: Loss) -> bool:
+    """Say whether the loss is a built-in one whose slope overflows only if the true one does."""
     return isinstance(loss, _BuiltIn) and loss.is_stable
 
 

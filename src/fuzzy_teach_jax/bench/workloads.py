@@ -86,7 +86,7 @@ class Workload:
         return partial(simulate, *parts, w0, target, **options)
 
     def job(self, size: int = RUNS, **options: Any) -> Job:
-        """The call on the standard inputs, which are already on the device."""
+        """Return the call on the standard inputs, which are already on the device."""
         examples = Pool(*jax.device_put(pool())) if self.has_pool else None
         w0, target = jax.device_put(starts_and_targets(self.runs(size)))
         return self.on(w0, target, examples, **options)

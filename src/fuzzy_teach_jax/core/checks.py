@@ -24,7 +24,7 @@ class EmptyIntervalError(ValueError):
 
 
 def is_traced(tree: Any) -> bool:
-    """Whether an outer `jit`, `vmap` or `grad` is tracing any leaf of `tree`."""
+    """Say whether an outer `jit`, `vmap` or `grad` is tracing any leaf of `tree`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 

@@ -73,7 +73,7 @@ def is_number(leaf: Any) -> bool:
 
 
 def user_code(tree: Any) -> list[Any]:
-    """The functions in `tree`, and the classes and objects in it that are not the library's."""
+    """List the functions in `tree`, and its classes and objects that are not the library's."""
     leaves, structure = jax.tree.flatten(tree)
     constants = (leaf for leaf in leaves if not is_number(leaf))
     return [one for one in _flat((*_nodes(structure), *constants)) if _is_users(one)]

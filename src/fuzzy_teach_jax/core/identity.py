@@ -60,7 +60,7 @@ class Identity:
         return self.digest, self.callbacks
 
     def includes(self, tree: Any) -> bool:
-        """Whether all the user's code in `tree` was traced."""
+        """Say whether all the user's code in `tree` was traced."""
         return all(any(code is known for known in self.covers) for code in user_code(tree))
 
     @contextmanager

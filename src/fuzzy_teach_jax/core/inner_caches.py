@@ -26,7 +26,7 @@ It never frees those of `jax.numpy`'s own functions, so this is only for code th
 
 
 def may_hide_a_change(equation: JaxprEqn) -> bool:
-    """Whether this equation holds the trace of a user's function, which JAX may have cached."""
+    """Say whether this equation holds the trace of a user's function, which JAX may have cached."""
     if equation.primitive.name == "jit":
         file = equation.params["jaxpr"].jaxpr.debug_info.func_filename
         return bool(file) and not file.startswith((_LIBRARY, *INSTALLED))

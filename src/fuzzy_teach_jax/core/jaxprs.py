@@ -24,7 +24,7 @@ def contents(tree: Any) -> tuple[str, ...]:
 
 
 def content_of(array: Any) -> str:
-    """A digest of an array's type, shape and entries."""
+    """Return a digest of an array's type, shape and entries."""
     if isinstance(array, jax.Array) and jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
         with jax.core.eval_context():
             array = jax.random.key_data(array)

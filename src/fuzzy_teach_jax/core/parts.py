@@ -21,7 +21,7 @@ class _Declaration:
         return self.value
 
     def is_broken_by(self, subclass: type, declarer: type) -> bool:
-        """Whether `subclass` replaces a method that the `declarer`'s statement was about."""
+        """Say whether `subclass` replaces a method that the `declarer`'s statement was about."""
         if self.methods:
             return any(name in vars(subclass) for name in self.methods)
         return any(

@@ -28,5 +28,5 @@ def full_precision() -> Iterator[None]:
 
 
 def users_precision() -> AbstractContextManager[object]:
-    """A context that undoes any `full_precision` around it."""
+    """Return a context that undoes any `full_precision` around it."""
     return jax.default_matmul_precision(None) if _IS_RAISED.get() else nullcontext()

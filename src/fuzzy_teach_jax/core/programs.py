@@ -87,7 +87,7 @@ def _jitted(
     identity: Identity,
     options: Mapping[str, Any] | None,
 ) -> tuple[Any, tuple["_Call", list[Any]]]:
-    """The jitted function, and the arguments to call it with."""
+    """Return the jitted function, and the arguments to call it with."""
     flat, options, device = Flattened.of(arguments), dict(options or {}), hardware.current()
     if not (device.is_cpu or identity.is_traced or is_tracing()):
         options = _repeatable() | options

@@ -64,7 +64,7 @@ def would_trace(arguments: Any) -> bool:
 
 
 def is_tracing() -> bool:
-    """Whether this call is inside any `jit`, `vmap` or `grad`."""
+    """Say whether this call is inside any `jit`, `vmap` or `grad`."""
     trace = get_opaque_trace_state()
     with jax.core.eval_context():
         return get_opaque_trace_state() != trace

@@ -53,7 +53,7 @@ def shortened(v: Vector, length: Scalar, radius: Number) -> Vector:
     return jnp.where(inside, v, v / nonzero(length) * jnp.where(inside, 0, radius))
 
 
-def aside(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]:
+def orthogonal_part(w: Vector, target: Vector, direction: Vector) -> tuple[Scalar, Vector]:
     """Return the norm and direction of the component of w that is orthogonal to w − w*.
 
     w* has the same component. `direction` is the unit vector along w − w*.
@@ -76,7 +76,7 @@ def nonzero(value: Scalar) -> Scalar:
 
 
 def epsilon(value: Float[Array, "..."]) -> float:
-    """The machine epsilon of `value`'s precision."""
+    """Return the machine epsilon of `value`'s precision."""
     return float(jnp.finfo(value.dtype).eps)
 
 
@@ -86,5 +86,5 @@ def to_bits(value: Float[Array, "..."]) -> Int[Array, "..."]:
 
 
 def from_bits(bits: Int[Array, "..."]) -> Float[Array, "..."]:
-    """The inverse of `to_bits`."""
+    """Return the inverse of `to_bits`."""
     return jax.lax.bitcast_convert_type(bits, np.dtype(f"f{bits.dtype.itemsize}"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime import devices
 from .columns import Column, Columns, position, positions
-from .dataset import Found
+from .dataset import RawData
 from .layout import LABEL_NAMES
 from .text import FORMATS, folded, listed
 
@@ -23,7 +23,9 @@ def archive_format(path: Path) -> str | None:
     return "mat" if start in (b"MATLAB 5.0 ", b"MATLAB 7.3 ") else None
 
 
-def read_archive(path: Path, format: str, label: Column | None, features: Columns | None) -> Found:
+def read_archive(
+    path: Path, format: str, label: Column | None, features: Columns | None
+) -> RawData:
     """Read the features and labels of an archive.
 
     In `label` and `features`, a name picks an array and a position picks a column of the features'
@@ -61,7 +63,7 @@ def read_archive(path: Path, format: str, label: Column | None, features: Column
     if chosen != list(range(len(names))):
         x, names = x[:, chosen], [names[column] for column in chosen]
     y = y.ravel().astype(str if y.dtype.kind in "bUS" else float)
-    return Found(x, y, names, notes, label_place=f"the label {y_key!r}")
+    return RawData(x, y, names, notes, label_place=f"the label {y_key!r}")
 
 
 def _npz_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .dataset import MIXED_MARKS, Found, log
+from .dataset import MIXED_MARKS, RawData, log
 from .layout import LABEL_NAMES, filled
-from .tables import Table
+from .tables import TextTable
 from .text import FLAGS, folded, is_number, is_word, listed
 
 Column = str | int
@@ -54,8 +54,8 @@ def positions(features: Columns, names: Sequence[str], option: str = "features")
 
 
 def choose_columns(
-    table: Table, label: Column | None, features: Columns | None, ignore: Columns | None
-) -> Found:
+    table: TextTable, label: Column | None, features: Columns | None, ignore: Columns | None
+) -> RawData:
     used, header, place = table.used_columns(), table.header, table.place
     _refuse_doubtful_rows(table, used)
     names = [name or f"column {at + 1}" for at, name in enumerate(header[: used[-1] + 1])]
@@ -99,7 +99,7 @@ def choose_columns(
                 f"{place(used[0])} seems to number the rows; "
                 "list it in ignore, or list the columns to use in features"
             )
-    return Found(
+    return RawData(
         table.numbers.take(chosen, axis=1), _labels(table, target), [names[c] for c in chosen],
         notes, place(target), table.lines,
         cell=lambda row, feature: (place(chosen[feature]), table.cell(row, chosen[feature])),
@@ -107,7 +107,7 @@ def choose_columns(
     )  # fmt: skip
 
 
-def _refuse_doubtful_rows(table: Table, used: list[int]) -> None:
+def _refuse_doubtful_rows(table: TextTable, used: list[int]) -> None:
     """Refuse a first row that may be the header, and a last one that sums up the others."""
     least = max(filled(table.header) or len(used) - 1, 2)
     doubtful = [line for line, row in table.layout.titles.items() if filled(row) >= least]
@@ -119,13 +119,13 @@ def _refuse_doubtful_rows(table: Table, used: list[int]) -> None:
         raise ValueError(f"line {table.lines[-1]} starts with {last!r}; remove that summary row")
 
 
-def _left_out(table: Table, columns: list[int]) -> Iterator[str]:
+def _left_out(table: TextTable, columns: list[int]) -> Iterator[str]:
     for column in columns:
         yield (note := f"left out {table.place(column)}, which numbers or names the rows")
         log.warning("%s; list it in features to keep it", note)
 
 
-def _labels(table: Table, column: int) -> np.ndarray:
+def _labels(table: TextTable, column: int) -> np.ndarray:
     """Return the label column as numbers, or as strings if any cell holds text."""
     if not (texts := table.texts.get(column)):
         return table.numbers[:, column]
@@ -139,7 +139,7 @@ def _labels(table: Table, column: int) -> np.ndarray:
     return np.array([table.cell(row, column) for row in range(len(table.lines))], object)
 
 
-def _is_index(table: Table, column: int) -> bool:
+def _is_index(table: TextTable, column: int) -> bool:
     """Say whether a column names the rows, like the index that pandas and R save by default."""
     name = table.header[column]
     if not (
@@ -152,7 +152,7 @@ def _is_index(table: Table, column: int) -> bool:
     return is_unique or (table.whole[column] and not name)
 
 
-def _is_identifier(table: Table, column: int) -> bool:
+def _is_identifier(table: TextTable, column: int) -> bool:
     """Say whether a column is an "id" of whole numbers, or an "index" that counts the rows."""
     if _IDENTIFIER.fullmatch(name := table.header[column]):
         return not any(table.finite(column) % 1)
@@ -160,7 +160,7 @@ def _is_identifier(table: Table, column: int) -> bool:
     return bool(is_named and len(table.lines) > 2 and table.counts_rows(column, as_written=False))
 
 
-def _default_label(table: Table, columns: list[int]) -> int | None:
+def _default_label(table: TextTable, columns: list[int]) -> int | None:
     """Guess which of `columns` is the label, or return None if that is in doubt.
 
     A column with one of the `LABEL_NAMES` is preferred. Otherwise the label is the first or the

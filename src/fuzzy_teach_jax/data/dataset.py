@@ -80,7 +80,7 @@ class Dataset(tuple[Rows, Labels]):
         return "\n".join([f"{size}; {labels}", *self.notes])
 
 
-class Found(NamedTuple):
+class RawData(NamedTuple):
     """The features and labels as a reader found them, before any row is checked."""
 
     x: Rows
@@ -104,7 +104,7 @@ class Found(NamedTuple):
         return repr(self.features[column]), spell(self.x[row, column]) or "nan"
 
 
-def assemble(source: str, found: Found, classes: Classes, drop: bool = False) -> Dataset:
+def assemble(source: str, found: RawData, classes: Classes, drop: bool = False) -> Dataset:
     """Make a `Dataset`: encode the labels, and refuse or drop the rows that cannot be used."""
     if not found.x.size:
         raise ValueError("it holds no features" if len(found.x) else "it has no rows")
@@ -161,7 +161,7 @@ def assemble(source: str, found: Found, classes: Classes, drop: bool = False) ->
 
 
 def _incomplete_rows(
-    found: Found, label_faults: dict[int, str], wanted: Bool[np.ndarray, "rows"], drop: bool
+    found: RawData, label_faults: dict[int, str], wanted: Bool[np.ndarray, "rows"], drop: bool
 ) -> Bool[np.ndarray, "rows"]:
     """Mark the wanted rows that lack a value, which are refused unless `drop`.
 

@@ -13,11 +13,11 @@ from jaxtyping import Array, Float
 
 from ..core.identity import identify
 from ..core.programs import call_compiled
-from ..losses import takes_signs
+from ..losses import takes_classes, takes_signs
 from ..students import SGD, Student
 from . import separation
 from .dataset import Rows, Targets
-from .fit_network import STEPS, descend, report, steepness_at
+from .fit_network import STEPS, check_convergence, descend, gradient_size_at
 from .fit_one_score import decay_of, fit_one_score
 from .minimising import Weights
 from .whitening import Matrix, coordinates, design_of, whitening
@@ -26,7 +26,7 @@ Scores = Float[np.ndarray, "rows outputs"]
 
 
 def is_linear(student: Student) -> bool:
-    """Whether the model is one dense layer, and the penalty treats all its outputs alike."""
+    """Say whether the model is one dense layer, and the penalty treats all its outputs alike."""
     model: Any = student.model
     if not (getattr(model, "is_dense", False) and len(model.layout[0]) == 2):
         return False
@@ -68,7 +68,7 @@ def _fit_together(
 ) -> Matrix:
     model: Any = student.model
     (_, outputs), intercept = model.layout
-    is_softmax = getattr(student.loss, "takes_classes", False) and student.has_usual_slope
+    is_softmax = takes_classes(student.loss) and student.has_usual_slope
     shares = _label_vectors(y, outputs) if is_softmax else None
     if shares is not None and intercept and not decay[-1] and not shares.any(axis=0).all():
         raise separation.no_minimiser(
@@ -80,12 +80,12 @@ def _fit_together(
         return np.zeros((outputs, len(decay)))
     objective = _Objective(student, design @ basis, y, basis.T * decay @ basis, outputs)
     v = np.zeros(outputs * basis.shape[1])
-    steepness = np.nan_to_num(np.abs(objective(v)[1]).max(), posinf=0)
+    gradient_size = np.nan_to_num(np.abs(objective(v)[1]).max(), posinf=0)
     # A softmax has one shortest minimiser, and a far start would hide that data are separable.
     if start is not None and not is_softmax:
         v = coordinates(start, design, decay, basis).ravel()
-    steepness = max(steepness, steepness_at(objective, v))
-    v = descend(objective, v, steepness, STEPS, goal=1e-6)
+    gradient_size = max(gradient_size, gradient_size_at(objective, v))
+    v = descend(objective, v, gradient_size, STEPS, goal=1e-6)
 
     if (
         shares is not None
@@ -102,7 +102,7 @@ def _fit_together(
         # If the steps stay long while the gradient vanishes, the weights are going to infinity.
         if is_softmax or (step.any() and not decay.any()):
             raise separation.not_converged(bool(decay.any()))
-        report(student, objective, v, steepness)
+        check_convergence(student, objective, v, gradient_size)
     return objective.centred(v) @ basis.T
 
 
@@ -125,18 +125,20 @@ class _Objective:
 
     def __call__(self, v: Weights) -> tuple[float, Weights]:
         losses, slopes = self._at(self.scores(v))
-        return losses.mean() + v @ self._pull(v) / 2, self._back(slopes) + self._pull(v)
+        return losses.mean() + v @ self._penalty_gradient(v) / 2, self._loss_gradient(
+            slopes
+        ) + self._penalty_gradient(v)
 
     def hessian(self, v: Weights) -> Any:
-        """The Hessian at v, as an operator that forms only its products."""
+        """Return the Hessian at v, as an operator that forms only its products."""
         from scipy.sparse.linalg import LinearOperator
 
         known = self._student, self.scores(v), self._y
-        identity = identify(_bends, *known, self._like)
+        identity = identify(_hessian_products, *known, self._like)
 
         def times(u: Weights) -> Weights:
-            bends = call_compiled(_bends, *known, self.scores(u), identity=identity)
-            return self._back(np.asarray(bends)) + self._pull(u)
+            products = call_compiled(_hessian_products, *known, self.scores(u), identity=identity)
+            return self._loss_gradient(np.asarray(products)) + self._penalty_gradient(u)
 
         return LinearOperator((len(v), len(v)), times, dtype=float)
 
@@ -156,10 +158,10 @@ class _Objective:
         losses, slopes = call_compiled(_losses_and_slopes, *arguments, identity=self._identity)
         return np.asarray(losses), np.asarray(slopes)
 
-    def _back(self, slopes: Scores) -> Weights:
+    def _loss_gradient(self, slopes: Scores) -> Weights:
         return (slopes.T @ self.design).ravel() / len(slopes)
 
-    def _pull(self, v: Weights) -> Weights:
+    def _penalty_gradient(self, v: Weights) -> Weights:
         return (v.reshape(self._shape) @ self._penalty).ravel()
 
 
@@ -170,8 +172,8 @@ def _newton(objective: _Objective, v: Weights, steps: int) -> tuple[Weights, Wei
     (value, gradient), taken = objective(v), np.zeros_like(v)
     for _ in range(steps):
         # Rounding along a direction that the loss ignores would leave no solution to find.
-        pull = -objective.centred(gradient).ravel()
-        step = cg(objective.hessian(v), pull, rtol=1e-4, maxiter=1000)[0]
+        downhill = -objective.centred(gradient).ravel()
+        step = cg(objective.hessian(v), downhill, rtol=1e-4, maxiter=1000)[0]
         if np.abs(objective.scores(step)).max() <= 1e-8 * max(np.abs(objective.scores(v)).max(), 1):
             return v + step, step, True
         for length in (1, 1 / 4, 1 / 16):
@@ -207,7 +209,7 @@ def _losses_and_slopes(
     return jax.vmap(student.loss_at)(scores, y), jax.vmap(student.slope)(scores, y)
 
 
-def _bends(
+def _hessian_products(
     student: Student,
     scores: Float[Array, "rows outputs"],
     y: Float[Array, "rows *outputs"],

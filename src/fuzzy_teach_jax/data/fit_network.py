@@ -11,6 +11,7 @@ from ..core.checks import Scalar
 from ..core.identity import identify
 from ..core.programs import call_compiled
 from ..core.vectors import Vector
+from ..losses import takes_classes
 from ..runtime import devices
 from ..students import Student
 from .dataset import Inputs, Targets, log
@@ -32,17 +33,19 @@ def fit_network(student: Student, x: Inputs, y: Targets, start: Weights, drawn: 
     devices.require_memory(8 * (2 * _MEMORY + 20) * len(start), "use a smaller model", host=True)
     objective = _objective(student, x, y, start)
     # A start that is nearly a minimum must not tighten the test.
-    steepness = max(steepness_at(objective, start), np.nan_to_num(abs(objective(drawn)[1]).max()))
-    w = descend(objective, start, steepness, STEPS)
+    gradient_size = max(
+        gradient_size_at(objective, start), np.nan_to_num(abs(objective(drawn)[1]).max())
+    )
+    w = descend(objective, start, gradient_size, STEPS)
     is_free = not student.penalty(jnp.asarray(w))
     # Such a loss comes this near to 0 only as the weights run to infinity.
     if is_free and _never_reaches_zero(student) and objective(w)[0] < 1e-6:
         raise no_minimiser(SEPARABLE)
-    report(student, objective, w, steepness)
+    check_convergence(student, objective, w, gradient_size)
     return w
 
 
-def steepness_at(objective: ValueAndGradient, start: Weights) -> float:
+def gradient_size_at(objective: ValueAndGradient, start: Weights) -> float:
     """Return the largest absolute entry of the gradient at `start`, which must be finite."""
     value, gradient = objective(start)
     if not (np.isfinite(value) and np.isfinite(gradient).all()):
@@ -51,9 +54,13 @@ def steepness_at(objective: ValueAndGradient, start: Weights) -> float:
 
 
 def descend(
-    objective: ValueAndGradient, start: Weights, steepness: float, steps: int, goal: float = 1e-9
+    objective: ValueAndGradient,
+    start: Weights,
+    gradient_size: float,
+    steps: int,
+    goal: float = 1e-9,
 ) -> Weights:
-    """Run L-BFGS until the gradient is `goal` times `steepness` or no step lowers the objective."""
+    """Run L-BFGS until the gradient is `goal` times `gradient_size`, or until no step helps."""
     from scipy.optimize import minimize
 
     def guarded(w: Weights) -> tuple[float, Weights]:
@@ -61,27 +68,29 @@ def descend(
         if value < np.inf and np.isfinite(gradient).all():
             return value, gradient
         # SciPy's line search backs away from a high value, but gives up at an infinite one.
-        return at_start + abs(at_start) + steepness, np.zeros_like(w)
+        return at_start + abs(at_start) + gradient_size, np.zeros_like(w)
 
     at_start = objective(start)[0]
-    options = {"maxiter": steps, "maxcor": _MEMORY, "ftol": 0, "gtol": goal * steepness}
+    options = {"maxiter": steps, "maxcor": _MEMORY, "ftol": 0, "gtol": goal * gradient_size}
     return minimize(guarded, start, jac=True, method="L-BFGS-B", options=options | {"maxls": 50}).x
 
 
-def report(student: Student, objective: ValueAndGradient, w: Weights, steepness: float) -> None:
+def check_convergence(
+    student: Student, objective: ValueAndGradient, w: Weights, gradient_size: float
+) -> None:
     """Refuse weights that have diverged, and warn if their gradient is above the `TOLERANCE`."""
     value, gradient = objective(w)
     left = np.abs(gradient).max()
-    if left <= TOLERANCE * steepness:
+    if left <= TOLERANCE * gradient_size:
         return
     # Only a loss with no lower bound takes a descent to where the objective is this far below 0.
-    if not (np.isfinite(left) and value > -1e6 * steepness):
+    if not (np.isfinite(left) and value > -1e6 * gradient_size):
         raise not_converged(student.weight_decay is not None)
     log.warning(
         "fit stopped at an objective of %.6g, where the gradient is %.1e of its size at the start "
         "and %.0e counts as converged. That is usual at kinks, such as a ReLU's. Otherwise pass "
         "the result as start to go on, raise weight_decay, or standardise the features",
-        *(value, left / steepness, TOLERANCE),
+        *(value, left / gradient_size, TOLERANCE),
     )
 
 
@@ -89,7 +98,7 @@ def _never_reaches_zero(student: Student) -> bool:
     """Say whether the loss stays positive at every margin, as the logistic loss does."""
     if student.needs_signs:
         return bool(student.loss(jnp.array(30.0), jnp.array(1.0)) > 0)
-    return getattr(student.loss, "takes_classes", False)
+    return takes_classes(student.loss)
 
 
 def _objective(student: Student, x: Inputs, y: Targets, like: Weights) -> ValueAndGradient:
@@ -114,6 +123,6 @@ def _value_and_gradient(
     student: Student, w: Vector, x: Float[Array, "rows *features"], y: Float[Array, "rows *outputs"]
 ) -> tuple[Scalar, Vector]:
     scores, pullback = jax.vjp(lambda w: student.scores(w, x), w)
-    penalty, pull = jax.value_and_grad(lambda w: 1.0 * student.penalty(w))(w)
+    penalty, penalty_gradient = jax.value_and_grad(lambda w: 1.0 * student.penalty(w))(w)
     (gradient,) = pullback(jax.vmap(student.slope)(scores, y) / len(x))
-    return jnp.mean(jax.vmap(student.loss_at)(scores, y)) + penalty, gradient + pull
+    return jnp.mean(jax.vmap(student.loss_at)(scores, y)) + penalty, gradient + penalty_gradient

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..students import Student
 from .dataset import Labels, Rows
-from .minimising import Objective, RowLosses, Weights, approach, finish
+from .minimising import RegularisedLoss, RowLosses, Weights, approximate, refine
 from .separation import SEPARABLE, falling_sides, no_minimiser, not_converged, separable
 from .whitening import coordinates, design_of, whitening
 
@@ -15,14 +15,16 @@ def fit_one_score(student: Student, x: Rows, y: Labels, start: Weights | None) -
     design = design_of(x, student.intercept)
     decay = decay_of(student, design.shape[1])
     basis = whitening(design, decay)
-    objective = Objective(RowLosses(student), design @ basis, y, basis.T * decay @ basis)
+    objective = RegularisedLoss(RowLosses(student), design @ basis, y, basis.T * decay @ basis)
     v, converged, flat = np.zeros(0), True, False
     if basis.size:
         falling = falling_sides(objective.losses, y)
-        v = approach(objective, None if start is None else coordinates(start, design, decay, basis))
+        v = approximate(
+            objective, None if start is None else coordinates(start, design, decay, basis)
+        )
         if not decay.any() and (falling * (objective.design @ v) > 0).all():
             raise _no_minimiser(student)
-        v, converged, flat = finish(objective, v)
+        v, converged, flat = refine(objective, v)
         # If a loss only approaches its infimum, the gradient also vanishes on the way to infinity.
         if falling.any() and (flat or not converged):
             if separable(design[:, decay == 0] if decay.any() else objective.design, falling):
@@ -37,7 +39,7 @@ def fit_one_score(student: Student, x: Rows, y: Labels, start: Weights | None) -
 
 
 def decay_of(student: Student, size: int) -> Weights:
-    """The weight decay of each entry of w, if the penalty is a weighted sum of squares."""
+    """Return the weight decay of each entry of w, if the penalty is a weighted sum of squares."""
     return np.asarray(jax.grad(lambda w: 1.0 * student.penalty(w))(np.ones(size)))
 
 

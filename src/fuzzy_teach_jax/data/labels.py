@@ -33,7 +33,7 @@ def checked_classes(classes: Any) -> Classes:
 
 
 def picked(classes: Classes) -> list[Name]:
-    """The classes that the option lists by name."""
+    """Return the classes that the option lists by name."""
     return [] if isinstance(classes, str) else list(classes or ())
 
 

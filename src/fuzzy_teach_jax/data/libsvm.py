@@ -10,7 +10,7 @@ import numpy as np
 from ..core.printing import counted
 from ..runtime import devices
 from .columns import Columns, positions
-from .dataset import Found
+from .dataset import RawData
 from .extra import sklearn_datasets
 
 _PAIRS = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s;:]+)+")
@@ -24,7 +24,7 @@ def is_libsvm(lines: list[str]) -> bool:
 
 def read_libsvm(
     lines: list[str], features: Columns | None, index_base: int | None, width: int | None
-) -> Found:
+) -> RawData:
     numbers, labels, sparse = _parse(lines)
     notes = []
     if index_base is None:
@@ -50,11 +50,13 @@ def read_libsvm(
         chosen = positions(features, names)
         require_memory(len(chosen), len(labels))
         sparse, names = sparse[:, chosen], [names[column] for column in chosen]
-    return Found(sparse.toarray(), np.array(labels, object), names, notes, lines=np.array(numbers))
+    return RawData(
+        sparse.toarray(), np.array(labels, object), names, notes, lines=np.array(numbers)
+    )
 
 
 def _parse(lines: list[str]) -> tuple[list[int], list[str], Any]:
-    """The rows' lines and labels, and a sparse matrix whose columns are the file's indices."""
+    """Return the rows' lines and labels, and a sparse matrix indexed as in the file."""
     numbers, labels, text = [], [], io.BytesIO()
     for number, line in enumerate(lines, 1):
         if cells := line.partition("#")[0].split():

@@ -34,18 +34,19 @@ class RowLosses:
     def with_slopes(self, scores: PerRow, y: PerRow) -> tuple[PerRow, PerRow]:
         return self._call(_losses_and_slopes, scores, y)
 
-    def rounded(
+    def smoothed(
         self, scores: PerRow, y: PerRow, width: float, size: float
     ) -> tuple[PerRow, PerRow]:
-        return self._call(_rounded, scores, y, np.float64(width), np.float64(size))
+        return self._call(_smoothed, scores, y, np.float64(width), np.float64(size))
 
     def _call(self, work: Callable[..., Any], *arguments: Any) -> tuple[PerRow, PerRow]:
         first, second = call_compiled(work, self._student, *arguments, identity=self._identity)
         return np.asarray(first), np.asarray(second)
 
 
-class Objective(NamedTuple):
+class RegularisedLoss(NamedTuple):
     """The function mean ℓ(Av, y) + vᵀPv/2, where A is `design` and P is `penalty`."""
+
     losses: RowLosses
     design: Float[np.ndarray, "rows d"]
     """The matrix A, whose columns are nearly orthogonal and have a mean square of at most 1."""
@@ -64,7 +65,7 @@ class Objective(NamedTuple):
         return np.inf if np.isnan(value) else value, self.gradient(v, slopes)
 
 
-def approach(objective: Objective, start: Weights | None = None) -> Weights:
+def approximate(objective: RegularisedLoss, start: Weights | None = None) -> Weights:
     """Run L-BFGS from `start`, or else from both 0 and least squares, and keep the better end.
 
     Two starts are tried, since at 0 a ReLU has no slope.
@@ -85,7 +86,7 @@ def approach(objective: Objective, start: Weights | None = None) -> Weights:
     return results[np.argmin(values)].x
 
 
-def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
+def refine(objective: RegularisedLoss, v: Weights) -> tuple[Weights, bool, bool]:
     """Refine `v` by the method of multipliers.
 
     Returns:
@@ -98,23 +99,23 @@ def finish(objective: Objective, v: Weights) -> tuple[Weights, bool, bool]:
     steepness = max(_rms(slopes), _rms(np.nan_to_num(objective.slopes(0 * v), posinf=0, neginf=0)))
     unit = size / (steepness or 1.0)
     # The smoothing needs μ·ℓ″ > −1, which matters where the loss is not convex.
-    concavity = -np.min(objective.losses.rounded(scores, objective.y, 0.0, size)[1])
+    concavity = -np.min(objective.losses.smoothed(scores, objective.y, 0.0, size)[1])
     width = min(1e-2 * unit, 0.25 / concavity if concavity > 0 else np.inf)
     for _ in range(_ROUNDS):
         shift = width * slopes
-        v, slopes, solved, curvatures = _newton(objective, v, shift, width, size)
+        v, slopes, solved, eigenvalues = _newton(objective, v, shift, width, size)
         if not solved:
             break
         if np.abs(width * slopes - shift).max() <= 1e-12 * size:
             slack = 1e-9 * (abs(start_value) + size * steepness)
             no_worse = objective.value_and_gradient(v)[0] <= start_value + slack
-            return v, bool(no_worse), bool(curvatures.min() * unit < 1e-9)
+            return v, bool(no_worse), bool(eigenvalues.min() * unit < 1e-9)
         width = max(width / 5, min(width, 1e-9 * unit))
     return v, False, True
 
 
 def _newton(
-    objective: Objective, v: Weights, shift: PerRow, width: float, size: float
+    objective: RegularisedLoss, v: Weights, shift: PerRow, width: float, size: float
 ) -> tuple[Weights, PerRow, bool, Weights]:
     """Minimise the smoothed objective by Newton's method.
 
@@ -124,39 +125,39 @@ def _newton(
     losses, design, y, penalty = objective
     for _ in range(_NEWTON_STEPS + 5 * len(v)):  # a step may settle only one kink
         scores = design @ v + shift
-        slopes, bends = losses.rounded(scores, y, width, size)
-        curved = design[bends != 0]
-        hessian = curved.T * bends[bends != 0] @ curved / len(y) + penalty
+        slopes, curvatures = losses.smoothed(scores, y, width, size)
+        curved = design[curvatures != 0]
+        hessian = curved.T * curvatures[curvatures != 0] @ curved / len(y) + penalty
         gradient = objective.gradient(v, slopes)
         if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
             break
-        curvatures, axes = np.linalg.eigh(hessian)
-        pulls, stiffness = gradient @ axes, np.abs(curvatures)
+        eigenvalues, axes = np.linalg.eigh(hessian)
+        components, magnitudes = gradient @ axes, np.abs(eigenvalues)
         # Along each eigenvector, a gradient below `noise` is rounding error in the slopes, the
         # scores or the penalty.
-        noise = 1e-12 * _rms(slopes) + 1e-14 * stiffness * max(size, np.linalg.norm(v))
+        noise = 1e-12 * _rms(slopes) + 1e-14 * magnitudes * max(size, np.linalg.norm(v))
         noise += 1e-14 * np.abs(v) @ np.abs(penalty) @ np.abs(axes)
-        if (np.abs(pulls) <= noise).all():
-            return v, slopes, True, curvatures
-        pulls[np.abs(pulls) <= noise / 4] = 0
-        floor = np.maximum(np.abs(pulls) / size, 1e-15 * stiffness.max())
-        step = -axes @ (pulls / np.maximum(stiffness, floor + np.finfo(float).tiny))
+        if (np.abs(components) <= noise).all():
+            return v, slopes, True, eigenvalues
+        components[np.abs(components) <= noise / 4] = 0
+        floor = np.maximum(np.abs(components) / size, 1e-15 * magnitudes.max())
+        step = -axes @ (components / np.maximum(magnitudes, floor + np.finfo(float).tiny))
         v = v + _best_length(objective, v, step, scores, width, size) * step
     return v, slopes, False, v
 
 
 def _best_length(
-    objective: Objective, v: Weights, step: Weights, scores: PerRow, width: float, size: float
+    objective: RegularisedLoss, v: Weights, step: Weights, scores: PerRow, width: float, size: float
 ) -> float:
     """Find the length at which the slope along `step` is 0. Slopes resolve finer than values."""
     from scipy.optimize import brentq
 
     losses, design, y, penalty = objective
-    change, pull = design @ step, penalty @ step
+    change, penalty_change = design @ step, penalty @ step
 
     def slope(length: float) -> float:
-        slopes = losses.rounded(scores + length * change, y, width, size)[0]
-        total = slopes @ change / len(y) + (v + length * step) @ pull
+        slopes = losses.smoothed(scores + length * change, y, width, size)[0]
+        total = slopes @ change / len(y) + (v + length * step) @ penalty_change
         return float(np.nan_to_num(total, nan=1e300, posinf=1e300))
 
     at_start, at_end = slope(0), slope(1)
@@ -172,10 +173,10 @@ def _losses_and_slopes(
     return jax.vmap(student.loss_at)(*rows), jax.vmap(student.slope)(*rows)
 
 
-def _rounded(
+def _smoothed(
     student: Student, scores: PerRow, y: PerRow, width: float, size: float
 ) -> tuple[Float[Array, "rows"], Float[Array, "rows"]]:
-    """The slope u and the curvature of the loss's Moreau envelope: u ∈ ∂ℓ(score − μu)."""
+    """Return the slope u and the curvature of the loss's Moreau envelope: u ∈ ∂ℓ(score − μu)."""
 
     def one(score: Scalar, label: Scalar) -> tuple[Scalar, Scalar]:
         def slope(at: Scalar) -> Scalar:
@@ -193,10 +194,12 @@ def _rounded(
         # For a convex loss, `first` is already beyond u.
         beyond = repeat_while(is_short, lambda u: 2 * u, first)
         u = jax.lax.fori_loop(0, 60, halve, (jnp.zeros_like(first), beyond))[1]
-        at, hair = score - width * u, 1e-14 * (size + jnp.abs(score))
-        bend = jnp.nan_to_num(jax.jvp(slope, (at,), (jnp.ones_like(at),))[1], posinf=1e200)
-        on_kink = width * (slope(at + hair) - slope(at - hair)) > 100 * hair * (1 + width * bend)
-        return u, jnp.where(on_kink, 1 / width, bend / jnp.maximum(1 + width * bend, 0.5))
+        at, margin = score - width * u, 1e-14 * (size + jnp.abs(score))
+        curvature = jnp.nan_to_num(jax.jvp(slope, (at,), (jnp.ones_like(at),))[1], posinf=1e200)
+        on_kink = width * (slope(at + margin) - slope(at - margin)) > 100 * margin * (
+            1 + width * curvature
+        )
+        return u, jnp.where(on_kink, 1 / width, curvature / jnp.maximum(1 + width * curvature, 0.5))
 
     return jax.vmap(one)(jnp.asarray(scores), jnp.asarray(y))
 

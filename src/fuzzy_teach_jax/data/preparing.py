@@ -52,7 +52,7 @@ def split(
 def _stratified(
     order: Int[np.ndarray, "rows"], y: Targets, wanted: int
 ) -> Int[np.ndarray, "wanted"]:
-    """The first rows of each class in `order`, in proportion to the size of the class."""
+    """Return the first rows of each class in `order`, in proportion to the size of the class."""
     if y.ndim != 1 or (y % 1).any():
         raise ValueError(
             "stratify needs a class for each row: ±1, an index or another whole number"

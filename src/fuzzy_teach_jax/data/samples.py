@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core import checks
 from ..runtime import devices
-from .dataset import Dataset, Found, assemble
+from .dataset import Dataset, RawData, assemble
 from .extra import sklearn_datasets
 from .labels import Classes, checked_classes
 
@@ -27,7 +27,7 @@ def bundled(name: str, classes: Classes = None) -> Dataset:
     bunch = getattr(sklearn_datasets(f"the data set {name!r}"), f"load_{name}")()
     notes = ["class 0 is malignant and class 1 is benign"] if name == "breast_cancer" else []
     features = list(map(str, bunch.feature_names))
-    return assemble(name, Found(bunch.data, bunch.target, features, notes), classes)
+    return assemble(name, RawData(bunch.data, bunch.target, features, notes), classes)
 
 
 def clouds(rows: int = 1000, dim: int = 10, separation: float = 2.0, seed: int = 0) -> Dataset:

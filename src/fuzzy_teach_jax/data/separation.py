@@ -78,6 +78,6 @@ def classes_separable(design: Matrix, shares: PerClass) -> bool:
 
 
 def separates(logits: PerClass, shares: PerClass) -> bool:
-    """Whether each row's own classes have its largest logit, so that scaling lowers the loss."""
+    """Say whether each row's own class has its largest logit, so scaling lowers the loss."""
     behind = logits.max(axis=1, keepdims=True) - logits
     return bool(behind.any() and not behind[shares > 0].any())

@@ -20,8 +20,9 @@ _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """The cells of a text table, as numbers where they are numbers and otherwise as text."""
+
     numbers: Float[np.ndarray, "rows columns"]
     """The cells, with NaN where one is empty or holds text. True and False are 1 and 0."""
     texts: dict[int, dict[int, str]]
@@ -49,12 +50,12 @@ class Table(NamedTuple):
         return list(filter(is_word, self.texts.get(column, {}).values()))
 
     def used_columns(self) -> list[int]:
-        """The columns with a name or a value."""
+        """Return the columns with a name or a value."""
         empty = np.isnan(self.numbers).all(axis=0)
         return [c for c, name in enumerate(self.header) if name or c in self.texts or not empty[c]]
 
     def counts_columns(self) -> bool:
-        """Whether the first row may be a header of numbers, such as 0, 1, 2 or 2019, 2020, 2021."""
+        """Say whether the first row may be a header of numbers, such as 2019, 2020, 2021."""
         if self.layout.names or counts_up(cells := self.layout.first_row, 0):
             return not self.layout.names
         columns = [column for column, cell in enumerate(cells) if cell]
@@ -76,7 +77,7 @@ class Table(NamedTuple):
 
 def read_table(
     lines: list[str], sep: str, decimal: str | None, header: int | bool | None = None
-) -> Table:
+) -> TextTable:
     """Read a table from its lines. If `decimal` or `header` is None, it is guessed."""
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
@@ -92,7 +93,9 @@ def read_table(
     for column in np.flatnonzero(~np.isin(kinds, list("iuf"))).tolist():
         frame[column], texts[column] = _sort_out(frame[column], mark, grouped=decimal is not None)
     texts = {column: found for column, found in texts.items() if found}
-    return Table(frame.to_numpy(float), texts, kinds == "i", np.array([*rows]), layout, comments)
+    return TextTable(
+        frame.to_numpy(float), texts, kinds == "i", np.array([*rows]), layout, comments
+    )
 
 
 def _rows_and_comments(

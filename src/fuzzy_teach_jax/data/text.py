@@ -38,7 +38,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines of a text file, which is decompressed if its suffix says so."""
+    """Return the lines of a text file, which is decompressed if its suffix says so."""
     with get_handle(path.absolute(), "r", encoding="utf-8-sig", compression="infer") as file:
         lines = [line.rstrip("\r\n") for line in file.handle]
     if any("\0" in line for line in lines):  # pandas would cut the cell short
@@ -87,7 +87,7 @@ def spell(number: float) -> str:
 
 
 def folded(name: str) -> str:
-    """The form in which names are compared: without case or padding, and with _ as a space."""
+    """Normalise a name for comparison: without case or padding, and with _ as a space."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 

@@ -47,5 +47,5 @@ def whitening(design: Matrix, decay: Weights) -> Matrix:
 
 
 def coordinates(w: Matrix, design: Matrix, decay: Weights, basis: Matrix) -> Matrix:
-    """The v for which Bv gives the scores of w, for one w or for rows of them."""
+    """Return the v for which Bv gives the scores of w, for one w or for rows of them."""
     return (w @ design.T @ design / len(design) + w * decay) @ basis

@@ -122,14 +122,14 @@ class Blocks:
             tried = self._repeated(self.shortcut.step, at)
             failed = self.shortcut.has_failed(at.state, tried[0])
 
-            def mended() -> tuple[Any, Record]:
+            def redone() -> tuple[Any, Record]:
                 # Only the failed runs take the new answer, so that no run's rounding depends on its
                 # batch.
                 again, for_runs = self._repeated(self.step, at), jax.vmap(select)
                 records = jax.vmap(for_runs, (None, 0, 0), axis_size=self.length)
                 return for_runs(failed, again[0], tried[0]), records(failed, again[1], tried[1])
 
-            state, record = jax.lax.cond(failed.any(), mended, lambda: tried)
+            state, record = jax.lax.cond(failed.any(), redone, lambda: tried)
         return _At(state, at.t + jnp.minimum(self.length, self.steps - at.t)), record
 
     def _repeated(self, step: Step, start: _At) -> tuple[Any, Record]:

@@ -15,7 +15,7 @@ from ..core import hardware
 from ..core.checks import Scalar
 from ..core.fusion import add_each, computed_once
 from ..core.parts import Reducible
-from ..core.vectors import Vector, aside, dot, polar
+from ..core.vectors import Vector, dot, orthogonal_part, polar
 from ..students import Student
 from ..teachers import Teacher
 from .stepping import State
@@ -40,7 +40,7 @@ def project(teacher: Teacher, student: Student, state: State, dim: int) -> State
     """Return the state of the same run on its line (`dim` = 1) or in its plane (`dim` = 2)."""
     distance, direction = polar(state.w - state.target)
     w, target = _apart(dot(state.w, direction), dot(state.target, direction), distance)
-    shared = [] if dim == 1 else [aside(state.w, state.target, direction)[0]]
+    shared = [] if dim == 1 else [orthogonal_part(state.w, state.target, direction)[0]]
     return moved(teacher, student, state, jnp.stack([w, *shared]), jnp.stack([target, *shared]))
 
 
@@ -109,7 +109,9 @@ def lift(
 ) -> tuple[Float[Array, "steps+1 d"], Float[Array, "steps d"]]:
     """Map the weights and examples of a reduced run back to the full dimension."""
     _, direction = polar(w0 - target)
-    basis = [direction] + ([] if len(reduced_target) == 1 else [aside(w0, target, direction)[1]])
+    basis = [direction] + (
+        [] if len(reduced_target) == 1 else [orthogonal_part(w0, target, direction)[1]]
+    )
 
     def in_full(rows: Float[Array, "n k"]) -> Float[Array, "n d"]:
         return jnp.sum(rows[:, :, None] * jnp.stack(basis)[None], axis=1)

@@ -10,8 +10,8 @@ from jaxtyping import PRNGKeyArray
 
 from ..core import checks
 from ..core.checks import Number, Scalar
-from ..core.rarely import rarely
-from ..core.vectors import Vector, aside, gaussian_like, polar
+from ..core.conditionals import sparse_cond
+from ..core.vectors import Vector, gaussian_like, orthogonal_part, polar
 from ..solvers import Solver
 from ..solvers.derivatives import differentiable
 from ..solvers.descent import descend
@@ -96,7 +96,7 @@ class Ball(Synthetic):
         w, target, score = forecast.w, forecast.target, forecast.score
         distance, u = polar(forecast.error)
         ray = self.line(state, forecast, distance, u)
-        shared, v = aside(w, target, u)
+        shared, v = orthogonal_part(w, target, u)
         plane, wanted = Plane(ray, shared), distance > 0
 
         on_ray = solver.best_on(ray, state.last, wanted).only_if(wanted)
@@ -105,7 +105,7 @@ class Ball(Synthetic):
         )
         searched = wanted & ~on_ray.is_root & ~plane.is_flat
         search = partial(search_plane, plane, solver, on_ray)
-        fan = rarely(searched, search, untilted, share=1 / 8, limits=(1024, 2**20))
+        fan = sparse_cond(searched, search, untilted, share=1 / 8, limits=(1024, 2**20))
 
         tilt = differentiable_tilt(plane, solver, fan, searched)
         choice = jax.tree.map(lambda leaf: leaf[1], fan.choices)

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float
 
 from ..core.checks import Scalar
 from ..core.vectors import epsilon
-from ..solvers.line import STAND_OFF, Line
+from ..solvers.line import ROUNDING_MARGIN, Line
 from ..solvers.score import removed
 
 
@@ -36,9 +36,9 @@ class Plane(eqx.Module):
     def line(self, tilt: Scalar) -> Line:
         """Return the problem along e. With no tilt it is the ray's, to the last bit."""
         (cos, sin), ray = cos_and_sin(tilt), self.ray
-        aside = sin * self.shared
+        orthogonal = sin * self.shared
         return replace(
-            ray, a=cos * ray.a + aside, b=cos * ray.b + aside, distance=cos * ray.distance
+            ray, a=cos * ray.a + orthogonal, b=cos * ray.b + orthogonal, distance=cos * ray.distance
         )
 
     @staticmethod
@@ -49,7 +49,7 @@ class Plane(eqx.Module):
     @property
     def is_flat(self) -> Bool[Array, ""]:
         """Whether w and w* are parallel within rounding. Leaving the ray then only adds harm."""
-        return self.shared <= self.ray.stand_off
+        return self.shared <= self.ray.rounding_margin
 
     @property
     def sign_changes(self) -> Float[Array, "2"]:
@@ -65,8 +65,8 @@ class Plane(eqx.Module):
     def is_safe(self, tilt: Scalar) -> Bool[Array, ""]:
         """Say whether rounding can flip neither the sign of ⟨δ, e⟩ nor a truthful label."""
         line = self.line(tilt)
-        safe = line.distance > line.stand_off
+        safe = line.distance > line.rounding_margin
         if line.labels == "sign":
             target_norm = jnp.hypot(self.ray.b, self.shared)
-            safe &= jnp.abs(line.b) > STAND_OFF * epsilon(tilt) * target_norm
+            safe &= jnp.abs(line.b) > ROUNDING_MARGIN * epsilon(tilt) * target_norm
         return safe | (tilt == 0)

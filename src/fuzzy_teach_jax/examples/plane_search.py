@@ -9,17 +9,17 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Scalar
+from ..core.conditionals import Flag
 from ..core.gradients import select
-from ..core.rarely import Flag
 from ..core.vectors import epsilon
 from ..solvers import Solver, samples
-from ..solvers.line import STAND_OFF, Choice
+from ..solvers.line import ROUNDING_MARGIN, Choice
 from .plane import Plane, cos_and_sin
 
 # The grid has _EVEN lines at even angles, and _CLOSE on each side of each change of sign.
 _EVEN, _CLOSE = 31, 7
-# The _HUMPS best local maxima get _LOOKS probes each, and the best of them gets the rest.
-_HUMPS, _LOOKS = 3, 7
+# The _PEAKS best local maxima get _PROBES probes each, and the best of them gets the rest.
+_PEAKS, _PROBES = 3, 7
 _CONTENDS = 0.25  # A maximum below this share of the highest gets no probes.
 _GOLDEN = (3 - 5**0.5) / 2
 
@@ -55,26 +55,30 @@ class _Bracket(NamedTuple):
 
 def search_plane(plane: Plane, solver: Solver, on_ray: Choice, needed: Flag) -> Fan:
     """Find the best line, by golden-section search around the best maxima of a grid of lines."""
-    humps, zero = _humps(plane, solver, needed), jnp.zeros_like(plane.shared)
-    compared = _HUMPS * _LOOKS
+    peaks, zero = _peaks(plane, solver, needed), jnp.zeros_like(plane.shared)
+    compared = _PEAKS * _PROBES
     refined = compared + (14 if zero.dtype == jnp.float32 else 44)
     # The best line is often the last that has a root. That is a double root, which has no
-    # derivative, so the search stops a hair short of it.
+    # derivative, so the search stops just short of it.
     nearly_root = plane.ray.score.most_progress(zero.dtype) * (1 - epsilon(zero) ** 0.55)
     to_beat = plane.shrink(zero, on_ray.progress) * (1 + 4 * plane.ray.tolerance)
     sign_changes, fineness = plane.sign_changes, plane.fineness
     estimates_suffice = zero.dtype == jnp.float32 and solver.estimate(plane.ray) is not None
-    is_contender = humps.shrink > _CONTENDS * humps.shrink[0]
+    is_contender = peaks.shrink > _CONTENDS * peaks.shrink[0]
     # The state is the bracket being narrowed, and the best of those before it.
     State = tuple[_Bracket, _Bracket]
     Step = tuple[State, Scalar, Flag]  # A step adds the next tilt, and whether it is worth solving.
 
-    def next_hump(state: State, i: Int[Array, ""]) -> Step:
-        hump = jax.tree.map(lambda leaf: leaf[i // _LOOKS], humps)
-        return (hump._replace(shrink=zero), _better(*state)), hump.middle, is_contender[i // _LOOKS]
+    def next_peak(state: State, i: Int[Array, ""]) -> Step:
+        peak = jax.tree.map(lambda leaf: leaf[i // _PROBES], peaks)
+        return (
+            (peak._replace(shrink=zero), _better(*state)),
+            peak.middle,
+            is_contender[i // _PROBES],
+        )
 
     def narrow(state: State, i: Int[Array, ""]) -> Step:
-        return state, state[0].golden_probe, (i >= compared) | is_contender[i // _LOOKS]
+        return state, state[0].golden_probe, (i >= compared) | is_contender[i // _PROBES]
 
     def resume_the_best(state: State, i: Int[Array, ""]) -> Step:
         return narrow((_better(*state), state[1]), i)
@@ -83,12 +87,12 @@ def search_plane(plane: Plane, solver: Solver, on_ray: Choice, needed: Flag) -> 
         best = jnp.where(state[0].shrink > to_beat, state[0].middle, 0)
         # This turn is small beside the detail near the best line, and large beside rounding.
         room = jnp.minimum(jnp.max(jnp.abs(sign_changes - best)), cos_and_sin(best)[0] / 2)
-        turn = jnp.maximum(fineness * room, 4 * STAND_OFF * epsilon(best))
+        turn = jnp.maximum(fineness * room, 4 * ROUNDING_MARGIN * epsilon(best))
         return state, best + (i - refined - 1).astype(best.dtype) * turn, jnp.bool_(True)
 
     # One loop makes every probe, so that the solver is compiled once.
-    stages = [next_hump, narrow, resume_the_best, around_the_best]
-    schedule = ([0] + [1] * (_LOOKS - 1)) * _HUMPS + [2] + [1] * (refined - compared - 1) + [3] * 3
+    stages = [next_peak, narrow, resume_the_best, around_the_best]
+    schedule = ([0] + [1] * (_PROBES - 1)) * _PEAKS + [2] + [1] * (refined - compared - 1) + [3] * 3
 
     def probe(state: State, turn: tuple[Any, Any]) -> tuple[State, Fan]:
         i, stage = turn
@@ -123,7 +127,7 @@ def _better(one: _Bracket, other: _Bracket) -> _Bracket:
     return select(one.shrink > other.shrink, one, other)
 
 
-def _humps(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
+def _peaks(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
     """Bracket each of the highest local maxima of the grid by its neighbours, and stack them."""
     grid = _grid(plane)
 
@@ -133,15 +137,15 @@ def _humps(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
         return tilt, (tilt, plane.shrink(tilt, _estimated(plane, solver, tilt, wanted).progress))
 
     _, (tilts, shrinks) = jax.lax.scan(visit, jnp.full_like(grid[0], -1), length=len(grid))
-    heights = jnp.where(samples.is_hump(shrinks), shrinks, 0)
-    places, tilts = samples.highest(heights, _HUMPS), jnp.pad(tilts, 1, constant_values=(-1, 1))
+    heights = jnp.where(samples.is_peak(shrinks), shrinks, 0)
+    places, tilts = samples.highest(heights, _PEAKS), jnp.pad(tilts, 1, constant_values=(-1, 1))
     return _Bracket(tilts[places], tilts[places + 1], tilts[places + 2], heights[places])
 
 
 def _grid(plane: Plane) -> Float[Array, "tilts"]:
     """Return tilts at even angles, the ray among them, and denser ones at each change of sign."""
     marks = plane.sign_changes
-    least = 2 * STAND_OFF * epsilon(marks)
+    least = 2 * ROUNDING_MARGIN * epsilon(marks)
     finest = jnp.minimum(jnp.abs(marks[0] - marks[1]), cos_and_sin(marks[0])[0] / 2)
     finest = jnp.clip(finest, 8 * least, 0.05)
     offsets = jnp.append(jnp.geomspace(finest / 4, 0.05, _CLOSE, dtype=marks.dtype), least)

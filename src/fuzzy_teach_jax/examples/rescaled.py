@@ -16,8 +16,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ..core.checks import Number, Scalar
+from ..core.conditionals import Flag, for_any, sparse_cond
 from ..core.gradients import select
-from ..core.rarely import Flag, for_any, rarely
 from ..core.vectors import Vector, dot, nonzero, polar, products, row_squares
 from ..solvers import Solver
 from ..solvers.forecast import Forecast
@@ -69,7 +69,7 @@ class RescaledPool(FromRows):
         row = least_row(jnp.negative, (self._alignments(forecast),), len(self.x))
         first = self._solve(state, forecast, solver, row, wanted)
         search = partial(self._branch_and_bound, state, forecast, solver, first)
-        _, row, choice = rarely(wanted & ~first.choice.is_root, search, first, share=1 / 4)
+        _, row, choice = sparse_cond(wanted & ~first.choice.is_root, search, first, share=1 / 4)
 
         line, direction, _ = self._line(state, forecast, row)
         shown = self.show(state, forecast, solver, line, choice, direction)
@@ -90,7 +90,9 @@ class RescaledPool(FromRows):
         along = dot(forecast.error, direction)
         direction = jnp.where(along < 0, -direction, direction)
         line = self.line(state, forecast, jnp.abs(along), direction)
-        rounding = jnp.minimum(line.stand_off / 8, forecast.unit / (4 * len(direction) ** 0.5))
+        rounding = jnp.minimum(
+            line.rounding_margin / 8, forecast.unit / (4 * len(direction) ** 0.5)
+        )
         return line, direction, (jnp.abs(along) > rounding) | (not forecast.is_plain)
 
     def _solve(

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ..core.checks import Scalar
-from ..core.rarely import for_any
+from ..core.conditionals import for_any
 
 Row = Int[Array, ""]
 Table = Float[Array, "rows features"]

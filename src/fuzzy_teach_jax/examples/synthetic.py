@@ -30,7 +30,7 @@ class Memory(NamedTuple):
 
     last: tuple[Scalar, Scalar]
     """The previous example's signed length and label, for a warm start; zeros at first."""
-    aside: Scalar
+    orthogonal: Scalar
     """A bound on the part of w off the ray's line, which a reduced run cannot see."""
     unresolved: Bool[Array, ""]
     """Whether q has varied too fast for the search's samples at any step."""
@@ -114,7 +114,7 @@ class Synthetic(ExampleSet):
             a=a,
             b=b,
             distance=nonzero(distance),
-            weight_norm=jnp.maximum(norm(forecast.w), jnp.abs(a) + state.aside),
+            weight_norm=jnp.maximum(norm(forecast.w), jnp.abs(a) + state.orthogonal),
         )
 
     def best_along(

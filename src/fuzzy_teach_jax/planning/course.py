@@ -55,7 +55,7 @@ class Course(eqx.Module):
     basis: Float[Array, "rank features"] | None  # None stands for the identity.
     x_bound: Bound
     y_bound: Bound
-    stand_off: Number
+    rounding_margin: Number
     """The relative distance kept from a jump, so that a rounded replay lands on the same side."""
     labels: str = eqx.field(static=True)
     on_ray: bool = eqx.field(static=True)
@@ -72,7 +72,7 @@ class Course(eqx.Module):
         y = label(student, self.labels, self.target, x, y)
         if student.closed_form_name == "hinge" and not student.intercept:
             # Past a margin of 1 nothing is learnt, and no gradient leads back. Stop x short of it.
-            x = x / jnp.maximum(1, y * dot(w, x) * (1 + self.stand_off))
+            x = x / jnp.maximum(1, y * dot(w, x) * (1 + self.rounding_margin))
             y = label(student, self.labels, self.target, x, y)
         return Example(x, y)
 
@@ -88,7 +88,7 @@ class Course(eqx.Module):
         past_boundary = self.x_bound.unit + 2 * jnp.abs(intercept) / nonzero(steepness)
         middle = side * jnp.minimum(self.x_bound.limit, past_boundary) * direction
         here, there = (side * (dot(normal, v) + intercept) for v in (x, middle))
-        share = jnp.maximum(self.stand_off * there - here, 0) / nonzero(there - here)
+        share = jnp.maximum(self.rounding_margin * there - here, 0) / nonzero(there - here)
         return x + jnp.where(there > 0, share, 0) * (middle - x)
 
     def step(self, learner: Learner, control: Control) -> Learner:

@@ -188,7 +188,7 @@ def _course(request: Request) -> tuple[Course, Float[np.ndarray, "2 features"] |
         basis=basis,
         x_bound=Bound(request.radius, x_unit),
         y_bound=Bound(request.label_bound, min(request.label_bound, y_unit)),
-        stand_off=request.eps**0.5,
+        rounding_margin=request.eps**0.5,
         labels=request.labels,
         on_ray=request.on_ray,
     )

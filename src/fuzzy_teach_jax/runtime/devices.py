@@ -71,7 +71,7 @@ def joined(pieces: Sequence[Any]) -> Any:
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An empty array at an address that lets JAX use it on a CPU without a copy."""
+    """Return an empty array at an address that lets JAX use it on a CPU without a copy."""
     size = math.prod(shape) * dtype.itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
@@ -96,7 +96,7 @@ def tiles_at_once() -> int:
 
 
 def peak_memory(*, host: bool = False) -> int:
-    """The most bytes that this process has held on the device, or on the `host`."""
+    """Return the most bytes that this process has held on the device, or on the `host`."""
     if not host and (stats := default_device().memory_stats()):
         return stats["peak_bytes_in_use"]
     if sys.platform == "linux":  # On Linux, `ru_maxrss` starts from the parent process's peak.

@@ -38,7 +38,7 @@ def free_memory() -> FreeMemory:
 
 
 def cores() -> int:
-    """The fewest cores that the affinity mask, a control group's quota and SLURM allow."""
+    """Return the fewest cores that the affinity mask, a control group's quota and SLURM allow."""
     has_mask = hasattr(os, "sched_getaffinity")
     visible = len(os.sched_getaffinity(0)) if has_mask else os.cpu_count() or 1
     allocated = _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")

@@ -30,7 +30,7 @@ def require_for(batch: Batch, sizes: Sizes, runs: int, tile: int) -> None:
 
 
 def _estimate(batch: Batch, sizes: Sizes, runs: int, tile: int) -> float:
-    """The bytes that teaching allocates. Inputs that are already on the device add none."""
+    """Return the bytes that teaching allocates. Inputs that are already on the device add none."""
     on_cpu, whole, padded = devices.on_cpu(), batch.whole, -(-runs // tile) * tile
     at_once = min(padded, tile * devices.tiles_at_once())
 
@@ -50,7 +50,7 @@ def _estimate(batch: Batch, sizes: Sizes, runs: int, tile: int) -> float:
 
 
 def _in_step(setting: Setting, sizes: Sizes) -> float:
-    """The floats of one student's state and of a step's temporaries."""
+    """Return the floats of one student's state and of a step's temporaries."""
     teacher, student = setting.teacher, setting.student
     search = 192 if devices.on_cpu() else 68
     search *= teacher.curve_family(student, setting.w0.dtype) is not None

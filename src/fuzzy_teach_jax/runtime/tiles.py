@@ -27,7 +27,7 @@ _FEW_STEPS = 2**12
 
 
 def largest_tile(floats_per_run: int, device: Hardware) -> int:
-    """The most runs that a device should take at once.
+    """Return the most runs that a device should take at once.
 
     Runs too large for a CPU's cache still go together, so that one pass over a pool serves them.
     """

@@ -4,8 +4,8 @@ import abc
 from typing import ClassVar
 
 from ..core.checks import Scalar
+from ..core.conditionals import Flag, sparse_cond
 from ..core.parts import Part
-from ..core.rarely import Flag, rarely
 from .curve import Curve, Solution
 from .family import Family
 from .free_labels import with_best_label
@@ -65,7 +65,7 @@ class Solver(Part):
             choice = line.best_among(line.half_line, line.half_lines, self.solve)
             return with_best_label(line, self.solve, choice) if line.labels == "free" else choice
 
-        return rarely(needed, best, otherwise, share=1 / 64, limits=(16, 2**14))
+        return sparse_cond(needed, best, otherwise, share=1 / 64, limits=(16, 2**14))
 
     def estimate(self, line: Line) -> Scalar | None:
         """Estimate the progress of `best_on` within about 10⁻⁴, or return None if that is slow."""

@@ -63,7 +63,7 @@ def _hinge(line: Line, root: Scalar) -> tuple[Scalar, Scalar]:
 
     Its gain is q = ‖x‖/‖δ‖ if the label opposes the sign of s and the margin −‖x‖·a is at most 1.
     """
-    margin_per_length = line.stand_off - line.a
+    margin_per_length = line.rounding_margin - line.a
     jump = jnp.where(margin_per_length > 0, 1 / nonzero(margin_per_length), jnp.inf)
     length = jnp.minimum(jnp.minimum(root, jump), line.reach)
     s = jnp.where(line.label(length, -1) < 0, length, -length)

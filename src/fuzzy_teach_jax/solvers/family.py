@@ -7,7 +7,7 @@ Put D = a − b, r = s·D and κ = b/D. For a plain student whose labels are not
 So the shape of q depends on the loss and on κ alone. The rates and D set the level q*·D² that a
 root must reach, and the radius cuts the curve off at |r| = R·D.
 
-Humps move quickly where a, b or D nears 0. So κ is split into three sectors, in each of which
+Peaks move quickly where a, b or D nears 0. So κ is split into three sectors, in each of which
 (a, b) is a sum of two fixed directions with weights p, n ≥ 0, and the grid is even in log(n/p):
 
     sector  signs        p    n     (a, b)

@@ -15,7 +15,7 @@ from ..core.vectors import Vector, epsilon, norm
 from .curve import Curve, Path
 from .forecast import Candidate, Forecast
 from .labels import label, sign_label
-from .line import STAND_OFF, Line
+from .line import ROUNDING_MARGIN, Line
 from .score import WorstCase
 
 
@@ -37,7 +37,7 @@ class ForecastLine(Line):
 
     def change(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
         """Return `Forecast.change` for the example (s·u, y)."""
-        error = s * rounding * jnp.minimum(self.stand_off, self.distance / 2)
+        error = s * rounding * jnp.minimum(self.rounding_margin, self.distance / 2)
         return self.forecast.change(self.unit.scaled(s, y, error))
 
     def gain(self, s: Scalar, y: Scalar, rounding: Number = 0) -> Scalar:
@@ -77,6 +77,6 @@ class ForecastLine(Line):
     def _true_sign(self, s: Scalar, rounding: Number) -> Scalar:
         """Return the sign of ⟨w*, x⟩ + b*, moved by `rounding` times its rounding margin."""
         weights, intercept = self.student.split(self.forecast.target)
-        error = STAND_OFF * epsilon(s) * (jnp.abs(s) * norm(weights) + jnp.abs(intercept))
+        error = ROUNDING_MARGIN * epsilon(s) * (jnp.abs(s) * norm(weights) + jnp.abs(intercept))
         error = jnp.minimum(error, jnp.abs(intercept) / 4)  # With b* = 0 there is no flip to avoid.
         return sign_label(self._truth(s) + rounding * error)

@@ -35,22 +35,22 @@ def label(
 
     If the kind of label leaves the teacher a choice, the label is `chosen`.
     """
-    score = length * target if intercept is None else length * target + intercept
+    output = length * target if intercept is None else length * target + intercept
     if labels == "sign" and intercept is None:
-        score = jnp.sign(length) * target  # the product could underflow
-    return label_at(student, labels, score.astype(length.dtype), chosen)
+        output = jnp.sign(length) * target  # the product could underflow
+    return label_at(student, labels, output.astype(length.dtype), chosen)
 
 
-def label_at(student: Student, labels: str, score: Scalar, chosen: Number) -> Scalar:
-    """The label of an example to which w* gives this `score`."""
+def label_at(student: Student, labels: str, output: Scalar, chosen: Number) -> Scalar:
+    """Return the label of an example to which w* gives this `output`."""
     if labels == "value":
-        return student.predict(score).astype(score.dtype)
-    return sign_label(score) if labels == "sign" else jnp.asarray(chosen, score.dtype)
+        return student.predict(output).astype(output.dtype)
+    return sign_label(output) if labels == "sign" else jnp.asarray(chosen, output.dtype)
 
 
-def sign_label(score: Scalar) -> Scalar:
+def sign_label(output: Scalar) -> Scalar:
     """Return −1 for a negative score, and otherwise +1."""
-    return jnp.where(score < 0, -1, 1).astype(score.dtype)
+    return jnp.where(output < 0, -1, 1).astype(output.dtype)
 
 
 def label_of(student: Student, labels: str, x: Vector, target: Vector, chosen: Number) -> Scalar:

@@ -27,7 +27,7 @@ from .curve import Curve, Path, Solution, best_of
 from .labels import label
 from .score import Score
 
-STAND_OFF = 32
+ROUNDING_MARGIN = 32
 """The rounding margin, in units of ε·‖w‖‖x‖.
 
 ⟨w, x⟩ is kept this far from a jump, so that a replay in d dimensions lands on the same side.
@@ -122,14 +122,14 @@ class Line(eqx.Module):
         if _is_zero(rounding):
             return s * self.a
         # The cap keeps the sign of a residual that is near the rounding floor.
-        return s * (self.a + rounding * jnp.minimum(self.stand_off, self.distance / 2))
+        return s * (self.a + rounding * jnp.minimum(self.rounding_margin, self.distance / 2))
 
     def prediction(self, s: Scalar) -> Scalar:
         """Return the prediction σ(⟨w, x⟩)."""
         return self.student.predict(self.output(s)).astype(s.dtype)
 
     def label(self, s: Scalar, chosen: Number) -> Scalar:
-        """The truthful label at s, or `chosen` where the teacher has the choice."""
+        """Return the truthful label at s, or `chosen` where the teacher has the choice."""
         return label(self.student, self.labels, s, self.b, chosen)
 
     @property
@@ -138,14 +138,14 @@ class Line(eqx.Module):
         return self.label(jnp.zeros_like(self.a), jnp.minimum(HARMLESS_LABEL, self.label_bound))
 
     @property
-    def stand_off(self) -> Scalar:
+    def rounding_margin(self) -> Scalar:
         """The most that rounding may move ⟨w, x⟩, per unit of length."""
-        return STAND_OFF * epsilon(self.a) * self.weight_norm
+        return ROUNDING_MARGIN * epsilon(self.a) * self.weight_norm
 
     @property
     def residual_error(self) -> Scalar:
         """The rounding margin as a share of the residual. It grows from about ε as w nears w*."""
-        return jnp.minimum(self.stand_off * (1 / self.distance), 2)
+        return jnp.minimum(self.rounding_margin * (1 / self.distance), 2)
 
     @property
     def tolerance(self) -> Scalar:
@@ -189,12 +189,12 @@ class Line(eqx.Module):
         return self.curve(lambda s: (sign * s, self.label(sign * s, chosen)))
 
     def curve(self, path: Path) -> Curve:
-        """The gain along a path whose parameter is ‖x‖."""
+        """Return the gain along a path whose parameter is ‖x‖."""
         detail = DETAIL[0] / self.scale, DETAIL[1] / self.distance
         return Curve(self, path, self.score, self.reach, jnp.isinf(self.radius), detail)
 
     def residual_curve(self, s: Scalar, path: Path) -> Curve:
-        """The gain at one length s, along a path whose parameter is the residual."""
+        """Return the gain at one length s, along a path whose parameter is the residual."""
         dtype, bound = s.dtype, self.label_bound
         reach = jnp.minimum(bound + jnp.abs(self.prediction(s)), jnp.finfo(dtype).max / 16)
         detail = (jnp.asarray(DETAIL[0], dtype), jnp.asarray(DETAIL[1], dtype))

@@ -54,7 +54,7 @@ def best_inputs(forecast: Forecast, radius: Number, size: int) -> Inputs:
 
 
 def best_labels(forecast: Forecast, x: Inputs) -> Float[Array, "size *outputs"]:
-    """The labels with which the gradient is q* times the part of Δ in the span of the rows x.
+    """Return the labels that make the gradient q* times Δ's part in the span of the rows x.
 
     For one row, y = Wx − q*·Δx/‖x‖².
     """

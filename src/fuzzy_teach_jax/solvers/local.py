@@ -9,9 +9,9 @@ from jaxtyping import Array, Int
 
 from ..core import hardware
 from ..core.checks import Number, Scalar
+from ..core.conditionals import Flag, for_any
 from ..core.fusion import computed_once
 from ..core.loops import few_times
-from ..core.rarely import Flag, for_any
 from ..core.vectors import epsilon, from_bits, to_bits
 from .curve import NOISE, Curve
 
@@ -83,7 +83,7 @@ def bisect(
     return from_bits(last), jnp.minimum(from_bits(last + 1), high)
 
 
-def climb(
+def pattern_search(
     height: Callable[[Scalar], Scalar], s: Scalar, ratio: Number, reach: Scalar, needed: Flag
 ) -> Scalar:
     """Find the highest point within the factor `ratio` of s. No slope or continuity is needed.

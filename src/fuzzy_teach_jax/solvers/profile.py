@@ -8,32 +8,32 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Scalar
-from ..core.rarely import Flag
+from ..core.conditionals import Flag
 from ..core.vectors import epsilon
 from . import samples
 from .curve import SAME_LENGTH
 from .line import Line
-from .local import climb
+from .local import pattern_search
 from .samples import Marks, Samples
 from .survey import LEVEL_OCTAVES, LEVELS_PER_OCTAVE
 
 HIGHEST_LEVEL = 2.0**LEVEL_OCTAVES
 
 
-class Humps(NamedTuple):
+class Peaks(NamedTuple):
     """The highest local maxima of q, over both signs and all labels."""
 
-    s: Float[Array, "humps"]
+    s: Float[Array, "peaks"]
     """The signed length of each, or 0 for an empty place."""
-    y: Float[Array, "humps"]
-    gain: Float[Array, "humps"]
+    y: Float[Array, "peaks"]
+    gain: Float[Array, "peaks"]
 
 
 class Profile(NamedTuple):
     """The survey's findings on one line, scaled to p + n = 1. See `Survey` for other fields."""
 
     roots: Float[Array, "2 levels"]
-    humps: Humps
+    peaks: Peaks
     horizon: Scalar
     """The largest s that is safely short of any false slope."""
     settled: Scalar
@@ -43,7 +43,7 @@ class Profile(NamedTuple):
     is_exhaustive: Flag
 
 
-def profile_of(line: Line, points: int, peaks: int) -> Profile:
+def profile_of(line: Line, points: int, most_peaks: int) -> Profile:
     """Sample one line, for both signs and each label, and keep what can hold the best example."""
     (signs, labels), scale, error = line.half_lines, line.scale, line.tolerance
     whole = line.half_line(signs[0], labels[0])
@@ -78,30 +78,30 @@ def profile_of(line: Line, points: int, peaks: int) -> Profile:
     is_level, least, limit = samples.plateau(height, s, heights, record[-1], error)
     index = np.arange(len(s), dtype=np.int32)
     end = jnp.max(jnp.where(heights >= record[-1] * (1 - error), index, 0))
-    is_hump = samples.is_hump(heights) & (heights > record * 0.75) & (heights > 0)
-    is_hump = jnp.where(is_level & (s >= least), index == end, is_hump)
+    is_peak = samples.is_peak(heights) & (heights > record * 0.75) & (heights > 0)
+    is_peak = jnp.where(is_level & (s >= least), index == end, is_peak)
     # Ripples on a rising curve are ignored too, at residuals so small that a loss like σ(z) − y
     # suffers cancellation.
     is_clear = s * line.distance > epsilon(s) ** 0.45
-    is_hump &= is_clear | (record[np.minimum(index + 16, len(s) - 1)] < 1.1 * heights)
-    places = samples.highest(jnp.where(is_hump, heights, 0), peaks)
+    is_peak &= is_clear | (record[np.minimum(index + 16, len(s) - 1)] < 1.1 * heights)
+    places = samples.highest(jnp.where(is_peak, heights, 0), most_peaks)
 
-    def hump(i: Int[Array, ""]) -> Humps:
-        top = climb(height, s[i], samples.spacing(s, i), horizon, jnp.bool_(True))
+    def peak(i: Int[Array, ""]) -> Peaks:
+        top = pattern_search(height, s[i], samples.spacing(s, i), horizon, jnp.bool_(True))
         top = jnp.where(is_level & (i == end), s[i], top)
         side = side_of(gains := gains_at(top), epsilon(top) ** 0.5)
         found = signs[side] * top * scale, labels[side], gains[side]
-        return Humps(*(jnp.where(is_hump[i], number, 0) for number in found))
+        return Peaks(*(jnp.where(is_peak[i], number, 0) for number in found))
 
-    humps = jax.vmap(hump)(places)
+    peaks = jax.vmap(peak)(places)
     is_listed = jnp.any(index[:, None] == places[None], axis=1)
-    is_rest = (is_hump & ~is_listed) | ((s > horizon) & (real > 0))
+    is_rest = (is_peak & ~is_listed) | ((s > horizon) & (real > 0))
     rest = jnp.max(jnp.where(is_rest, real, 0)), jnp.min(jnp.where(is_rest, s, jnp.inf)) * scale
-    settled = jnp.where(is_level, jnp.sign(humps.s[0]) * least * scale, humps.s[0])
+    settled = jnp.where(is_level, jnp.sign(peaks.s[0]) * least * scale, peaks.s[0])
     plateau = jnp.where(is_level, jnp.maximum(limit / least, 1), 0)
-    is_exhaustive = ~jnp.any(is_hump & ~is_listed) & (rest[0] <= jnp.maximum(record[-1], 0) / 2)
+    is_exhaustive = ~jnp.any(is_peak & ~is_listed) & (rest[0] <= jnp.maximum(record[-1], 0) / 2)
     is_exhaustive &= ~jnp.any(_jumps_up(s, record, error) & is_clear & (heights < HIGHEST_LEVEL))
-    return Profile(roots, humps, horizon * scale, settled, plateau, jnp.stack(rest), is_exhaustive)
+    return Profile(roots, peaks, horizon * scale, settled, plateau, jnp.stack(rest), is_exhaustive)
 
 
 def _jumps_up(s: Samples, heights: Samples, error: Scalar) -> Marks:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ..core.checks import Scalar
-from ..core.rarely import Flag
+from ..core.conditionals import Flag
 from ..core.vectors import epsilon
 from .curve import Curve
 from .local import bisect
@@ -22,7 +22,7 @@ Marks = Bool[Array, "samples"]
 NEARLY_ALL = 0.999
 """The share of a limit's progress to settle for."""
 
-_WING_POINTS = 48
+_TAIL_POINTS = 48
 _PLATEAU_WIDTH = 16  # A maximum that lasts over this factor in s is a plateau, not a peak.
 _TEST_EVERY = 4  # a false slope holds over an octave or so, and testing for it is costly
 
@@ -34,17 +34,17 @@ def grid(curve: Curve, points: int) -> Samples:
     """
     info = jnp.finfo(curve.reach.dtype)
     bottom, top = curve.window
-    wing = np.geomspace(1, 2 * info.maxexp, _WING_POINTS + 1)[1:] - 1
-    flat = np.zeros(_WING_POINTS)
+    tail = np.geomspace(1, 2 * info.maxexp, _TAIL_POINTS + 1)[1:] - 1
+    flat = np.zeros(_TAIL_POINTS)
     share = np.concatenate([flat, np.linspace(0, 1, points), flat + 1]).astype(info.dtype)
-    beyond = np.concatenate([-wing[::-1], np.zeros(points), wing]).astype(info.dtype)
+    beyond = np.concatenate([-tail[::-1], np.zeros(points), tail]).astype(info.dtype)
     s = jnp.maximum(jnp.exp2(bottom + (top - bottom) * share + beyond), info.tiny)
     # A sample that misses the reach only by rounding would leave no room to search beside it.
     return jnp.where(s > curve.reach * (1 - 256 * info.eps), curve.reach, s)
 
 
 def spacing(s: Samples, i: Int[Array, ""]) -> Scalar:
-    """The larger ratio between sample i and a neighbour."""
+    """Return the larger ratio between sample i and a neighbour."""
     below, above = s[jnp.maximum(i - 1, 0)], s[jnp.minimum(i + 1, len(s) - 1)]
     return jnp.maximum(s[i] / below, above / s[i])
 
@@ -58,8 +58,8 @@ def has_false_slope(curve: Curve, s: Samples) -> Marks:
     loss's rounding error, and above the first change that the loss was seen to resolve. So a loss
     with cancellation near 0 is not marked, nor one whose slope is a surrogate by design.
     """
-    is_tested = np.pad(np.arange(len(s) - 2 * _WING_POINTS) % _TEST_EVERY == 0, _WING_POINTS)
-    is_tested[:_WING_POINTS:_TEST_EVERY] = is_tested[-_WING_POINTS:] = True
+    is_tested = np.pad(np.arange(len(s) - 2 * _TAIL_POINTS) % _TEST_EVERY == 0, _TAIL_POINTS)
+    is_tested[:_TAIL_POINTS:_TEST_EVERY] = is_tested[-_TAIL_POINTS:] = True
     tested = s[is_tested.nonzero()]
 
     # A slope may be false only just before it overflows, so the last finite one is tested too.
@@ -69,10 +69,10 @@ def has_false_slope(curve: Curve, s: Samples) -> Marks:
 
     finite = jax.vmap(is_finite)(tested)
     last = jnp.argmax(breaks := finite[:-1] & ~finite[1:])
-    brink, _ = bisect(is_finite, tested[last], tested[last + 1], breaks[last])
+    last_finite, _ = bisect(is_finite, tested[last], tested[last + 1], breaks[last])
     tested = jnp.where(
         breaks[last] & (np.arange(len(tested), dtype=last.dtype) == last),
-        brink * (1 - 2**-9),
+        last_finite * (1 - 2**-9),
         tested,
     )
 
@@ -103,7 +103,7 @@ def _predicted_changes(curve: Curve, s: Scalar) -> tuple[Scalar, Float[Array, "3
     return jnp.abs(predicted[0]), (losses[1] - losses[0]) / predicted, jnp.abs(losses[0, 0])
 
 
-def is_hump(heights: Samples) -> Marks:
+def is_peak(heights: Samples) -> Marks:
     """Mark the local maxima. A flat one counts once."""
     padded = jnp.pad(heights, 1, constant_values=-jnp.inf)
     return (heights > padded[:-2]) & (heights >= padded[2:])

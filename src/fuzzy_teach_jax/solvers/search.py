@@ -9,10 +9,10 @@ import jax.numpy as jnp
 
 from ..core import checks
 from ..core.checks import Scalar
+from ..core.conditionals import Flag, sparse_cond
 from ..core.fusion import computed_once
 from ..core.gradients import select
 from ..core.parts import declaration, replaced
-from ..core.rarely import Flag, rarely
 from . import local
 from .base import Solver, Start
 from .closed_forms import closed_form, has_closed_form
@@ -69,7 +69,7 @@ class Search(Solver):
         return replaced(self, survey=survey_of(family, self.points, self.peaks))
 
     def without_branches(self) -> "Search | None":
-        can = self.can_drop_branches and self._uses_tops and self.survey is not None
+        can = self.can_drop_branches and self._uses_maxima and self.survey is not None
         return replaced(self, branches=False) if can else None
 
     def solve(self, curve: Curve) -> Solution:
@@ -86,9 +86,9 @@ class Search(Solver):
             return self.solve_all(line, wanted & ~root.is_root, root)
 
         def without_root(needed: Flag) -> Choice:
-            if not self._uses_tops:
+            if not self._uses_maxima:
                 return self.solve_all(line, needed, Choice.nothing(line))
-            choice, is_best = _best_top(line, survey, needed, self.branches)
+            choice, is_best = _best_maximum(line, survey, needed, self.branches)
             if survey.is_exhaustive:
                 return choice
             if not self.branches:
@@ -97,7 +97,7 @@ class Search(Solver):
 
         def when(needed: Flag, compute: Callable[[Flag], Any], otherwise: Any) -> Any:
             if self.branches:
-                return rarely(needed, compute, otherwise, share=1)
+                return sparse_cond(needed, compute, otherwise, share=1)
             return select(needed, compute(needed), otherwise)
 
         s, y = survey.root(line)
@@ -113,25 +113,25 @@ class Search(Solver):
         if (
             (survey := self._survey_of(line)) is None
             or not survey.is_exhaustive
-            or not self._uses_tops
+            or not self._uses_maxima
         ):
             return None
-        top = survey.top(line)
-        sides = (line.gain(top.s, line.label(top.s, top.y), side) for side in (-1, 1))
+        maximum = survey.maximum(line)
+        sides = (line.gain(maximum.s, line.label(maximum.s, maximum.y), side) for side in (-1, 1))
         return line.score.progress(jnp.fmin(jnp.fmin(*sides), line.score.best_gain))
 
     def upper_bound(self, line: Line) -> Scalar:
         if has_closed_form(line):
             return closed_form(line).progress
-        if (survey := self._survey_of(line)) is None or not self._uses_tops:
+        if (survey := self._survey_of(line)) is None or not self._uses_maxima:
             return super().upper_bound(line)
         # Polishing this peak would gain less than the 1% that is added below.
-        top = survey.top(line)
-        most = jnp.where(top.is_complete, top.gain * (1.01 + 8 * line.tolerance), jnp.inf)
+        maximum = survey.maximum(line)
+        most = jnp.where(maximum.is_complete, maximum.gain * (1.01 + 8 * line.tolerance), jnp.inf)
         return line.score.progress(jnp.minimum(most, line.score.best_gain))
 
     @property
-    def _uses_tops(self) -> bool:
+    def _uses_maxima(self) -> bool:
         return self.solves_by_scan and self.drift > 0
 
     def _survey_of(self, line: Line) -> Survey | None:
@@ -154,22 +154,22 @@ def _given_up(line: Line) -> Choice:
     return Choice.nothing(line).with_solution(unresolved=jnp.bool_(True))
 
 
-def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple[Choice, Flag]:
+def _best_maximum(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple[Choice, Flag]:
     """Polish the survey's highest peak or edge, and say whether it is sure to be the best."""
-    top = survey.top(line)
-    curve, start = line.half_line(top.s, top.y), jnp.abs(top.s)
+    maximum = survey.maximum(line)
+    curve, start = line.half_line(maximum.s, maximum.y), jnp.abs(maximum.s)
     vertex, is_smooth = local.parabola(curve, start)
-    is_exact = top.is_plateau | local.is_beside_a_drop(curve, start, top.gain)
+    is_exact = maximum.is_plateau | local.is_beside_a_drop(curve, start, maximum.gain)
     s = jnp.where(is_smooth & ~is_exact, vertex, start)
 
     progress = curve.progress(s)
-    expected = line.score.progress(top.gain) * (1 - NOISE - 4 * line.residual_error)
-    is_short = jnp.maximum(top.gain, curve.gain(vertex)) < curve.best_gain
+    expected = line.score.progress(maximum.gain) * (1 - NOISE - 4 * line.residual_error)
+    is_short = jnp.maximum(maximum.gain, curve.gain(vertex)) < curve.best_gain
     is_polished = (is_smooth | is_exact) & is_short & (progress > jnp.maximum(expected, 0))
-    unpolished = needed & ~is_polished & (top.gain > 0)
+    unpolished = needed & ~is_polished & (maximum.gain > 0)
     s, progress, unpolished = computed_once((s, progress, unpolished))
     no = jnp.bool_(False)
-    polished = Choice.of(curve, Solution(s, progress, no, top.limit_ratio * s, no)), no
+    polished = Choice.of(curve, Solution(s, progress, no, maximum.limit_ratio * s, no)), no
 
     def refine(needed: Flag) -> tuple[Choice, Flag]:
         solution, is_at_jump = _refine(curve, s, needed)
@@ -181,13 +181,13 @@ def _best_top(line: Line, survey: Survey, needed: Flag, branches: bool) -> tuple
         return choice, is_at_jump
 
     best, is_at_jump = (
-        rarely(unpolished, refine, polished, share=1 / 64, limits=(64, 2**20))
+        sparse_cond(unpolished, refine, polished, share=1 / 64, limits=(64, 2**20))
         if branches
         else polished
     )
-    is_complete = best.is_root | top.is_complete
+    is_complete = best.is_root | maximum.is_complete
     best = best.with_solution(unresolved=~is_complete & (line.residual_error < 2**-10))
-    is_lost = (top.gain > 0) & ~best.helps
+    is_lost = (maximum.gain > 0) & ~best.helps
     best = best if branches else select(unpolished, _given_up(line), best)
     return best, is_complete & ~is_at_jump & ~is_lost
 
@@ -217,8 +217,8 @@ def _refine(curve: Curve, s: Scalar, needed: Flag) -> tuple[Solution, Flag]:
     # After bisection only the loss's own rounding error is left, such as that of σ(z) − y near
     # z = 0.
     is_root = is_over & curve.is_root(s, NOISE)
-    roundings = 4 * line.stand_off / jnp.minimum(line.distance, jnp.abs(line.a))
+    roundings = 4 * line.rounding_margin / jnp.minimum(line.distance, jnp.abs(line.a))
     ratio = 1 + jnp.where(is_over, jnp.fmin(roundings, 0.5), 0.2)
-    top = local.climb(curve.progress, s, ratio, curve.reach, needed & ~is_root)
-    best = curve.at(*select(is_root, (s, NOISE), (top, 8 * line.tolerance)))
+    maximum = local.pattern_search(curve.progress, s, ratio, curve.reach, needed & ~is_root)
+    best = curve.at(*select(is_root, (s, NOISE), (maximum, 8 * line.tolerance)))
     return best, is_over & ~best.is_root

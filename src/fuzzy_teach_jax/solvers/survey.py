@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ..core.checks import Scalar
+from ..core.conditionals import Flag
 from ..core.fusion import computed_once
 from ..core.gradients import select
 from ..core.loops import few_times
-from ..core.rarely import Flag
 from ..core.vectors import epsilon
 from .family import Family, octave_steps
 from .line import Line
@@ -23,7 +23,7 @@ LEVEL_OCTAVES, LEVELS_PER_OCTAVE = 32, 8
 """Roots are listed for q* from 2⁻³² to 2³², at this many levels in each factor of 2."""
 
 
-class Top(NamedTuple):
+class Maximum(NamedTuple):
     """The example of highest gain on one line, among the edges and the listed peaks."""
 
     s: Scalar
@@ -48,7 +48,7 @@ class Survey(eqx.Module):
     family: Family
     roots: tuple[Float[Array, "lines levels"], ...]
     """The signed s/√q*, which is 0 if there is no root, and the label."""
-    tops: tuple[Float[Array, "tops 2 lines"], ...]
+    maxima: tuple[Float[Array, "maxima 2 lines"], ...]
     """The coefficients f and g and the label of each candidate, with and without a radius.
 
     The ends of the half-lines come first, which a radius turns into edges. The peaks follow, in
@@ -57,7 +57,7 @@ class Survey(eqx.Module):
     plateau: Float[Array, "lines"]
     """How q levels off at the highest peak, without a radius.
 
-    It is 0 if q does not level off, 1 if q attains that level, and otherwise `Top.limit_ratio`.
+    It is 0 if q does not level off, 1 if q attains that level, and otherwise `Maximum.limit_ratio`.
     """
     rest: tuple[Float[Array, "lines"], ...]
     """The highest gain, and the least s, of the humps that are not listed."""
@@ -76,24 +76,24 @@ class Survey(eqx.Module):
         s, y = _entries(self.roots, computed_once(place))
         return s * jnp.sqrt(best), y
 
-    def top(self, line: Line) -> Top:
+    def maximum(self, line: Line) -> Maximum:
         """Pick the best of the edges and the listed peaks, by their gains on the real curve."""
         sector, p, n, row, _ = self.family.locate(line)
-        (count, _, lines), edges = self.tops[0].shape, len(line.half_lines[0])
+        (count, _, lines), edges = self.maxima[0].shape, len(line.half_lines[0])
         unit, unbounded = 1 / (p + n), jnp.isinf(line.radius)
-        row, p, n, stand_off, unit, reach = computed_once(
-            (row, p * unit, n * unit, line.stand_off * unit, unit, line.reach)
+        row, p, n, rounding_margin, unit, reach = computed_once(
+            (row, p * unit, n * unit, line.rounding_margin * unit, unit, line.reach)
         )
         Best = tuple[Scalar, Scalar, Int[Array, ""]]
 
         def listed(k: Int[Array, ""]) -> list[Scalar]:
-            return _entries(self.tops, (2 * k + unbounded.astype(k.dtype)) * lines + row)
+            return _entries(self.maxima, (2 * k + unbounded.astype(k.dtype)) * lines + row)
 
         def consider(k: Int[Array, ""], best: Best) -> Best:
             f, g, chosen = listed(k)
             inverse = f * p + g * n
             # If the maximum is at a jump, this margin keeps the rounding of a from crossing it.
-            margin = 1.25 * jnp.abs(jnp.where(sector == 2, f - g, f)) * stand_off
+            margin = 1.25 * jnp.abs(jnp.where(sector == 2, f - g, f)) * rounding_margin
             size = jnp.abs(inverse) * (1 + 16 * epsilon(f)) + jnp.minimum(margin, jnp.abs(inverse))
             s = jnp.sign(inverse) * jnp.minimum(unit / size, reach)
             gain = line.gain(s, line.label(s, chosen))
@@ -113,7 +113,7 @@ class Survey(eqx.Module):
         (plateau,) = _entries((self.plateau,), row)
         y = jnp.where(gain > 0, listed(k)[2], 0)
         plateau = jnp.where(unbounded & (k == edges), plateau, 0)
-        return Top(s, y, gain, plateau > 0, jnp.where(plateau > 1, plateau, 0), is_complete)
+        return Maximum(s, y, gain, plateau > 0, jnp.where(plateau > 1, plateau, 0), is_complete)
 
 
 def _entries(tables: tuple[Array, ...], place: Int[Array, ""]) -> list[Scalar]:

@@ -16,6 +16,7 @@ from ..core.identity import Identity, identify
 from ..core.parts import replaced
 from ..core.tracing import remembered
 from ..core.vectors import Vector
+from ..losses import takes_classes
 from . import contracts
 from .base import Student
 from .example import Example
@@ -115,7 +116,7 @@ def _scalar(name: str, signature: str, function: Callable[..., Any], *arguments:
         value = function(*arguments)
     except Exception as error:  # The user's own code may raise anything.
         cause = str(error).partition("\n")[0]
-        if getattr(function, "takes_classes", False):
+        if takes_classes(function):
             raise
         advice = (
             "Import your own modules at the top of its file."

@@ -18,13 +18,14 @@ from ..core import checks
 from ..core.checks import Scalar
 from ..core.forms import Flattened
 from ..core.tracing import remembered
-from ..losses import Loss, takes_signs
+from ..losses import Loss, takes_classes, takes_signs
 
 Outputs = Float[Array, "*outputs"]
 
 
 class _Use(NamedTuple):
     """The form in which a loss takes its label."""
+
     takes_vector: bool
     """Whether its label must have the shape of the outputs."""
     takes_integer: bool = False
@@ -58,7 +59,7 @@ def require_labels(loss: Loss, outputs: Any, y: Any) -> None:
         getattr(loss, "require_vectors", lambda y: None)(np.asarray(y))
         if takes_signs(loss):
             checks.signs(np.ravel(y))
-    elif use.takes_vector or use.takes_integer or getattr(loss, "takes_classes", False):
+    elif use.takes_vector or use.takes_integer or takes_classes(loss):
         require_classes(y, outputs.size)
     elif not checks.is_traced(loss):
         _require_numbers(loss, outputs, y)

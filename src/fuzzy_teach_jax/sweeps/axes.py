@@ -42,7 +42,7 @@ class Axis:
 
 
 def axis_name(written: str) -> str:
-    """The name of the axis that a user writes as `teacher.high` or `Teacher high`."""
+    """Return the name of the axis that a user writes as `teacher.high` or `Teacher high`."""
     return plain(written).replace(".", "_")
 
 
@@ -75,7 +75,7 @@ def cells(
 
 
 def describe(value: Any) -> str:
-    """A short name for a value of an axis."""
+    """Return a short name for a value of an axis."""
     if not isinstance(value, dict):
         return str(value)
     if "name" in value:

@@ -23,7 +23,7 @@ _FRACTION_BITS = 11  # A final distance's bin is its float, cut to this many bit
 
 
 def of_ratios(logs: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
-    """The bin of each ‖δₜ‖/‖δ₀‖, from its logarithm."""
+    """Return the bin of each ‖δₜ‖/‖δ₀‖, from its logarithm."""
     octaves = (logs * (1 / math.log(2))).clip(*_OCTAVES[[0, -1]].tolist())
     fine = octaves.clip(*_OCTAVES[1:3].tolist())
     places = jnp.rint(_COARSE * octaves + (_FINE - _COARSE) * fine)
@@ -35,7 +35,7 @@ def ratio_of(bins: np.ndarray, side: np.ndarray) -> np.ndarray:
 
 
 def of_distances(distances: Float[Array, "runs"]) -> tuple[Int[Array, "runs"], int]:
-    """The bin of each distance among those of its own precision, and how many bins there are."""
+    """Return each distance's bin among those of its own precision, and the number of bins."""
     bins = to_bits(distances) >> _dropped_bits(distances.dtype)
     return bins.astype(jnp.int32), 2 ** (jnp.finfo(distances.dtype).nexp + _FRACTION_BITS)
 

@@ -29,6 +29,7 @@ _CHUNK_WORK, _FEW_CHUNKS, _CHUNKS_OF_A_SLOT, _MANY_CHUNKS = 2**25, 16, 8, 4096
 
 class Cutting(NamedTuple):
     """What decides how a plan is cut. It is stored, so that a resumed sweep keeps its cut."""
+
     on_cpu: bool
     chunk_runs: int | None
     slots: int = 1
@@ -164,7 +165,7 @@ def _groups(plan: SweepPlan, cutting: Cutting) -> Iterator[tuple[Group, int]]:
 
 
 def _even(count: int, most: int) -> int:
-    """The size of the fewest equal pieces, none above `most`, that cover `count`."""
+    """Return the size of the fewest equal pieces, none above `most`, that cover `count`."""
     return -(-count // -(-count // most))
 
 

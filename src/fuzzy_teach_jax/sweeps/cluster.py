@@ -67,15 +67,15 @@ def _connected(workers: int | None, scheduler: Any) -> Iterator[Workers]:
         name = f"fuzzy-teach-{uuid.uuid4().hex}"
         executor = client.get_executor(pure=False)
 
-        def hand(job: Job) -> Submit:
+        def assign(job: Job) -> Submit:
             client.subscribe_topic(name, lambda event: activity.relay(*event[1]))
-            client.register_plugin(_Carrier(packed(job)), name)
+            client.register_plugin(_JobPlugin(packed(job)), name)
             stack.callback(_withdraw, client, name)
             return lambda chunk: executor.submit(_run, name, chunk)
 
         try:
             on_cpu = client.submit(devices.on_cpu, pure=False).result()
-            yield Workers(on_cpu, lambda: sum(client.nthreads().values()), hand)
+            yield Workers(on_cpu, lambda: sum(client.nthreads().values()), assign)
         except distributed.KilledWorker:
             raise OSError(
                 "one chunk has killed several workers, most likely for want of memory; give them "
@@ -108,7 +108,7 @@ def _withdraw(client: distributed.Client, name: str) -> None:
         client.unregister_worker_plugin(name)
 
 
-class _Carrier(distributed.WorkerPlugin):
+class _JobPlugin(distributed.WorkerPlugin):
     """A Dask plugin that holds the job. A worker unpacks it once, so that it compiles once."""
 
     def __init__(self, content: bytes) -> None:
@@ -133,8 +133,8 @@ def _run(name: str, chunk: Chunk) -> bytes:
     worker: Any = distributed.get_worker()
     watch = activity.Watch(lambda doing: worker.log_event(name, (str(worker.name), doing)))
     with jax.default_device(device_of(worker.name)), watch:
-        carrier = worker.plugins[name]
-        return carrier.job().run(chunk, carrier.stop)
+        plugin = worker.plugins[name]
+        return plugin.job().run(chunk, plugin.stop)
 
 
 def device_of(worker_name: int | str) -> jax.Device:

@@ -135,12 +135,12 @@ def _quantiles(written: Any) -> list[float]:
 
 
 def top_keys(experiment: str) -> Table:
-    """The keys above a config's first table, with their defaults."""
+    """Return the keys above a config's first table, with their defaults."""
     return {"experiment": experiment} | KEYS[experiment] | {"tie": None}
 
 
 def part_keys(role: str, arguments: list[str]) -> list[str]:
-    """The keys of a part's table: its `arguments`, and the keys that may stand in for one."""
+    """List the keys of a part's table: its `arguments`, and those that may replace one."""
     keys = ["kind", "name", *arguments]
     if set(arguments) & set(ARRAY_KEYS):
         keys += ["file", "decimal"]
@@ -201,7 +201,7 @@ def _with_parts(table: Table, where: str, catalogue: Catalogue) -> Table:
 
 
 def is_part(key: str, where: str) -> bool:
-    """Whether `key` takes a part. Inside [rates], `rates` is the array of a given process."""
+    """Say whether `key` takes a part. Inside [rates], `rates` is the array of a given process."""
     if key == "model":  # a user's loss or teacher may mean something else by that word
         return where == "student"
     return key in ROLES and not (where and key in DEFAULTS)

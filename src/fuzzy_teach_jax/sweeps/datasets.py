@@ -20,6 +20,7 @@ Pair = tuple[Float[np.ndarray, "rows *features"], Float[np.ndarray, "rows *outpu
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """A data set after it has been split and standardised, with a description for the report."""
+
     train: Pair
     test: Pair
     description: str
@@ -41,8 +42,7 @@ class Prepared:
 
 
 def prepare(found: Any, standardise: bool = False, test: float = 0.0, seed: int = 0) -> Prepared:
-    """Split and then standardise a data set, so that the held-out rows do not affect the scaling.
-    """
+    """Split and then standardise a data set, so that held-out rows do not affect the scaling."""
     if not isinstance(found, tuple) or len(found) != 2:
         raise ValueError(f"a data set must be a pair (x, y), not a {type(found).__name__}")
     (x, y), (test_x, test_y) = data.split(*found, test=test, seed=seed)

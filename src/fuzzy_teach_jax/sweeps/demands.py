@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 class Demands(NamedTuple):
     """The sizes and the cost of one run of a cell."""
+
     form: Hashable
     """What cells must have in common to share a batch, beside the form of their settings."""
     in_loop: int

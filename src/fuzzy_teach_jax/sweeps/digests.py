@@ -82,12 +82,12 @@ class Digests:
 
 
 def is_comparable(old: str | None, new: str) -> bool:
-    """Whether a stored digest was made in the way that `new` was."""
+    """Say whether a stored digest was made in the way that `new` was."""
     return old is not None and old.startswith(METHOD) == new.startswith(METHOD)
 
 
 def unchecked(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """The names in `new` that may have changed although no digest differs."""
+    """Return the names in `new` that may have changed although no digest differs."""
     return [
         name
         for name, digest in new.items()

@@ -21,7 +21,7 @@ from .chunks import Chunk, Cutting
 from .plan import SweepPlan
 
 PAGE = "report.html"
-_SEAL_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _CHUNK_FORMAT = b"2"  # raise it when chunks change their content, so that older ones are run again
 _WAYS_OUT = "choose another folder, or replace it with --overwrite (in Python, overwrite=True)"
 
@@ -137,17 +137,17 @@ class Folder:
         vars(self).pop("_manifest_digest", None)
 
     def save(self, chunk: Chunk, content: bytes) -> None:
-        write(self._chunks / chunk.name, content + self._seal(chunk, content))
+        write(self._chunks / chunk.name, content + self._checksum(chunk, content))
 
     def read(self, chunk: Chunk) -> bytes:
         stored = (file := self._chunks / chunk.name).read_bytes()
-        content, seal = stored[:-_SEAL_BYTES], stored[-_SEAL_BYTES:]
-        if seal != self._seal(chunk, content):
+        content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+        if checksum != self._checksum(chunk, content):
             raise ValueError(f"{file} was changed after it was saved; run the same command again")
         return content
 
     def holds(self, chunk: Chunk) -> bool:
-        """Whether the chunk is here and whole, and was saved under this name by this sweep."""
+        """Say whether the chunk is here and whole, and was saved under this name by this sweep."""
         try:
             self.read(chunk)
         except (FileNotFoundError, ValueError):
@@ -161,7 +161,7 @@ class Folder:
         write(self.path / results.RESULTS, results.encoded(dataset))
         self._clear()
 
-    def _seal(self, chunk: Chunk, content: bytes) -> bytes:
+    def _checksum(self, chunk: Chunk, content: bytes) -> bytes:
         """Return a checksum of the content, the chunk's name and the sweep's manifest."""
         place = _CHUNK_FORMAT + self._manifest_digest + chunk.name.encode()
         return hashlib.sha256(place + content).digest()

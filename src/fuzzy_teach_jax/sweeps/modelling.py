@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..core import checks
+from ..losses import takes_classes
 from .config import WIDTH_KEYS, Table
 from .datasets import Prepared
 
 
 def sizes(table: Table, required: Collection[str], rows: Prepared | None, loss: Any) -> Table:
-    """The `features`, `outputs` and `widths` among a model's `required` arguments."""
+    """Return the `features`, `outputs` and `widths` among a model's `required` arguments."""
 
     def size(key: str) -> Any:
         if key in table:
@@ -34,11 +35,6 @@ def sizes(table: Table, required: Collection[str], rows: Prepared | None, loss: 
     layers = table["hidden"] if isinstance(table["hidden"], list) else [table["hidden"]]
     hidden = [checks.count("each of hidden", width, least=1) for width in layers]
     return found | {"widths": [size("features"), *hidden, size("outputs")]}
-
-
-def takes_classes(loss: Any) -> bool:
-    """Whether the loss declares that a label is a class index."""
-    return getattr(loss, "takes_classes", False)
 
 
 def _features(rows: Prepared) -> int | tuple[int, ...]:

@@ -31,6 +31,7 @@ COPIES = 3
 @dataclass(frozen=True)
 class SweepPlan:
     """A checked config, with the parts of each cell of its grid built and ready to run."""
+
     axes: list[Axis]
     cells: list[Any]
     """The valid `Cell`s or `Trial`s; those with low > high are left out."""
@@ -107,7 +108,7 @@ def make_plan(source: config.Source) -> SweepPlan:
 
 
 def make_student(tables: dict[str, Table]) -> Student:
-    """The plain student with a loss and an activation that are named as in a config."""
+    """Return the plain student with a loss and an activation that are named as in a config."""
     builder = Builder(catalogue := Catalogue(Path()))
     return SGD(
         *(

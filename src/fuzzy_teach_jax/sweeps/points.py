@@ -44,7 +44,7 @@ class Normal:
         return abs(self.mean) + 6 * (1 if self.scale is None else self.scale)
 
     def typical(self, stream: Stream, dim: int) -> Float[np.ndarray, "1 d"]:
-        """A point in float64, one standard deviation from the mean in each entry."""
+        """Return a point in float64, one standard deviation from the mean in each entry."""
         side = 1 if stream == Stream.STARTS else -1
         return np.full((1, dim), self.mean + side * self._scale(stream, dim), float)
 

@@ -37,7 +37,7 @@ log = logging.getLogger("fuzzy_teach_jax.sweeps")
 
 
 def empty(plan: SweepPlan) -> xr.Dataset:
-    """A dataset for `plan` in which every cell is still masked."""
+    """Return a dataset for `plan` in which every cell is still masked."""
     grid, (variables, lengths) = tuple(axis.name for axis in plan.axes), plan.schema
     coordinates = {
         **{one.name: (axis.name, one.labels) for axis in plan.axes for one in axis.members},
@@ -84,7 +84,10 @@ def origin() -> dict[str, str]:
 
 
 def origins(of_chunks: Iterable[dict[str, str]]) -> dict[str, str]:
-    """The attributes that say what computed the chunks. Several values are joined by commas."""
+    """Return the attributes that say what computed the chunks.
+
+    Several values are joined by commas.
+    """
     found = list(of_chunks)
     joined = {name: ", ".join(sorted({one[name] for one in found})) for name in found[0]}
     return {"device": joined.pop("device"), "versions": json.dumps(joined)}

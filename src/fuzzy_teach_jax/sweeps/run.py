@@ -69,7 +69,7 @@ def sweep(
         >>> ft.sweep(config)["measured_rate"].round(2).values.tolist()  # ρ for each interval
         [0.5, 0.8]
     """
-    crew, chunk_runs = _crew(workers, scheduler), _chunk_runs(chunk_runs)
+    chosen_workers, chunk_runs = _chosen_workers(workers, scheduler), _chunk_runs(chunk_runs)
     plan = make_plan(config)
     with ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
@@ -79,8 +79,8 @@ def sweep(
         if (dataset := folder.finished()) is not None:
             return dataset
         begun = folder.cutting()
-        with crew as team:
-            cutting = begun or Cutting(team.on_cpu, chunk_runs, max(team.slots(), 1))
+        with chosen_workers as started:
+            cutting = begun or Cutting(started.on_cpu, chunk_runs, max(started.slots(), 1))
             groups, chunks = cut(plan, cutting)
             # With no usable chunk the manifest is written again, in case another version began the
             # sweep.
@@ -91,7 +91,7 @@ def sweep(
             job, missing = Job(plan, groups), [one for one in chunks if not folder.holds(one)]
             total, tell = len(plan.cells) * plan.runs, progress or (lambda saved, total: None)
             tell(saved := total - sum(chunk.size for chunk in missing), total)
-            for chunk, content in team.run(job, missing):
+            for chunk, content in started.run(job, missing):
                 folder.save(chunk, content)
                 tell(saved := saved + chunk.size, total)
         dataset = job.gather(chunks, folder.read)
@@ -124,7 +124,7 @@ def _chunk_runs(asked: int | None) -> int | None:
     return None if asked is None else checks.count("chunk_runs", asked, least=1)
 
 
-def _crew(workers: int | None, scheduler: Any) -> AbstractContextManager[local.Workers]:
+def _chosen_workers(workers: int | None, scheduler: Any) -> AbstractContextManager[local.Workers]:
     """Check the choice of workers, and return a context that starts them when it is entered."""
     if workers is None and scheduler is None:
         return local.local()

@@ -60,7 +60,7 @@ class Schema(NamedTuple):
         return cls(variables, {dim: values for dim, values in known.items() if dim in used})
 
     def size(self, cells: int) -> int:
-        """The bytes of the results of a grid."""
+        """Return the bytes of the results of a grid."""
         lengths = {dim: len(values) for dim, values in self.coordinates.items()}
         return 8 * sum(lengths.values()) + cells * sum(
             np.dtype(variable.dtype).itemsize * math.prod(lengths[dim] for dim in variable.dims)

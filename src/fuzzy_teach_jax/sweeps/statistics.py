@@ -27,7 +27,7 @@ def kept_steps(lengths: Collection[int]) -> Kept:
 
 
 def variables(totals: dict[str, Any], kept: Kept, shares: Shares = QUANTILES) -> dict[str, Any]:
-    """The statistics of a whole cell, each with its 95% confidence interval."""
+    """Return the statistics of a whole cell, each with its 95% confidence interval."""
     found = _of_endings(totals["endings"], kept[-1], shares) | _rate(totals["progress"])
     for name in totals.keys() - {"endings", "progress"}:
         total = totals[name]

@@ -32,7 +32,7 @@ class Counts(NamedTuple):
         return Counts(bins[order[firsts]], np.add.reduceat(counts[order], firsts))
 
     def at(self, ranks: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
-        """The bin of the value with each rank, counted from 1."""
+        """Return the bin of the value with each rank, counted from 1."""
         return self.bins.take(np.searchsorted(self.counts.cumsum(), ranks), mode="clip")
 
 
@@ -101,7 +101,7 @@ def as_arrays(tally: Tally) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> Tally:
-    """The inverse of `as_arrays`."""
+    """Return the inverse of `as_arrays`."""
     return {
         name: kind._make(arrays[f"{name}.{field}"][()] for field in kind._fields)
         for name in {key.partition(".")[0] for key in arrays}

@@ -76,12 +76,12 @@ class Tallier:
             self._summaries.append({name: values[seen:] for name, values in found.items()})
 
     def summaries(self) -> Arrays:
-        """The variables of each run, if they are kept."""
+        """Return the variables of each run, if they are kept."""
         names = self._summaries[0] if self._summaries else ()
         return {name: np.concatenate([one[name] for one in self._summaries]) for name in names}
 
     def tally(self) -> Tally:
-        """The totals so far."""
+        """Return the totals so far."""
         counts = {name: histogram.counts() for name, histogram in self._waiting.items()}
         for name in counts.keys() & self._dtypes.keys():  # the last distances
             numbered = bins.in_float64(counts[name].bins, self._dtypes[name])

@@ -18,6 +18,7 @@ from ..core.printing import described
 from ..engine.draws import MOST_SEATS, Stream
 from ..engine.setting import Setting
 from ..engine.stepping import split_or_share
+from ..losses import takes_classes
 from ..rates import Rates
 from ..runtime import inputs, rounding
 from ..runtime.cautions import NOT_FINITE, first_overflow, is_never_finite
@@ -35,7 +36,6 @@ from .config import Table
 from .datasets import Fitted
 from .demands import Demands
 from .digests import Traces, traces_of
-from .modelling import takes_classes
 from .points import FromModel, Init, NearTarget, Normal, Points, Shifted, Values, key_words
 from .recording import Record
 
@@ -299,7 +299,7 @@ def _agree_on_sizes(
     target: Any,
     rates_shape: tuple[int, ...],
 ) -> tuple[int, int]:
-    """The number of runs and the dimension, from the config's keys and its given values."""
+    """Return the number of runs and the dimension, from the config's keys and its given values."""
     rows, dims = {"rates": rates_shape[0] if rates_shape else 1}, {}
     if len(rates_shape) > 1:
         raise ValueError("[rates] takes one row of rates for each run or student")

@@ -95,7 +95,7 @@ class _Sampler:
         self.length_key, self.most_work = _ONLINE.get(plan.experiment, ("", 0))
 
     def by_program(self, chunks: list[Chunk]) -> list[list[Chunk]]:
-        """The chunks that share compiled code."""
+        """Return the chunks that share compiled code."""
         program = cache(lambda group: self.groups[group].program if self.is_teaching else group)
         found = defaultdict(list)
         for chunk in chunks:
@@ -166,7 +166,7 @@ class _Sampler:
         return int(min(self._length(cell), max(most, _FEWEST_STEPS)))
 
     def _shortened(self, chunks: list[Chunk], length: int) -> Job:
-        """A job for `chunks` alone, whose runs take `length` steps, rounds or passes."""
+        """Return a job for `chunks` alone, whose runs take `length` steps, rounds or passes."""
         groups, short = list(self.groups), []
         for number in {chunk.group for chunk in chunks}:
             cells = list(groups[number].cells)
@@ -190,7 +190,7 @@ class _Sampler:
         return cell.steps if self.is_teaching else self._online(cell, self.length_key)
 
     def _online(self, cell: Any, key: str) -> int:
-        """A size of an online experiment, or 1 if it has no such key."""
+        """Return a size of an online experiment, or 1 if it has no such key."""
         return int(self._settings[cell.index].get(key, 1))
 
     @cached_property
@@ -206,8 +206,8 @@ class _Sampler:
 
 def _run(job: Job, chunks: list[Chunk], patience: float) -> dict[str, float]:
     """Run the chunks, and return each activity's seconds. Give up after `patience` seconds."""
-    with Watch() as watch, workers.local() as team:
-        waiting = set(map(team.hand(job), chunks))
+    with Watch() as watch, workers.local() as started:
+        waiting = set(map(started.assign(job), chunks))
         while waiting:
             if watch.seconds(RUNNING) > patience:
                 raise _TooSlowError

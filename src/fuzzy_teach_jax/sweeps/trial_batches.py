@@ -60,7 +60,7 @@ def run(
 def _by_cell(
     name: str, fields: Arrays, cells: list[Trial], runs: int
 ) -> Shaped[np.ndarray, "runs cells"]:
-    """A variable of a batch, whether the runs gave it or the cells knew it beforehand."""
+    """Return a variable of a batch, whether the runs gave it or the cells knew it beforehand."""
     if name in fields:
         return fields[name].reshape(len(cells), runs).T
     return np.broadcast_to([cell.task.facts[name] for cell in cells], (runs, len(cells)))

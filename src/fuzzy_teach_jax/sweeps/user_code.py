@@ -36,7 +36,7 @@ def run_file(path: Path) -> tuple[ModuleType, list[Path]]:
 
 
 def own_modules() -> dict[str, Path]:
-    """The user's modules that are imported, each with the folder that it was imported from."""
+    """Map each imported module of the user's to the folder that it was imported from."""
     folders = {name: _folder_of(one) for name, one in list(sys.modules.items())}
     return {name: folder for name, folder in folders.items() if folder}
 

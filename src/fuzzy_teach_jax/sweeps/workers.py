@@ -20,15 +20,16 @@ Submit = Callable[[Chunk], Future[bytes]]
 
 class Workers(NamedTuple):
     """Threads or processes that run the chunks of a sweep."""
+
     on_cpu: bool
     slots: Callable[[], int]
     """A function that says how many chunks they can run at once, which may change."""
-    hand: Callable[[Job], Submit]
+    assign: Callable[[Job], Submit]
     """A function that gives them a job, and returns a function that starts one of its chunks."""
 
     def run(self, job: Job, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, bytes]]:
         """Yield each chunk's content as it finishes. Few start ahead, to bound the memory."""
-        submit, waiting = self.hand(job), iter(chunks)
+        submit, waiting = self.assign(job), iter(chunks)
         started: dict[Future[bytes], Chunk] = {}
         while True:
             room = max(0, 2 * max(self.slots(), 1) - len(started))

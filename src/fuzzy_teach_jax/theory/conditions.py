@@ -15,7 +15,7 @@ from ..solvers import Solver, WorstCase
 from ..solvers.curve import NOISE
 from ..students import SGD, Example, Student
 from ..teachers import FixedScale
-from .points import Grid, Steps, at_points, best_steps, sinks
+from .points import Grid, Steps, at_points, best_steps, tends_to_zero
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Domain:
+class Region:
     """A student, its examples, and the grid of points to check, with a row for each distance."""
 
     student: Student
@@ -59,7 +59,7 @@ class Domain:
         """The number of rows in two decades of distance, the fewest that show a trend."""
         return int(np.sum(self.distances[:, 0] >= self.distances[0, 0] / 101))
 
-    def farthest(self, rows: int) -> "Domain":
+    def farthest(self, rows: int) -> "Region":
         return replace(self, targets=self.targets[:rows], distances=self.distances[:rows])
 
     def first(self, chosen: Bool[np.ndarray, "rows columns"]) -> str:
@@ -68,41 +68,41 @@ class Domain:
 
     def grows(self, steps: Steps) -> bool:
         """Say whether the examples, which must all help, grow without bound as δ → 0."""
-        return self.sinks(1 / np.abs(steps.length))
+        return self.tends_to_zero(1 / np.abs(steps.length))
 
-    def sinks(self, values: Grid) -> bool:
-        return sinks(values.min(axis=1), self.distances[:, 0])
+    def tends_to_zero(self, values: Grid) -> bool:
+        return tends_to_zero(values.min(axis=1), self.distances[:, 0])
 
 
-def check_conditions(domain: Domain, minimax: Steps) -> dict[int, Condition]:
+def check_conditions(region: Region, minimax: Steps) -> dict[int, Condition]:
     """Check each condition, by equation number. (3) and (4) take η = U, the worst rate."""
-    third = _some_gamma("some γ has 0 < q ≤ 1/U, at each point", domain, domain.student)
+    third = _some_gamma("some γ has 0 < q ≤ 1/U, at each point", region, region.student)
     return {
         3: third,
-        4: _lipschitz(domain, third),
-        12: _one_gamma(domain),
-        14: _root(domain, minimax),
+        4: _lipschitz(region, third),
+        12: _one_gamma(region),
+        14: _root(region, minimax),
     }
 
 
-def has_root(domain: Domain, minimax: Steps) -> Bool[np.ndarray, "rows columns"]:
-    miss = np.abs(minimax.gain * (domain.low + domain.high) / 2 - 1)
+def has_root(region: Region, minimax: Steps) -> Bool[np.ndarray, "rows columns"]:
+    miss = np.abs(minimax.gain * (region.low + region.high) / 2 - 1)
     return miss <= min(1e-6 + 2 * minimax.rounding.max(), NOISE)
 
 
-def _root(domain: Domain, minimax: Steps) -> Condition:
+def _root(region: Region, minimax: Steps) -> Condition:
     statement = "some γ has q = 2/(L + U), at each point"
-    if (roots := has_root(domain, minimax)).all():
-        growth = ", which grows without bound as δ → 0" if domain.grows(minimax) else ""
+    if (roots := has_root(region, minimax)).all():
+        growth = ", which grows without bound as δ → 0" if region.grows(minimax) else ""
         return Condition(statement, True, f"with ‖x‖ ≤ {np.abs(minimax.length).max():.4g}{growth}")
     return Condition(statement, False, f"no root at {domain.first(~roots)}")
 
 
-def _some_gamma(statement: str, domain: Domain, student: Student) -> Condition:
-    steps = domain.best_steps(1 / domain.high, student)
+def _some_gamma(statement: str, region: Region, student: Student) -> Condition:
+    steps = region.best_steps(1 / region.high, student)
     if not steps.helps.all():
         return Condition(statement, False, f"no such γ at {domain.first(~steps.helps)}")
-    if domain.sinks(steps.gain):
+    if region.tends_to_zero(steps.gain):
         return Condition(statement, True, "but the most it can be falls to 0 with ‖δ‖")
     return Condition(statement, True, f"and it can be kept above {steps.gain.min():.4g}")
 
@@ -123,14 +123,14 @@ class _SteepestActivation(Student):
         return w - rate * self.gradient(w, example), state
 
 
-def _lipschitz(domain: Domain, third: Condition) -> Condition:
+def _lipschitz(region: Region, third: Condition) -> Condition:
     statement = "some γ has 0 < γ·ℓ′·Lip σ ≤ 1/U, at each point"
-    if domain.student.activation is None:
+    if region.student.activation is None:
         return Condition(statement, third.holds, "with no activation it is (3)")
-    lipschitz, within = (_steepest(domain.student, decades) for decades in (12, 9))
+    lipschitz, within = (_steepest(region.student, decades) for decades in (12, 9))
     if not 0 < lipschitz <= 1.01 * within < np.inf:
         return Condition(statement, None, "the activation's slope has no positive, finite bound")
-    found = _some_gamma(statement, domain, _SteepestActivation(domain.student, lipschitz))
+    found = _some_gamma(statement, region, _SteepestActivation(region.student, lipschitz))
     if not found:
         return found
     return Condition(statement, True, f"with Lip σ = {lipschitz:.4g}; it bounds q only from above")
@@ -147,36 +147,36 @@ def _activation_slope(student: Student, score: Scalar) -> Scalar:
     return jax.grad(student.predict)(score)
 
 
-def _one_gamma(domain: Domain) -> Condition:
+def _one_gamma(region: Region) -> Condition:
     statement = "one γ has ν ≤ q ≤ 1/U at every point, for some ν > 0"
-    labels = domain.examples.labels_for(domain.student)
+    labels = region.examples.labels_for(region.student)
     if labels == "free":
         return Condition(statement, None, "it is not stated for free labels")
     # A fixed γ makes residuals of the order of ‖δ‖², which rounding reaches that much sooner.
-    rows = int(np.sum(domain.distances[:, 0] > 0.99e-5))
-    domain = domain.farthest(max(rows, domain.least_rows))
-    most = min(float(domain.examples.radius) / domain.distances.max(), 1e12)
+    rows = int(np.sum(region.distances[:, 0] > 0.99e-5))
+    region = region.farthest(max(rows, region.least_rows))
+    most = min(float(region.examples.radius) / region.distances.max(), 1e12)
     sizes = np.geomspace(most * 1e-24, most, 97)
     gammas = np.concatenate([sizes, -sizes])
     for _ in range(4):  # Each round looks more closely around the best γ of the one before.
         gains = at_points(
             _fixed_gain,
-            (domain.student, FixedScale(1.0, labels)),
+            (region.student, FixedScale(1.0, labels)),
             gammas[:, None, None],
-            domain.targets,
-            domain.distances,
+            region.targets,
+            region.distances,
         )
         # Rounding in the nearest points may lift q a hair above a bound that it meets exactly.
-        allowed = ((gains > 0) & (gains * domain.high <= 1 + 1e-6)).all(axis=(1, 2))
+        allowed = ((gains > 0) & (gains * region.high <= 1 + 1e-6)).all(axis=(1, 2))
         if not allowed.any():
             return Condition(statement, False, "no γ was found with 0 < q ≤ 1/U at every point")
         best = np.argmax(np.where(allowed, gains.min(axis=(1, 2)), 0))
         gamma, gain, spacing = gammas[best], gains[best], gammas[1] / gammas[0]
         gammas = gamma * spacing ** np.linspace(-1, 1, 17)
         gammas = np.clip(gammas, -most, most)
-    if domain.sinks(1 / gain):
+    if region.tends_to_zero(1 / gain):
         return Condition(statement, False, "with a fixed γ, q grows without bound as δ → 0")
-    if domain.sinks(gain):
+    if region.tends_to_zero(gain):
         return Condition(statement, False, f"γ = {gamma:.3g} has 0 < q ≤ 1/U, but ν = 0")
     return Condition(statement, True, f"γ = {gamma:.3g} has ν = {gain.min():.3g}")
 

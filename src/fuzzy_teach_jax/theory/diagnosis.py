@@ -17,7 +17,7 @@ from ..solvers.labels import label
 from ..students import Student
 from ..students.identities import loss_identity
 from ..teachers.searching import RAY, SEARCH
-from .conditions import Domain, check_conditions, has_root
+from .conditions import Region, check_conditions, has_root
 from .points import Grid, Steps, at_points
 from .verdict import GainCurve, Landscape, Teachability, Verdict, Witness
 
@@ -72,39 +72,39 @@ def teachability(
         >>> found.verdict, round(found.rate, 3), found.conditions[14].holds
         ('exponential', 0.667, True)
     """
-    domain = _domain(student, low, high, examples, max_distance, max_target_norm, solver)
-    domain, steps = _above_rounding(domain, domain.best_steps())
-    progress = _progress(domain, steps)
-    verdict, reason = _judge(domain, steps, progress)
+    region = _region(student, low, high, examples, max_distance, max_target_norm, solver)
+    region, steps = _above_rounding(region, region.best_steps())
+    progress = _progress(region, steps)
+    verdict, reason = _judge(region, steps, progress)
 
-    along, distance, worst = _worst_point(domain, progress)
-    least = float(_progress(domain, worst))
+    along, distance, worst = _worst_point(region, progress)
+    least = float(_progress(region, worst))
     if least == 0:
         verdict, reason = _STALLS
-    bounded = has_root(domain, steps).all() and not domain.grows(steps)
-    curve = _gain_curve(domain, along, distance, worst)
+    bounded = has_root(region, steps).all() and not region.grows(steps)
+    curve = _gain_curve(region, along, distance, worst)
     return Teachability(
         verdict=verdict,
         reason=reason,
-        cautions=tuple(_cautions(domain, steps, curve)),
+        cautions=tuple(_cautions(region, steps, curve)),
         rate=1 - least,
         witness=Witness(np.array([along + distance]), np.array([along])),
-        conditions=check_conditions(domain, steps),
+        conditions=check_conditions(region, steps),
         radius_needed=float(np.abs(steps.length).max()) if bounded else np.inf,
-        low=domain.low,
-        high=domain.high,
-        radius=float(domain.examples.radius),
-        labels=domain.examples.labels_for(student),
+        low=region.low,
+        high=region.high,
+        radius=float(region.examples.radius),
+        labels=region.examples.labels_for(student),
         landscape=Landscape(
-            domain.targets[0, :_COLUMNS], domain.distances[:, 0], progress[:, :_COLUMNS]
+            region.targets[0, :_COLUMNS], region.distances[:, 0], progress[:, :_COLUMNS]
         ),
         curve=curve,
     )
 
 
-def _domain(
+def _region(
     student: Any, low: Any, high: Any, examples: Any, farthest: Any, widest: Any, solver: Any
-) -> Domain:
+) -> Region:
     if checks.is_traced((student, low, high, examples, farthest, widest)):
         raise ValueError("teachability needs concrete numbers, so it cannot run under jit or grad")
     checks.part("student", student, Student).require_one_score("teachability", "simulate")
@@ -137,31 +137,31 @@ def _domain(
     targets = np.hstack([even, close])
     ray = Ray(examples.radius, examples.labels, examples.label_bound)
     solver = checks.part("solver", solver, Solver)
-    return Domain(student, ray, solver, float(low), float(high), targets, distances + 0 * targets)
+    return Region(student, ray, solver, float(low), float(high), targets, distances + 0 * targets)
 
 
-def _above_rounding(domain: Domain, steps: Steps) -> tuple[Domain, Steps]:
+def _above_rounding(region: Region, steps: Steps) -> tuple[Region, Steps]:
     """Drop the distances at which rounding makes q unreliable, as it soon does for a steep gain."""
     trusted = np.cumprod(steps.rounding.max(axis=1) <= _TRUSTED_ROUNDING)
-    rows = max(trusted.sum(), domain.least_rows)
-    return domain.farthest(rows), Steps(*(field[:rows] for field in steps))
+    rows = max(trusted.sum(), region.least_rows)
+    return region.farthest(rows), Steps(*(field[:rows] for field in steps))
 
 
-def _progress(domain: Domain, steps: Steps) -> Grid:
+def _progress(region: Region, steps: Steps) -> Grid:
     # A root's own rounding must not make one point look worse than another.
-    gain = np.where(has_root(domain, steps), 2 / (domain.low + domain.high), steps.gain)
-    return np.maximum(np.minimum(domain.low * gain, 2 - domain.high * gain), 0)
+    gain = np.where(has_root(region, steps), 2 / (region.low + region.high), steps.gain)
+    return np.maximum(np.minimum(region.low * gain, 2 - region.high * gain), 0)
 
 
 _STALLS: tuple[Verdict, str] = ("stalls", "at some points no example helps for every rate")
 
 
-def _judge(domain: Domain, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
+def _judge(region: Region, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
     if progress.min() == 0:
         return _STALLS
-    if domain.sinks(progress):
+    if region.tends_to_zero(progress):
         return "slow", "every point has an example that helps, but ever less as w nears w*"
-    if domain.examples.radius < np.inf and domain.grows(steps):
+    if region.examples.radius < np.inf and region.grows(steps):
         return "slow", (
             f"the examples grow without bound as w nears w*, so the radius will bind "
             f"below ‖δ‖ = {domain.distances.min():.3g}"
@@ -169,16 +169,16 @@ def _judge(domain: Domain, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
     return "exponential", "the factor per step stays below a constant under 1"
 
 
-def _cautions(domain: Domain, steps: Steps, curve: GainCurve) -> Iterator[str]:
+def _cautions(region: Region, steps: Steps, curve: GainCurve) -> Iterator[str]:
     """Yield a caution wherever the loss's code, and not its mathematics, shaped the answer."""
-    if (cut_short := (steps.overflows > 0) & ~has_root(domain, steps)).any():
+    if (cut_short := (steps.overflows > 0) & ~has_root(region, steps)).any():
         yield (
             f"At {domain.first(cut_short)}, the best example is cut short where the slope stops "
             "being finite. If that is an overflow, a stable form of the loss will do better."
         )
     if curve.best is None and not all(np.isfinite(gain).all() for gain in curve.gains.values()):
         yield "At the worst point, the slope is NaN or infinite for some or all examples."
-    if domain.examples.labels_for(domain.student) == "value" and _is_of_the_margin(domain.student):
+    if region.examples.labels_for(region.student) == "value" and _is_of_the_margin(region.student):
         yield (
             "This looks like a loss of the margin, which is not least where the prediction equals "
             'the label. It was given "value" labels. Try --labels sign or --labels either; in '
@@ -199,33 +199,33 @@ def _bare_loss(student: Student, prediction: Scalar, label: Scalar) -> Scalar:
     return student.loss(prediction, label)
 
 
-def _worst_point(domain: Domain, progress: Grid) -> tuple[float, float, Steps]:
+def _worst_point(region: Region, progress: Grid) -> tuple[float, float, Steps]:
     """Find the point of least progress on ever finer grids. Ties go to the farthest point."""
-    widest, (nearest, farthest) = domain.targets.max(), domain.distances[[-1, 0], 0]
+    widest, (nearest, farthest) = region.targets.max(), region.distances[[-1, 0], 0]
     stride, ratio = 2 * widest / (_COLUMNS - 1), 10 ** (1 / _PER_DECADE)
     spread = np.array([0, *np.linspace(-1, 1, 21)])  # The centre is first, so that it wins a tie.
     for _ in range(4):
         place = np.unravel_index(np.argmax(progress <= progress.min() * (1 + 1e-6)), progress.shape)
-        along, distance = domain.targets[place], domain.distances[place]
+        along, distance = region.targets[place], region.distances[place]
         targets, distances = np.meshgrid(
             np.clip(along + stride * spread, -widest, widest),
             np.clip(distance * ratio**spread, nearest, farthest),
         )
-        domain = replace(domain, targets=targets, distances=distances)
-        steps = domain.best_steps()
-        progress, stride, ratio = _progress(domain, steps), stride / 10, ratio**0.1
+        region = replace(region, targets=targets, distances=distances)
+        steps = region.best_steps()
+        progress, stride, ratio = _progress(region, steps), stride / 10, ratio**0.1
     return float(along), float(distance), Steps(*(field[0, 0] for field in steps))
 
 
-def _gain_curve(domain: Domain, along: float, distance: float, best: Steps) -> GainCurve:
+def _gain_curve(region: Region, along: float, distance: float, best: Steps) -> GainCurve:
     """Sample q over four decades of γ of each sign, around the best example or a typical one."""
     usual = abs(float(best.length)) or 1 / max(abs(along), abs(along + distance), distance)
-    longest = min(usual * 30, float(domain.examples.radius))
+    longest = min(usual * 30, float(region.examples.radius))
     sizes = np.geomspace(min(usual, longest) / 300, longest, 1000)
     lengths = np.concatenate([-sizes[::-1], sizes])
-    labels = domain.examples.labels_for(domain.student)
+    labels = region.examples.labels_for(region.student)
     chosen = {"either": [-1.0, 1.0], "free": [float(best.label)]}.get(labels)
-    parts = domain.student, domain.examples
+    parts = region.student, region.examples
     gains = {
         f"y = {y:.3g}" if chosen else f'"{labels}" labels': at_points(
             _gain, parts, lengths, y, along, distance

@@ -96,7 +96,7 @@ def _best_step(
     return tuple(jnp.where(example.stalled, 0, field) for field in step)
 
 
-def sinks(
+def tends_to_zero(
     values: Float[np.ndarray, "distances"], distances: Float[np.ndarray, "distances"]
 ) -> bool:
     """Say whether positive `values` still fall toward 0 at the end of the falling `distances`.

@@ -13,7 +13,7 @@ from ...engine.draws import Index
 from ...geometry import Geometry
 from ...runtime.inputs import in_precision
 from . import bounds, requests
-from .minimising import Accuracy, minimise
+from .minimising import StoppingRule, minimise
 from .objectives import ConvexLoss, Drawn, Losses, Stored
 from .problems import SEQUENCES, LossSequence
 from .results import Regret
@@ -28,11 +28,12 @@ class _Settings(NamedTuple):
     rate: Scalar | None
     form: str
     record: str
-    accuracy: Accuracy
+    accuracy: StoppingRule
 
 
 class _Learner(NamedTuple):
     """The state of mirror descent between rounds."""
+
     w: Vector
     theta: Vector
     total: Scalar

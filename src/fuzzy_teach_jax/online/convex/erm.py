@@ -12,7 +12,7 @@ from ...core.vectors import Vector
 from ...engine.draws import Index
 from ...geometry import Geometry
 from . import bounds, requests
-from .minimising import Accuracy, minimise
+from .minimising import StoppingRule, minimise
 from .objectives import ConvexLoss, Drawn, Stored
 from .problems import PROBLEMS, Problem
 from .results import ERM, ExcessRisk
@@ -142,7 +142,7 @@ def _on_data(
     dim: int,
     stated: Scalar | None,
     beta: Scalar | None,
-    accuracy: Accuracy,
+    accuracy: StoppingRule,
 ) -> dict[str, Any]:
     losses, centre = Stored(loss, data), geometry.centre(dim, accuracy.tol.dtype)
     unknown = jnp.full((), jnp.nan, centre.dtype)
@@ -160,7 +160,7 @@ def _on_draws(
     dim: int,
     count: int,
     beta: Scalar | None,
-    accuracy: Accuracy,
+    accuracy: StoppingRule,
 ) -> dict[str, Any]:
     centre = geometry.centre(dim, accuracy.tol.dtype)
     losses = Drawn(problem, geometry, centre, key, run, count).stored()
@@ -175,7 +175,7 @@ def solve(
     lipschitz: Scalar,
     centre: Vector,
     beta: Scalar | None,
-    accuracy: Accuracy,
+    accuracy: StoppingRule,
 ) -> dict[str, Any]:
     """Solve regularised ERM on one sample, and return the fields of `ERM`."""
     constants = geometry.sigma, geometry.b_squared(len(centre)), lipschitz, losses.count

@@ -27,8 +27,9 @@ MOST_CUTS = 2**13
 """Beyond this many losses, neighbours share a cut, so that memory stops growing."""
 
 
-class Accuracy(NamedTuple):
+class StoppingRule(NamedTuple):
     """When the solver stops: at a small enough gap, or after so many passes."""
+
     tol: Scalar
     """The gap that is small enough, as a share of the objective's scale."""
     passes: Integer[Array, ""]
@@ -60,7 +61,7 @@ class _Search(NamedTuple):
 
 
 def minimise(
-    geometry: Geometry, losses: Losses, centre: Vector, beta: Scalar | None, accuracy: Accuracy
+    geometry: Geometry, losses: Losses, centre: Vector, beta: Scalar | None, accuracy: StoppingRule
 ) -> Minimum:
     """Minimise the mean loss + βF over W. Without `beta`, W must be bounded."""
     size = -(-losses.count // MOST_CUTS)

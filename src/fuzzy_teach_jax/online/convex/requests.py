@@ -20,7 +20,7 @@ from ...runtime.inputs import in_precision, require_in_range, run_indices
 from ...runtime.tiles import over_runs, tile_size
 from ...students import SGD
 from ...students.labels import require_usable
-from .minimising import MOST_CUTS, Accuracy
+from .minimising import MOST_CUTS, StoppingRule
 from .objectives import OnRows, Stored
 
 MOST_ROUNDS = 2**30
@@ -28,7 +28,7 @@ PASSES = 5000
 _Part = TypeVar("_Part")
 
 
-class Table(NamedTuple):
+class LossTable(NamedTuple):
     """A user's loss and data, with a leading runs axis on each leaf of the data."""
 
     loss: Any
@@ -61,7 +61,7 @@ class Seeded(NamedTuple):
         return each_run(self.work, indices, shared, runs=len(indices), count=self.rounds, **sizes)
 
 
-def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
+def table(loss: Any, data: Any, dim: Any, batched: Any) -> LossTable:
     loss, axes = as_pytree("loss", loss), 1 + checks.flag("batched", batched)
     data = jax.tree.map(
         lambda leaf: checks.real_array("data", leaf), data, is_leaf=lambda a: isinstance(a, list)
@@ -86,7 +86,7 @@ def table(loss: Any, data: Any, dim: Any, batched: Any) -> Table:
     w, datum = np.zeros(dim, dtype), jax.tree.map(lambda leaf: leaf[0, 0], data)
     identity = identify(_value, loss, w, datum, derivatives=_gradient)
     runs, count = jax.tree.leaves(data)[0].shape[:2]
-    return Table(loss, data, runs, count, dim, dtype, identity)
+    return LossTable(loss, data, runs, count, dim, dtype, identity)
 
 
 def _rows(loss: OnRows, data: Any, axes: int, dim: Any) -> tuple[Any, Any]:
@@ -167,10 +167,10 @@ def optional(name: str, value: Number | None, dtype: np.dtype) -> Scalar | None:
     return in_precision(value, dtype)  # type: ignore[return-value]
 
 
-def accuracy(tol: Number | None, passes: int, dtype: np.dtype) -> Accuracy:
+def accuracy(tol: Number | None, passes: int, dtype: np.dtype) -> StoppingRule:
     tol = (2e-6 if dtype == np.float32 else 1e-9) if tol is None else tol
     most: Any = np.asarray(checks.count("passes", passes, least=2, most=MOST_ROUNDS), np.int32)
-    return Accuracy(in_precision(checks.number("tol", tol), dtype), most)  # type: ignore[arg-type]
+    return StoppingRule(in_precision(checks.number("tol", tol), dtype), most)  # type: ignore[arg-type]
 
 
 def seeds(runs: Any, key: Any, first_run: Any) -> tuple[UInt32[Array, "runs"], PRNGKeyArray]:

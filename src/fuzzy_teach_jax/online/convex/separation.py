@@ -17,7 +17,7 @@ from ...core.vectors import Vector, norm
 from ...engine.draws import Index, Stream, subkey
 from ...geometry import Euclidean, Geometry
 from . import erm, requests
-from .minimising import Accuracy
+from .minimising import StoppingRule
 from .objectives import Stored
 from .problems import random_words
 from .results import Separation
@@ -66,7 +66,7 @@ def seeded_separation(sample_size: int, dtype: Any) -> requests.Seeded:
 
 
 def _one_sample(
-    run: Index, key: PRNGKeyArray, geometry: Geometry, count: int, accuracy: Accuracy
+    run: Index, key: PRNGKeyArray, geometry: Geometry, count: int, accuracy: StoppingRule
 ) -> dict[str, Any]:
     dim, dtype = 2**count, accuracy.tol.dtype
     # Bit i of a coordinate's word is that coordinate of the i-th α.

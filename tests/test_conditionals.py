@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fuzzy_teach_jax.core.rarely import for_any, rarely
+from fuzzy_teach_jax.core.conditionals import for_any, sparse_cond
 
 
 @pytest.mark.parametrize("group", [1 / 4, 1])
@@ -15,7 +15,7 @@ def test_it_is_a_conditional_under_any_batching(share, shape, group):
     needed, values = rng.random(shape) < share, rng.random(shape, np.float32)
 
     def function(needed, value, offset):
-        return rarely(needed, lambda _: 2 * value + offset, -value, group)
+        return sparse_cond(needed, lambda _: 2 * value + offset, -value, group)
 
     for _ in shape:
         function = jax.vmap(function, in_axes=(0, 0, None))
@@ -30,7 +30,7 @@ def test_runs_that_do_not_need_it_are_not_computed():
             jax.debug.callback(lambda *of: seen.append(tuple(map(float, of))), needed, value)
             return value + 1
 
-        return rarely((value == 17) | (value == 60), compute, value, 1 / 8, limits=(1, 2))
+        return sparse_cond((value == 17) | (value == 60), compute, value, 1 / 8, limits=(1, 2))
 
     jax.vmap(one)(jnp.arange(100.0)).block_until_ready()
     jax.effects_barrier()

@@ -15,7 +15,7 @@ Flag = Bool[Array, ""]
 _Tree = TypeVar("_Tree")
 
 
-def rarely(
+def sparse_cond(
     needed: Flag,
     compute: Callable[[Flag], _Tree],
     otherwise: _Tree,
