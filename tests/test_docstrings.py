@@ -5,6 +5,7 @@ import doctest
 import importlib
 import inspect
 import re
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +15,15 @@ import pytest
 import fuzzy_teach_jax as ft
 
 PACKAGE = Path(ft.__file__).parent
+
+
+def module_name(path):
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
+
+
 SOURCES = {
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path.read_text("utf-8")
-    for path in sorted(PACKAGE.rglob("*.py"))
+    module_name(path): path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))
 }
 PUBLIC = dict(public_names.objects())
 WITH_AN_EXAMPLE = (
@@ -52,7 +59,7 @@ def argument_faults(value, docstring, needs_section):
 @cache
 def documented_variables(module, class_name=None):
     """Return the variables of a module or of a class that are followed by a docstring."""
-    tree = ast.parse(SOURCES.get(module) or SOURCES.get(f"{module}.__init__", ""))
+    tree = ast.parse(SOURCES[module])
     if class_name:
         tree = next((one for one in tree.body if getattr(one, "name", "") == class_name), tree)
     return {
@@ -82,9 +89,9 @@ def member_faults(kind, name):
 
 def faults_of(path, value):
     if not (inspect.isclass(value) or inspect.isfunction(value)):
-        package, _, name = path.replace("ft", ft.__name__, 1).rpartition(".")
-        inside = (module for module in SOURCES if module.startswith(package))
-        is_described = any(name in documented_variables(module) for module in inside)
+        name = path.rpartition(".")[2]
+        homes = (one for one in SOURCES if getattr(sys.modules.get(one), name, None) is value)
+        is_described = any(name in documented_variables(home) for home in homes)
         return [] if is_described else [f"{path} has no docstring"]
     faults = [] if (docstring := own_docstring(value)) else ["has no docstring"]
     if public_names.arguments(value):
@@ -99,6 +106,18 @@ def faults_of(path, value):
 @pytest.mark.parametrize("path", PUBLIC)
 def test_a_public_name_has_a_docstring_that_names_its_arguments(path):
     assert faults_of(path, PUBLIC[path]) == []
+
+
+def test_no_function_in_the_source_documents_an_argument_that_it_lacks():
+    invented = [
+        f"{module}.{function.name} has no argument {name}"
+        for module, text in SOURCES.items()
+        for function in ast.walk(ast.parse(text))
+        if isinstance(function, ast.FunctionDef)
+        for name in section(ast.get_docstring(function) or "", "Args")
+        if name not in {one.arg for one in ast.walk(function.args) if isinstance(one, ast.arg)}
+    ]
+    assert invented == []
 
 
 def test_missing_and_invented_arguments_are_found():
@@ -125,5 +144,5 @@ def test_a_main_name_has_an_example(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("module", [name for name, text in SOURCES.items() if ">>> " in text])
 def test_the_examples_print_what_they_say(module):
-    failed, tried = doctest.testmod(importlib.import_module(module.removesuffix(".__init__")))
+    failed, tried = doctest.testmod(importlib.import_module(module))
     assert failed == 0 < tried

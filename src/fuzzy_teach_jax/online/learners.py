@@ -27,7 +27,12 @@ class Learner(Part):
     """Whether a NaN or an infinity anywhere in x is sure to show in `score`."""
 
     def init(self, zeros: Vector, key: PRNGKeyArray) -> Any:
-        """Return the first state. `zeros` has the shape and precision of an instance."""
+        """Return the learner's first state.
+
+        Args:
+            zeros: a vector of zeros with the shape and precision of an instance.
+            key: a random key, new for each run.
+        """
         return zeros
 
     def weights(self, state: Any) -> Any:
@@ -35,19 +40,40 @@ class Learner(Part):
         return state
 
     def score(self, state: Any, x: Vector, key: PRNGKeyArray) -> Scalar:
-        """Return the number whose sign is the prediction for x. By default it is ⟨w, x⟩."""
+        """Return the number whose sign is the prediction. By default it is ⟨w, x⟩.
+
+        Args:
+            state: what `init` or the last `update` returned.
+            x: the instance.
+            key: a random key, new for each run and round.
+        """
         return dot(self.weights(state), x)
 
     def updates_on(self, score: Scalar, y: Scalar) -> Bool[Array, ""] | bool:
-        """Say whether to update in this round. A tie counts, or w = 0 would never move."""
+        """Say whether to update in a round with this `score` and the label `y`.
+
+        By default the learner updates if y·score ≤ 0. A tie counts, or w = 0 would never move.
+        """
         return y * score <= 0
 
     @abc.abstractmethod
     def update(self, state: Any, x: Vector, y: Scalar, key: PRNGKeyArray) -> Any:
-        """Return the state after learning from (x, y), with the same shapes."""
+        """Return the state after learning from one example, with the same shapes.
+
+        Args:
+            state: what `init` or the last `update` returned.
+            x: the instance.
+            y: its label, −1 or +1.
+            key: a random key, new for each run and round.
+        """
 
     def mistake_bound(self, dim: int, margin: float) -> float:
-        """Return the most updates on any sequence with y⟨w*, x⟩ ≥ `margin`, or NaN if unknown."""
+        """Return the most updates on any separable sequence, or NaN if that is unknown.
+
+        Args:
+            dim: the dimension of the instances.
+            margin: the γ for which every example has y⟨w*, x⟩ ≥ γ.
+        """
         return math.nan
 
 

@@ -166,7 +166,7 @@ def _one_gamma(region: Region) -> Condition:
             region.targets,
             region.distances,
         )
-        # Rounding in the nearest points may lift q a hair above a bound that it meets exactly.
+        # Rounding in the nearest points may lift q just above a bound that it meets exactly.
         allowed = ((gains > 0) & (gains * region.high <= 1 + 1e-6)).all(axis=(1, 2))
         if not allowed.any():
             return Condition(statement, False, "no γ was found with 0 < q ≤ 1/U at every point")

@@ -109,7 +109,7 @@ def _gradient(loss: Any, w: Vector, datum: Any) -> Vector:
 def _value(loss: Any, w: Vector, datum: Any) -> Scalar:
     try:
         value = loss(w, datum)
-    except Exception as error:  # the user's own code, which may raise anything
+    except Exception as error:  # The user's own code may raise anything.
         cause = str(error).partition("\n")[0]
         raise ValueError(
             "the loss failed when called as f(w, datum) on traced arrays; a loss of (prediction, "
