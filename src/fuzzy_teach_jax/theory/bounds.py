@@ -15,7 +15,7 @@ def rho(low: ArrayLike, high: ArrayLike) -> Numbers:
     No teacher can guarantee to shrink the distance by a smaller factor for every rate in [L, U].
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
 
     Example:
@@ -31,7 +31,7 @@ def best_gain(low: ArrayLike, high: ArrayLike) -> Numbers:
     """Return the gain q* = 2/(L + U), whose worst-case factor is ρ (Eq. 14).
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
 
     Example:
@@ -49,7 +49,7 @@ def fixed_scale_factor(low: ArrayLike, high: ArrayLike, nu: ArrayLike) -> Number
     It holds if the gain stays within ν ≤ q ≤ 1/U. Theorem 1 is the case L = U.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         nu: the lower bound ν on the gain, at most 1/U.
     """
@@ -66,7 +66,7 @@ def guess_factor(low: ArrayLike, high: ArrayLike, guess: ArrayLike) -> Numbers:
     |1 − U/guess|. Above 1, the student can diverge.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         guess: the rate that the teacher assumes.
 
@@ -85,7 +85,7 @@ def classroom_factor(
     """Return 1 − (1 − ρ²)/min(N, d), the factor per step of `ft.teachers.Classroom` on Σ‖δᵢ‖².
 
     Args:
-        low: the lowest rate L of any student, above 0.
+        low: the lowest rate L of any student, which may be 0.
         high: the highest rate U of any student.
         students: the number N of students in the class.
         dim: the dimension d.
@@ -144,7 +144,7 @@ def radius_needed(
     with p > 2 and `tol` = 0.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         loss: the built-in squared, absolute, power or Huber loss. Other losses have no formula, and
             `ft.teachability` measures their radius.

@@ -95,13 +95,13 @@ def _root(region: Region, minimax: Steps) -> Condition:
     if (roots := has_root(region, minimax)).all():
         growth = ", which grows without bound as δ → 0" if region.grows(minimax) else ""
         return Condition(statement, True, f"with ‖x‖ ≤ {np.abs(minimax.length).max():.4g}{growth}")
-    return Condition(statement, False, f"no root at {domain.first(~roots)}")
+    return Condition(statement, False, f"no root at {region.first(~roots)}")
 
 
 def _some_gamma(statement: str, region: Region, student: Student) -> Condition:
     steps = region.best_steps(1 / region.high, student)
     if not steps.helps.all():
-        return Condition(statement, False, f"no such γ at {domain.first(~steps.helps)}")
+        return Condition(statement, False, f"no such γ at {region.first(~steps.helps)}")
     if region.tends_to_zero(steps.gain):
         return Condition(statement, True, "but the most it can be falls to 0 with ‖δ‖")
     return Condition(statement, True, f"and it can be kept above {steps.gain.min():.4g}")

@@ -52,7 +52,7 @@ def teachability(
     Args:
         student: a plain gradient student, with any loss and activation, but no noise, weight decay,
             intercept or model.
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         examples: a `Ray` or a `Ball`, with its radius and labels. They have the same verdict, since
             the two sets are equally good wherever w is parallel to the target.
@@ -164,7 +164,7 @@ def _judge(region: Region, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
     if region.examples.radius < np.inf and region.grows(steps):
         return "slow", (
             f"the examples grow without bound as w nears w*, so the radius will bind "
-            f"below ‖δ‖ = {domain.distances.min():.3g}"
+            f"below ‖δ‖ = {region.distances.min():.3g}"
         )
     return "exponential", "the factor per step stays below a constant under 1"
 
@@ -173,7 +173,7 @@ def _cautions(region: Region, steps: Steps, curve: GainCurve) -> Iterator[str]:
     """Yield a caution wherever the loss's code, and not its mathematics, shaped the answer."""
     if (cut_short := (steps.overflows > 0) & ~has_root(region, steps)).any():
         yield (
-            f"At {domain.first(cut_short)}, the best example is cut short where the slope stops "
+            f"At {region.first(cut_short)}, the best example is cut short where the slope stops "
             "being finite. If that is an overflow, a stable form of the loss will do better."
         )
     if curve.best is None and not all(np.isfinite(gain).all() for gain in curve.gains.values()):

@@ -21,7 +21,7 @@ def uniform_rate(low: ArrayLike, high: ArrayLike) -> Numbers:
     geometric mean.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
     """
     return rho(low, high) / math.e
@@ -33,7 +33,7 @@ def uniform_mean_square(low: ArrayLike, high: ArrayLike, steps: ArrayLike) -> Nu
     It assumes that Eq. 14 has a root at every step.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         steps: the number T of examples shown.
     """
@@ -46,7 +46,7 @@ def uniform_cdf(low: ArrayLike, high: ArrayLike, steps: ArrayLike, ratio: ArrayL
     If Eq. 14 has a root at every step, −log(‖δ‖/(ρᵀ‖δ₀‖)) follows Gamma(T, 1).
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         steps: the number T of examples shown.
         ratio: the share of the starting distance. With tol/‖δ₀‖, the result is the share of runs
@@ -69,7 +69,7 @@ def uniform_quantile(
     """Return a quantile of ‖δ‖/‖δ₀‖ after T minimax steps. It is the inverse of `uniform_cdf`.
 
     Args:
-        low: the lowest rate L, above 0.
+        low: the lowest rate L, which may be 0.
         high: the highest rate U.
         steps: the number T of examples shown.
         share: the share of runs that lie below the result, from 0 to 1.
