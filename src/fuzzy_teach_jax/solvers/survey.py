@@ -60,7 +60,7 @@ class Survey(eqx.Module):
     It is 0 if q does not level off, 1 if q attains that level, and otherwise `Maximum.limit_ratio`.
     """
     rest: tuple[Float[Array, "lines"], ...]
-    """The highest gain, and the least s, of the humps that are not listed."""
+    """The highest gain, and the least s, of the peaks that are not listed."""
     is_exhaustive: bool = eqx.field(static=True, default=False)
     """Whether no step needs a scan.
 
@@ -97,7 +97,7 @@ class Survey(eqx.Module):
             size = jnp.abs(inverse) * (1 + 16 * epsilon(f)) + jnp.minimum(margin, jnp.abs(inverse))
             s = jnp.sign(inverse) * jnp.minimum(unit / size, reach)
             gain = line.gain(s, line.label(s, chosen))
-            # A hump whose slope has overflowed may hide a root.
+            # A peak whose slope has overflowed may hide a root.
             gain = jnp.where(jnp.isnan(gain) & (k >= edges), jnp.inf, gain)
             wins = jnp.minimum(gain, line.score.best_gain) > best[1] * (1 + line.tolerance)
             return computed_once(select(wins & (s != 0), (s, gain, k), best))

@@ -20,7 +20,7 @@ from .profile import HIGHEST_LEVEL, Profile, profile_of
 from .survey import Survey
 
 _SAMPLES_AT_ONCE = 2**16
-_SAME_PEAK = 1.4  # from one surveyed line to the next, a hump's s changes by less than this ratio
+_SAME_PEAK = 1.4  # from one surveyed line to the next, a peak's s changes by less than this ratio
 SURVEYS = MostRecent[tuple[Any, ...]](32)
 
 

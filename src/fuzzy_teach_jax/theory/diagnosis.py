@@ -185,7 +185,7 @@ def _cautions(region: Region, steps: Steps, curve: GainCurve) -> Iterator[str]:
             'Python, Ray(labels="sign").'
         )
     if (steps.rounding > _TRUSTED_ROUNDING).any():
-        yield "Rounding blurs q even at the distances kept. Try a larger max_distance."
+        yield "Rounding makes q inaccurate even at the distances kept. Try a larger max_distance."
 
 
 def _is_of_the_margin(student: Student) -> bool:
