@@ -34,7 +34,13 @@ class ExampleSet(Reducible):
     """Whether a step is one call of the solver's `best_on`, whose `unresolved` its state keeps."""
 
     def init(self, student: Student, w: Vector, target: Vector) -> Any:
-        """Return the set's state before the first search. By default it is None."""
+        """Return the set's state before the first search. By default it is None.
+
+        Args:
+            student: the student, as the teacher believes it to be.
+            w: the starting weights.
+            target: the target weights.
+        """
         return None
 
     @abc.abstractmethod
@@ -57,7 +63,14 @@ class ExampleSet(Reducible):
     def best_batch(
         self, state: Any, forecast: Forecast, solver: Solver, key: PRNGKeyArray, size: int
     ) -> tuple[Example, Any]:
-        """Find the best mini-batch of `size` examples. The other arguments are those of `best`.
+        """Find the mini-batch that the teacher prefers.
+
+        Args:
+            state: what `init` or the last call returned.
+            forecast: what any example or mini-batch would do to the student.
+            solver: the teacher's method for searching along a line.
+            key: a random key, new for each run and step.
+            size: the number of examples in the batch.
 
         Returns:
             `forecast.shown(MiniBatch(x, y))` for the best batch, and the next state.

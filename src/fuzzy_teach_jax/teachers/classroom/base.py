@@ -29,7 +29,13 @@ class ClassroomTeacher(Instructor):
     """
 
     def init(self, student: Student, w: Seats, target: Vector) -> Any:
-        """Return the teacher's state before the first example. By default it is None."""
+        """Return the teacher's state before the first example. By default it is None.
+
+        Args:
+            student: the loss and update rule that the students share.
+            w: the starting weights, of shape (students, d).
+            target: the target weights.
+        """
         return None
 
     @abc.abstractmethod
