@@ -39,7 +39,10 @@ class Geometry(Part):
 
     @abstractmethod
     def conjugate(self, theta: Vector) -> Scalar:
-        """Return the conjugate F*(θ) = sup ⟨θ, w⟩ − F(w), over all of F's domain and not only W."""
+        """Return the conjugate F*(θ) = sup ⟨θ, w⟩ − F(w) at the dual point `theta`.
+
+        The supremum is over all of F's domain, and not only over W.
+        """
 
     @property
     def sigma(self) -> Number:
@@ -55,7 +58,7 @@ class Geometry(Part):
         return vectors.norm(w)
 
     def dual_norm(self, theta: Vector) -> Scalar:
-        """Return the dual norm of θ, in which gradients are measured."""
+        """Return the dual norm of `theta`, in which gradients are measured."""
         return vectors.norm(theta)
 
     def to_dual(self, w: Vector) -> Vector:
@@ -63,7 +66,7 @@ class Geometry(Part):
         return jax.grad(self.potential)(w)
 
     def from_dual(self, theta: Vector) -> Vector:
-        """Return ∇F*(θ), the inverse of `to_dual`. It may lie outside W."""
+        """Return ∇F*(`theta`), the inverse of `to_dual`. It may lie outside W."""
         return jax.grad(self.conjugate)(theta)
 
     def divergence(self, w: Vector, v: Vector) -> Scalar:
@@ -89,7 +92,11 @@ class Geometry(Part):
         return self.argmin(self.to_dual(w), self.domain.nearest(w))
 
     def step(self, theta: Vector, move: Vector) -> tuple[Vector, Vector]:
-        """Take a mirror step from the dual point θ. For descent, `move` is −η times the gradient.
+        """Take a mirror step.
+
+        Args:
+            theta: the dual point θ to step from.
+            move: what to add to θ. For descent it is −η times the gradient.
 
         Returns:
             The projection w of ∇F*(θ + move) onto W, and its dual point ∇F(w).
@@ -100,7 +107,7 @@ class Geometry(Part):
         return w, jnp.where(jnp.all(w == free), theta + move, self.to_dual(w))
 
     def argmin(self, theta: Vector, start: Vector) -> Vector:
-        """Minimise F(w) − ⟨θ, w⟩ over W, by descent from `start`. It does not use F*."""
+        """Minimise F(w) − ⟨`theta`, w⟩ over W, by descent from `start`. It does not use F*."""
 
         def moving(carry: tuple[Vector, Scalar, Scalar]) -> Scalar:
             w, change, count = carry

@@ -30,6 +30,8 @@ COPIES = 3
 
 @dataclass(frozen=True)
 class SweepPlan:
+    """A checked config, with the parts of each cell of its grid built and ready to run."""
+
     axes: list[Axis]
     cells: list[Any]
     """The valid `Cell`s or `Trial`s; those with low > high are left out."""
@@ -69,7 +71,7 @@ class SweepPlan:
 
 @reusing_traces()
 def make_plan(source: config.Source) -> SweepPlan:
-    """The sweep that a config describes, or a `ValueError` that names the fault."""
+    """Plan the sweep that a config describes, or raise a `ValueError` that names the fault."""
     table, catalogue = config.read(source)
     for key in ("runs", "keep"):
         if isinstance(table.get(key), list):
@@ -87,7 +89,9 @@ def make_plan(source: config.Source) -> SweepPlan:
         except checks.EmptyIntervalError as error:
             masked = masked or error
             continue
-        if len(valid) == 1:  # a lower bound, so that a vast grid is refused before it is built
+        # The first cell gives a lower bound on the memory, so a vast grid is refused before it is
+        # built.
+        if len(valid) == 1:
             _require_memory(valid, table, count)
     if not valid:
         raise ValueError(f"no cell is valid: {masked}" if axes else str(masked))
@@ -104,7 +108,7 @@ def make_plan(source: config.Source) -> SweepPlan:
 
 
 def make_student(tables: dict[str, Table]) -> Student:
-    """The plain student with a loss and an activation that are named as in a config."""
+    """Return the plain student with a loss and an activation that are named as in a config."""
     builder = Builder(catalogue := Catalogue(Path()))
     return SGD(
         *(

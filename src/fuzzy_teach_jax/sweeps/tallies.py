@@ -32,7 +32,7 @@ class Counts(NamedTuple):
         return Counts(bins[order[firsts]], np.add.reduceat(counts[order], firsts))
 
     def at(self, ranks: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
-        """The bin of the value with each rank, counted from 1."""
+        """Return the bin of the value with each rank, counted from 1."""
         return self.bins.take(np.searchsorted(self.counts.cumsum(), ranks), mode="clip")
 
 
@@ -52,7 +52,7 @@ class Moments(NamedTuple):
         return cls(len(values), mean, np.einsum("rc,rc->c", centred, centred))
 
     def merged(self, other: "Moments") -> "Moments":
-        """Chan's update, which loses no digits to a large mean."""
+        """Combine two sets of moments by Chan's update, which loses no digits to a large mean."""
         if not (self.runs and other.runs):
             return self if self.runs else other
         share = other.runs / (self.runs + other.runs)
@@ -87,7 +87,7 @@ Tally = dict[str, Counts | Moments | Extremes]
 
 
 def merged(first: Tally, second: Tally) -> Tally:
-    """The totals of both. An empty tally adds nothing."""
+    """Add two tallies. An empty one adds nothing."""
     both = first.keys() & second.keys()
     return first | second | {name: first[name].merged(second[name]) for name in both}  # type: ignore[arg-type]
 
@@ -101,7 +101,7 @@ def as_arrays(tally: Tally) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> Tally:
-    """The inverse of `as_arrays`."""
+    """Return the inverse of `as_arrays`."""
     return {
         name: kind._make(arrays[f"{name}.{field}"][()] for field in kind._fields)
         for name in {key.partition(".")[0] for key in arrays}
