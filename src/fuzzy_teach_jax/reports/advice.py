@@ -65,7 +65,7 @@ def _trends(results: xr.Dataset) -> np.ndarray:
         before, after = curves[cell][among[len(among) // 2], ends]
         with np.errstate(divide="ignore", invalid="ignore"):
             change, overall = np.log(after / before), np.log(after)
-        if change > _NOTICEABLE and overall > 0:
+        if overall > _NOTICEABLE:
             trends[cell] = Condition.GROWING
         # A slow run has not levelled off if it keeps up a good part of its earlier pace.
         elif change < -_NOTICEABLE or change < min(overall / 8, 0):
@@ -82,7 +82,7 @@ def _where(results: xr.Dataset, cells: Bool[np.ndarray, "*grid"]) -> str:
         return ", across all the cells" * bool(cells.sum() > 1)
     count = int(cells.sum())
     for number in reversed(range(len(axes))):
-        here, there = cells.any(axis=number), others.any(axis=number)
+        here, there = (np.asarray(mask.any(axis=number)) for mask in (cells, others))
         if not (here & there).any():
             cells, others, axes = here, there, axes[:number] + axes[number + 1 :]
 
@@ -96,7 +96,7 @@ def _where(results: xr.Dataset, cells: Bool[np.ndarray, "*grid"]) -> str:
     used = [np.unique(along) for along in places.T]
     if np.prod(list(map(len, used))) == len(places):  # every combination of these values
         return f" where {' and '.join(map(values, axes, used))}"
-    most = 2 if len(places) > _MOST_NAMED + 1 else len(places)
+    most = 2 if len(places) > _MOST_NAMED else len(places)
     named = [", ".join(map(values, axes, place[:, None])) for place in places[:most]]
     lead = f" in {count:,} cells, among them" if len(places) > len(named) else " at"
     return f"{lead} {listed([f'({one})' for one in named])}"

@@ -39,7 +39,7 @@ def as_cells(results: Results) -> xr.Dataset:
                 "pass the runs themselves"
             )
         return results
-    batches = results if isinstance(results, Mapping) else {"": results}
+    batches: Mapping[Any, Any] = results if isinstance(results, Mapping) else {"": results}
     if not batches or not all(isinstance(runs, Runs) for runs in batches.values()):
         odd = next((one for one in batches.values() if not isinstance(one, Runs)), results)
         raise ValueError(

@@ -210,7 +210,13 @@ def _new_figure(
     columns = variables if variables > 1 else 1 if is_narrow(across) else min(count, 3)
     columns = 2 if variables == 1 and count == 4 and columns > 1 else columns
     rows = math.ceil(count / columns)
-    height = float(np.clip(0.3 * cells_up, 1.5 if count == 1 else 0.9, min(0.75 * across / columns, max(7 / rows, 1))))
+    height = float(
+        np.clip(
+            0.3 * cells_up,
+            1.5 if count == 1 else 0.9,
+            min(0.75 * across / columns, max(7 / rows, 1)),
+        )
+    )
     margins = 0.45 + 0.5 * (variables > 1) + 0.22 * rows * (places > 1)
     figure = new_picture(across, rows * height + margins)
     return figure, [figure.add_subplot(rows, columns, n + 1) for n in range(count)], columns

@@ -10,7 +10,16 @@ from matplotlib.lines import Line2D
 
 from ..core import checks
 from ..runtime.result import Runs
-from .style import COLOURS, MARKERS, add_own_legend, count_along, label_narrow_log, look, paper
+from .style import (
+    COLOURS,
+    MARKERS,
+    Keys,
+    add_own_legend,
+    count_along,
+    label_narrow_log,
+    look,
+    paper,
+)
 from .text import literal
 
 DISTANCE = r"$\Vert w_t − w^{\!*}\Vert $"
@@ -82,6 +91,8 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
     )
     is_log = can_be_log and sizes.size and sizes.max() > 20 * sizes.min()
     is_signed = is_log and (lines < 0).any()
+    if is_log and name == "gamma":  # x = 0 is a gap, where a distance of 0 leaves by the bottom
+        lines = np.where(lines == 0, np.nan, lines)
     for number, line in enumerate(lines):
         is_seat = run.is_classroom and "member" not in found.dims
         style: dict[str, Any] = {
@@ -94,7 +105,7 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
             style |= {"linestyle": "none", "marker": "o" if steps <= _MOST_MARKED else "."}
         axes.plot(np.arange(steps), np.abs(line) if is_signed else line, **style)
         if is_signed:
-            hollow = style | {"linestyle": "none", "marker": "o", "markerfacecolor": "white"}
+            hollow: Any = style | {"linestyle": "none", "marker": "o", "markerfacecolor": "white"}
             axes.plot(np.flatnonzero(line < 0), -line[line < 0], **hollow)
     if is_log:
         axes.set_yscale("log")
@@ -184,7 +195,7 @@ def plot_rows(run: Runs, axes: Axes, order: Literal["row", "first_shown"] = "row
     groups = {f"$y = {y:g}$": labels == y for y in classes} if is_coloured else {"": rows >= 0}
     pool = run.origin.pool if run.origin else None
     with paper(axes):
-        size, keys = rcParams["lines.markersize"] * (0.8 if len(rows) < 400 else 0.45), {}
+        size, keys = rcParams["lines.markersize"] * (0.8 if len(rows) < 400 else 0.45), Keys()
         for (name, chosen), colour, marker in zip(groups.items(), COLOURS, MARKERS, strict=False):
             style: Any = {"color": colour, "marker": marker, "linestyle": "none", "mew": 0}
             axes.plot(times[chosen], heights[chosen], markersize=size, **style)
@@ -196,6 +207,4 @@ def plot_rows(run: Runs, axes: Axes, order: Literal["row", "first_shown"] = "row
         axes.set(xlabel="step $t$", ylabel=f"{label} ({len(distinct):,}{among} shown)")
         for axis in (axes.xaxis, axes.yaxis):
             count_along(axis)
-        add_own_legend(
-            axes, {**keys}, loc="upper left", ncols=4, columnspacing=0.6, borderaxespad=0
-        )
+        add_own_legend(axes, keys, loc="upper left", ncols=4, columnspacing=0.6, borderaxespad=0)

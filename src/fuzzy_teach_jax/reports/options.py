@@ -46,7 +46,7 @@ def _flat(names: Any, start: str = "") -> Any:
     """TOML reads `teacher.low = "a"` as a table within a table."""
     if not isinstance(names, dict):
         return names
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in names.items():
         flat |= _flat(value, f"{start}{key}.") if isinstance(value, dict) else {start + key: value}
     return flat

@@ -48,17 +48,19 @@ def lesson_figure(run: Runs, *, step: int = 0, width: Width = None) -> Picture:
         if is_narrow(across):
             heights = [2.1, 1.7, 2.4] if len(above) > 1 else [2.1, 2.4]
             figure = new_picture(across, sum(heights))
-            *tops, bottom = figure.subfigures(len(heights), 1, height_ratios=heights)
+            *tops, bottom = figure.subfigures(
+                len(heights), 1, height_ratios=heights, squeeze=False
+            ).flat
             upper = [top.subplots() for top in tops]
             lower = [bottom.add_subplot(2, 2, number + 1) for number in range(len(below))]
         elif len(above) == 1:
             figure = new_picture(across, 2.7)
-            left, right = figure.subfigures(1, 2, wspace=0.04)
+            left, right = figure.subfigures(1, 2, wspace=0.04, squeeze=False).flat
             upper = [left.subplots()]
             lower = [right.add_subplot(2, 2, number + 1) for number in range(len(below))]
         else:
             figure = new_picture(across, 3.9)
-            top, bottom = figure.subfigures(2, 1, height_ratios=[2.4, 1.5])
+            top, bottom = figure.subfigures(2, 1, height_ratios=[2.4, 1.5], squeeze=False).flat
             upper = [*top.subplots(1, 2, gridspec_kw={"wspace": 0.08})]
             lower = [*bottom.subplots(1, len(below))]
         for plot, axes in zip(above.values(), upper, strict=True):

@@ -194,7 +194,7 @@ def add_own_legend(axes: Axes, keys: Keys, **options: Any) -> None:
     """Put a legend inside one panel."""
     if keys:
         size = min(8, 0.85 * rcParams["font.size"])
-        box = {"frameon": True, "framealpha": 0.8, "edgecolor": "0.85", "fancybox": False}
+        box: Any = {"frameon": True, "framealpha": 0.8, "edgecolor": "0.85", "fancybox": False}
         legend = axes.legend(keys.values(), keys, fontsize=size, **box, **options)
         legend.get_frame().set_linewidth(0.4)
 

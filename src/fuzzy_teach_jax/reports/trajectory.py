@@ -72,7 +72,7 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
         colours: Any = {"cmap": shades, "norm": times, "linewidths": 0}
         when = np.tile(np.arange(steps + 1), len(flat))
         dots = axes.scatter(
-            *flat.reshape(-1, 2).T, size**2 / len(flat) ** 0.3, when, zorder=3, **colours
+            *flat.reshape(-1, 2).T, s=size**2 / len(flat) ** 0.3, c=when, zorder=3, **colours
         )
         keys: Keys = {"$w_t$": Line2D([], [], color="grey", marker="o")}
         if not run.has_model and steps:
@@ -83,14 +83,20 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
                 axes.add_collection(spokes, autolim=False).set(linestyle=":", linewidth=0.6)
             when = np.repeat(np.arange(steps), len(tips) // steps)
             colours |= {"marker": "x", "linewidths": 0.9}
-            axes.scatter(*tips.T, (1.1 * size) ** 2, when, zorder=2, **colours)
+            axes.scatter(*tips.T, s=(1.1 * size) ** 2, c=when, zorder=2, **colours)
             keys[name] = Line2D([], [], color="grey", marker="x", linestyle="none")
             view = np.vstack([view, tips[np.isfinite(tips).all(axis=1)]])
         axes.plot(
             *goal, "*", color=COLOURS[1], markersize=2.8 * size, mec="white", mew=0.4, zorder=4
         )
         _name_ends(axes, flat[:, 0], goal)
-        _frame(axes, view, len(target), target.any(), bool(outside > 1e-3 * distances[:, 0].max()))
+        _frame(
+            axes,
+            view,
+            len(target),
+            bool(target.any()),
+            bool(outside > 1e-3 * distances[:, 0].max()),
+        )
         bar = axes.figure.colorbar(dots, ax=axes, label="step $t$", pad=0.03, aspect=25)
         bar.ax.spines[:].set_visible(False)
         count_along(bar.ax.yaxis)
@@ -163,9 +169,7 @@ def _frame(axes: Axes, view: Points, dim: int, has_target: bool, is_projected: b
     axes.margins(0)
     axes.set_aspect("equal", adjustable="datalim")
     labels = (
-        (r"along $w^{\!*}$", r"across $w^{\!*}$, towards $w_0$")
-        if has_target
-        else ("along $w_0$", "across $w_0$")
+        (r"along $w^{\!*}$", r"across $w^{\!*}$") if has_target else ("along $w_0$", "across $w_0$")
     )
     if dim <= 2:
         labels = "first weight" if dim == 2 else "weight", "second weight" * (dim == 2)

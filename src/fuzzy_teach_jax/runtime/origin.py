@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import equinox as eqx
 import numpy as np
@@ -107,5 +107,5 @@ def _numbers(name: str, part: Any) -> list[float]:
     return [float(np.max(value)) for value in found if _is_number(value)]
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[np.ndarray]:
     return bool(eqx.is_array_like(value) and np.size(value))
