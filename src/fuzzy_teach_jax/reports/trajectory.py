@@ -71,9 +71,8 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
                 axes.plot(*path.T, color=look(seat, len(flat))["color"], linewidth=0.7, zorder=1)
         colours: Any = {"cmap": shades, "norm": times, "linewidths": 0}
         when = np.tile(np.arange(steps + 1), len(flat))
-        dots = axes.scatter(
-            *flat.reshape(-1, 2).T, s=size**2 / len(flat) ** 0.3, c=when, zorder=3, **colours
-        )
+        across, up = flat.reshape(-1, 2).T
+        dots = axes.scatter(across, up, s=size**2 / len(flat) ** 0.3, c=when, zorder=3, **colours)
         keys: Keys = {"$w_t$": Line2D([], [], color="grey", marker="o")}
         if not run.has_model and steps:
             x = _as_weights(np.asarray(run.x, float)[:steps], len(target)) @ basis.T
@@ -83,7 +82,7 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
                 axes.add_collection(spokes, autolim=False).set(linestyle=":", linewidth=0.6)
             when = np.repeat(np.arange(steps), len(tips) // steps)
             colours |= {"marker": "x", "linewidths": 0.9}
-            axes.scatter(*tips.T, s=(1.1 * size) ** 2, c=when, zorder=2, **colours)
+            axes.scatter(tips[:, 0], tips[:, 1], s=(1.1 * size) ** 2, c=when, zorder=2, **colours)
             keys[name] = Line2D([], [], color="grey", marker="x", linestyle="none")
             view = np.vstack([view, tips[np.isfinite(tips).all(axis=1)]])
         axes.plot(
