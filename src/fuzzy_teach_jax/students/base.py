@@ -189,7 +189,7 @@ class Student(Reducible):
         return self
 
     def after(self, w: Vector, example: Example, rate: Number) -> Vector:
-        """Return the weights that `example` would leave at that `rate`, apart from any noise."""
+        """Return what w would become after `example` at that `rate`, apart from any noise."""
         if self.follows_gradient:
             return w - rate * self.mean_gradient(w, example)
         return self.update(self.known_state, w, example, jnp.asarray(rate, w.dtype))[0]
@@ -248,7 +248,10 @@ class Student(Reducible):
         return loss_on(self.loss, self.predict(score), label)
 
     def slope(self, score: Float[Array, "*outputs"], label: Any) -> Float[Array, "*outputs"]:
-        """Return ℓ′, the derivative of the loss in the score, or in a model's outputs."""
+        """Return ℓ′, the derivative in `score` of the loss for this `label`.
+
+        With a model, `score` holds the outputs and the result is the gradient in them.
+        """
         if self.has_one_score:
             return _slope(self, score, jnp.asarray(label, score.dtype))
         return jax.grad(lambda outputs: self.loss_at(outputs, label))(score)
@@ -264,7 +267,10 @@ class Student(Reducible):
         return _averaged(loss, example, self._is_batch(w, example)) + self.penalty(w)
 
     def gradient(self, w: Vector, example: Example) -> Vector:
-        """Return the gradient g of the `objective`. With no model, g = ℓ′(⟨w, x⟩, y)·x + λ·w."""
+        """Return the gradient g in w of the `objective` on an `example` or a mini-batch.
+
+        With no model, g = ℓ′(⟨w, x⟩, y)·x + λ·w.
+        """
 
         def of_loss(x: Vector, y: Any) -> Vector:
             x = self.features(x)

@@ -23,7 +23,7 @@ _UNSET = {"f": np.nan, "i": -1, "b": False, "O": ""}
 class Variable(NamedTuple):
     meaning: str
     dims: tuple[str, ...] = ()
-    """Those that follow the axes."""
+    """Its dimensions after those of the grid."""
     dtype: Any = float
     unset: Any = None
 
@@ -62,7 +62,7 @@ class Schema(NamedTuple):
         return cls(variables, {dim: values for dim, values in known.items() if dim in used})
 
     def size(self, cells: int) -> int:
-        """The bytes of the results of a grid."""
+        """Return the bytes of the results of a grid."""
         lengths = {dim: len(values) for dim, values in self.coordinates.items()}
         return 8 * sum(lengths.values()) + cells * sum(
             np.dtype(variable.dtype).itemsize * math.prod(lengths[dim] for dim in variable.dims)
@@ -83,7 +83,7 @@ def _of_experiment(experiment: Experiment, keeps_runs: bool) -> dict[str, Variab
 
 
 def _largest_batch(cells: Sequence[Cell]) -> int:
-    """0 if no cell shows mini-batches."""
+    """Return the size of the largest mini-batch, or 0 if no cell shows any."""
     return max((size for cell in cells for size in cell.teacher.batch_shape), default=0)
 
 

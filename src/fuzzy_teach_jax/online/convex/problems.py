@@ -30,9 +30,13 @@ class LossSequence(Part):
 
     @abstractmethod
     def draw(self, geometry: Geometry, centre: Vector, key: PRNGKeyArray, t: Index) -> Any:
-        """Return the datum of round t, which may be any pytree.
+        """Return the datum of one round, which may be any pytree.
 
-        Each run and round has its own key.
+        Args:
+            geometry: the geometry of the experiment, whose set is W.
+            centre: the centre of W, which gives the dimension and the precision.
+            key: a random key, new for each run and round.
+            t: the index of the round.
         """
 
     @abstractmethod
@@ -41,7 +45,12 @@ class LossSequence(Part):
 
     @abstractmethod
     def lipschitz(self, geometry: Geometry, centre: Vector) -> Number:
-        """Return G, a bound on the dual norm of every gradient on W."""
+        """Return G, a bound on the dual norm of every gradient on W.
+
+        Args:
+            geometry: the geometry of the experiment, whose set is W.
+            centre: the centre of W, which gives the dimension and the precision.
+        """
 
 
 class Problem(LossSequence):
@@ -53,7 +62,13 @@ class Problem(LossSequence):
 
     @abstractmethod
     def excess_risk(self, geometry: Geometry, centre: Vector, w: Vector) -> Scalar:
-        """Return the expected loss of w, minus the least expected loss on W."""
+        """Return the expected loss of w, minus the least expected loss on W.
+
+        Args:
+            geometry: the geometry of the experiment, whose set is W.
+            centre: the centre of W, which gives the dimension and the precision.
+            w: the weights to judge.
+        """
 
 
 class _Linear(LossSequence):
