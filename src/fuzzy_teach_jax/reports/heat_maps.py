@@ -243,6 +243,8 @@ def _scale(values: np.ndarray, name: str) -> Normalize:
     if name.endswith("_share") or not finite.size:
         return Normalize(0, 1)
     low, high = finite.min(), finite.max()
+    if name == "probability" and 0 < 10 * (least := finite[finite > 0].min(initial=1)) < high:
+        return LogNorm(least, high, clip=True)  # an event that was not reached has 0
     if high - low <= 1e-5 * abs(high):  # rounding would be stretched over all the colours
         return Normalize(low - (abs(low) / 20 or 1), high + (abs(high) / 20 or 1))
     return (LogNorm if 0 < 10 * low < high else Normalize)(low, high)
