@@ -97,15 +97,17 @@ def test_a_dry_run_counts_a_chunk_for_each_search():
         ({"chains": 64}, 'it is for experiment = "tail_probability"'),
         ({"steps": 0}, "steps"),
         ({"rates": {"kind": "two_point", "low": 0.1, "high": 0.5}}, "only the interval"),
-        ({"start": {"values": np.ones((2, 1))}}, r"\[start\] has 2 rows"),
     ],
 )
-def test_a_bad_config_is_refused_before_any_run(change, message, tmp_path):
-    if "start" in change:
-        np.save(file := tmp_path / "starts.npy", change["start"]["values"])
-        change = {"start": {"file": str(file)}}
+def test_a_bad_config_is_refused_before_any_run(change, message):
     with pytest.raises(ValueError, match=message):
         make_plan(WORST | change)
+
+
+def test_a_search_takes_one_start(tmp_path):
+    np.save(file := tmp_path / "starts.npy", np.ones((2, 1)))
+    with pytest.raises(ValueError, match=r"\[start\] has 2 rows"):
+        make_plan(WORST | {"start": {"file": str(file)}})
 
 
 def test_the_worst_rates_stand_beside_their_distances(worst):

@@ -78,10 +78,10 @@ class Density(NamedTuple):
 
     def log_weight(self, noises: Noises) -> Float[np.ndarray, "runs"]:
         """log w of given noises."""
-        return sum(
-            one.log_weights[np.searchsorted(one.edges[1:-1], column, side="right")]
-            for column, one in zip(noises.T, self.steps, strict=True)
-        )
+        log_weight = np.zeros(len(noises))
+        for column, one in zip(noises.T, self.steps, strict=True):
+            log_weight += one.log_weights[np.searchsorted(one.edges[1:-1], column, side="right")]
+        return log_weight
 
 
 def sharpened(

@@ -57,7 +57,7 @@ class Proposer:
         chosen = np.where(redraws, rng.integers(max(settled, 1), size=runs), -1).astype(np.int32)
         words = rng.integers(2**32, size=2, dtype=np.uint32)
         numbers = np.minimum(size, 1).astype(points.z.dtype), chosen, np.array(settled, np.int32)
-        options = compiler_options(*points.z.shape, steps=np.inf)
+        options = compiler_options(runs, points.z.shape[1], steps=np.inf)
         z, index, noise = jax.device_get(
             call_compiled(_propose, *points, *numbers, words, identity=Identity(), options=options)
         )

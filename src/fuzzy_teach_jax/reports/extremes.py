@@ -164,26 +164,25 @@ def _as_cells(found: Worst | Tails, kind: type) -> xr.Dataset:
         if not is_valid(found).any():
             raise ValueError("there is nothing to plot: these cells have low > high and are masked")
         return found
-    by_name = found if isinstance(found, Mapping) else {"": found}
+    by_name: Any = found if isinstance(found, Mapping) else {"": found}
     if not by_name or not all(isinstance(one, kind) for one in by_name.values()):
         raise ValueError(
             f"this plot takes what ft.{experiment} returns, a dict of those by name, or the "
             f'results of a sweep with experiment = "{experiment}"'
         )
-    cells = []
-    for one in by_name.values():
-        variables = variables_of(one) | {"valid": True}
-        curves = {
-            name: xr.DataArray(values, {"step": np.arange(len(values))})
-            for name in EXPERIMENTS[experiment].curves
-            for values in [variables[name]]
-        }
-        cells.append(xr.merge([one.rename(name) for name, one in curves.items()], join="outer"))
-        cells[-1].update({name: one for name, one in variables.items() if name not in curves})
+    cells = [_cell(one, experiment) for one in by_name.values()]
     if isinstance(found, Mapping):
         joined = xr.concat(cells, "name", data_vars="all", join="outer")
         cells = [joined.assign_coords(name=np.array(list(map(str, found)), object))]
     return cells[0].assign_attrs(experiment=experiment, runs=1)
+
+
+def _cell(found: WorstRates | TailProbability, experiment: str) -> xr.Dataset:
+    variables, curves = variables_of(found), []
+    for name in EXPERIMENTS[experiment].curves:  # each with its steps: the rates have one fewer
+        values = variables.pop(name)
+        curves.append(xr.DataArray(values, {"step": np.arange(len(values))}, name=name))
+    return xr.merge(curves, join="outer").assign(variables).assign(valid=True)
 
 
 def _one_cell(worst: Worst) -> xr.Dataset:

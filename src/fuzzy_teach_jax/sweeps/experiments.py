@@ -208,7 +208,7 @@ _SOLVED = {
 def _once(**meanings: str | tuple[str, Any]) -> dict[str, Variable]:
     """The variables of a search, each from its meaning and, unless it is a float, its type."""
     pairs = {name: (one, float) if isinstance(one, str) else one for name, one in meanings.items()}
-    return {name: Variable(*pair, per_run=False) for name, pair in pairs.items()}
+    return {name: Variable(text, dtype, per_run=False) for name, (text, dtype) in pairs.items()}
 
 
 _OF_A_SEARCH = _once(
