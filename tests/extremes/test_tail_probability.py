@@ -162,7 +162,7 @@ SAMPLED = {
         SQUARED,
         Uniform(0.1, 0.6),
     ),
-    "noisy exams": (ft.teachers.Examining(0.1, 0.9, noise=0.01), SQUARED, UNIFORM),
+    "noisy observations": (Minimax(0.1, 0.9, noise=0.01), SQUARED, UNIFORM),
     "noisy student": (TEACHER, ft.students.SGD(ft.losses.squared, noise=0.01), UNIFORM),
 }
 

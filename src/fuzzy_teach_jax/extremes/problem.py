@@ -110,7 +110,7 @@ class Problem:
 
 
 def _tile(runs: int, floats_per_run: int) -> int:
-    """A search makes hundreds of calls, and threads for tiny tiles would take most of their time."""
+    """A search makes hundreds of calls, which threads for tiny tiles would slow down."""
     return min(runs, tile_size(max(runs, 2 * devices.cores() * _LEAST_TILE), floats_per_run))
 
 

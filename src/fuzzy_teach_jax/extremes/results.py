@@ -69,13 +69,12 @@ class TailProbability(Summarised):
         probability: the estimate. It is 0 if the event was not reached, and NaN if tol lies below
             the rounding floor.
         interval: its 95% confidence interval.
-        verdict: `"estimated"` if all is well. `"uncertain"` if the repeats disagree, and `"unreached"` if
-            no run that fails was found; the interval then starts at 0. `"rounding"` if rounding
-            decides the event.
+        verdict: `"estimated"` if all is well, and `"rounding"` if rounding decides the event.
+            `"uncertain"` if the repeats disagree, and `"unreached"` if no run that fails was found;
+            in both cases the interval starts at 0.
         caution: the reason for any verdict but `"estimated"`, with what to change; or "".
         by_step: the probability of not having converged after t = 0, …, steps steps.
-        by_step_interval: the 95% confidence interval of each. It starts at 0 where the repeats
-            disagree.
+        by_step_interval: the 95% confidence interval of each.
         runs: the runs that the estimate took.
     """
 
