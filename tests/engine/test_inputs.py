@@ -96,7 +96,7 @@ class WrongShape(ft.teachers.Teacher):
         ({"record": "ful"}, "did you mean 'full'"),
         ({"key": 0}, "jax.random.key"),
         ({"student": ft.losses.squared}, "ft.students.Student"),
-        ({"rates": 0.1}, "ft.rates.Rates"),
+        ({"rates": 0.1}, "use ft.rates.Constant"),
         ({"teacher": WrongShape()}, "x must have shape"),
         ({"student": SGD(lambda p, y: jnp.stack([p, y]))}, r"scalar, but returned shape \(2,\)"),
         ({"student": SGD(lambda p, y: None)}, "returned None"),

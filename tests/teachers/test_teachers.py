@@ -197,7 +197,7 @@ def test_a_noisy_view_is_no_ground_for_a_stall(noise, stalled):
         (lambda: FixedScale(0), "gamma must be non-zero"),
         (lambda: FixedScale(np.inf), "gamma must be finite"),
         (lambda: RateEstimating(-1, 1), "low must be 0 or more"),
-        (lambda: MeanSquare(0.3), "law must be an instance of ft.rates.Rates"),
+        (lambda: MeanSquare(0.3), "law must be a rate process, not a number"),
         (lambda: MeanSquare(ft.rates.Given([0, 0])), "mean must be positive"),
         (lambda: Minimax(1, 2, noise=-1), "noise must be 0 or more"),
         (lambda: Minimax(1, 2, loss="squared"), "loss must be a function"),

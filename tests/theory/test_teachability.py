@@ -200,3 +200,9 @@ def test_a_loss_of_the_margin_that_is_given_as_a_function_gets_advice_on_labels(
 
     assert "--labels sign" in str(ft.teachability(SGD(focal), LOW, HIGH))
     assert not ft.teachability(SGD(losses.absolute), LOW, HIGH).cautions
+
+
+def test_with_a_lowest_rate_of_zero_the_verdict_blames_the_rate_and_not_the_loss():
+    found = ft.teachability(SQUARED, 0, HIGH)
+    assert (found.verdict, found.rate) == ("stalls", 1)
+    assert "nothing is guaranteed for any loss" in found.cautions[0]

@@ -170,7 +170,12 @@ def _judge(region: Region, steps: Steps, progress: Grid) -> tuple[Verdict, str]:
 
 
 def _cautions(region: Region, steps: Steps, curve: GainCurve) -> Iterator[str]:
-    """Yield a caution wherever the loss's code, and not its mathematics, shaped the answer."""
+    """Yield a caution wherever something other than the loss's mathematics shaped the answer."""
+    if region.low == 0:
+        yield (
+            "With a lowest rate of 0, nothing is guaranteed for any loss, since a student with "
+            "that rate never moves. Give a small positive rate to judge the loss itself."
+        )
     if (cut_short := (steps.overflows > 0) & ~has_root(region, steps)).any():
         yield (
             f"At {region.first(cut_short)}, the best example is cut short where the slope stops "
