@@ -15,8 +15,8 @@ from fuzzy_teach_jax.sweeps.config import KEYS, part_keys, top_keys
 
 # Users read these and never make one, so their fields count and their constructors do not.
 RETURNED = (
-    "Runs ClassroomRuns State Lesson Plan Teachability Estimate Forecast Outcome Curve Solution Exam "
-    "Fit Game Regret ERM ExcessRisk Separation"
+    "Runs ClassroomRuns State Lesson Plan Teachability Estimate Forecast Outcome Curve Solution "
+    "Exam Fit Game Regret ERM ExcessRisk Separation"
 )
 # The further members that the manual tells users to call or to override.
 MEMBERS = {

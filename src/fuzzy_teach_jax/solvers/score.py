@@ -101,7 +101,7 @@ class WorstCase(Score):
         if isinstance(self.low, float) and self.low > 0:
             return self.low
         small = float(jnp.finfo(jnp.result_type(self.high, float)).eps) ** (2 / 3)
-        return self.low + (self.low == 0) * (small * self.high)
+        return jnp.where(self.low == 0, small * self.high, self.low)
 
     @property
     def best_gain(self) -> Number:
