@@ -15,10 +15,15 @@ class Status(IntEnum):
     """The state of a run. Of the four ways to stop, the first that applies wins."""
 
     RUNNING = 0
+    """The steps ran out before the run stopped."""
     CONVERGED = 1
+    """The distance to the target is within `tol`."""
     DIVERGED = 2
+    """The distance grew a millionfold or stopped being finite."""
     AT_PRECISION = 3
+    """The distance reached the rounding floor 8·ε·‖w*‖, which lies above `tol`."""
     STALLED = 4
+    """No permitted example makes progress for every rate that the teacher assumes."""
 
     @property
     def message(self) -> str:
