@@ -155,7 +155,7 @@ class Runs(Summarised, eqx.Module):
             ):
                 return field[place]
             # NumPy needs no copy of an array on the host, and JAX would compile for each shape.
-            with jax.enable_x64():
+            with jax.enable_x64(), jax.default_device(min(field.devices(), key=str)):
                 return jax.device_put(np.asarray(field)[place])
 
         return jax.tree.map(chosen, self).with_origin(self.origin)
