@@ -6,8 +6,8 @@ Let g be a density of the noises, fitted to the runs in the event A, and w = 1/g
 
 The first term is importance sampling with bounded weights. The second is what the cap cuts off, and
 subset simulation's runs in A show how much that is. Where it is the smaller part, the equation is
-solved for P(A), and the noisy product of the levels drops out. Where g misses most of A, or the keys
-decide, that product stands for P(A) on the right.
+solved for P(A), and the noisy product of the levels drops out. Where g misses most of A, or the
+keys decide, that product stands for P(A) on the right.
 """
 
 from typing import NamedTuple
@@ -90,7 +90,7 @@ def sharpened(
     """Each repeat's estimate of P(A), given the last level of subset simulation."""
     from scipy.special import ndtr
 
-    repeats, runs = last.time.shape
+    repeats = len(last.probability)
     in_event = np.isinf(last.time) & (last.probability > 0)[:, None]
     found = [ndtr(z[own].astype(float)) for z, own in zip(last.points.z, in_event, strict=True)]
     rough = last.probability * in_event.mean(axis=1)
