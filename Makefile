@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 
 PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: run test test-slow test-all test-lowest notebooks lint bench
+.PHONY: run test test-slow test-all test-lowest notebooks lint docs bench
 
 # make run CONFIG=examples/own_loss.toml OUT=somewhere
 run: .venv/has-base
@@ -32,6 +32,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/medians.py

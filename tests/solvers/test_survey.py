@@ -50,7 +50,7 @@ def teach(name, radius, dtype=float, rows=slice(None), **search):
 @pytest.mark.parametrize("name", ["sigmoid student", "jump down to flat", "wavy"])
 @pytest.mark.slow("wavy", "jump")
 def test_every_step_is_as_good_as_the_manual_s_eq_6(name):
-    page = (Path(__file__).parents[2] / "docs" / "equation-6.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], reference := {})
     label = CASES[name].activation or (lambda z: z)
 
