@@ -1,6 +1,6 @@
+import ast
 import doctest
 import importlib
-import inspect
 import re
 import runpy
 from pathlib import Path
@@ -11,9 +11,12 @@ import public_names
 import pytest
 
 import fuzzy_teach_jax as ft
+from fuzzy_teach_jax.sweeps.catalogue import ROLES
+from fuzzy_teach_jax.sweeps.config import KEYS, top_keys
 from fuzzy_teach_jax.sweeps.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
+SOURCE = ROOT / "src/fuzzy_teach_jax"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WITH_EXAMPLES = [
     ".".join(file.relative_to(ROOT / "src").with_suffix("").parts)
@@ -29,7 +32,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-@pytest.mark.slow("recipes", "mirror")
+@pytest.mark.slow("sweeps", "online", "pools")
 def test_the_manual_s_python_prints_what_it_says(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(blocks(page, "python"))
@@ -43,13 +46,22 @@ def test_the_docstrings_examples_print_what_they_say(module):
     assert failed == 0 < tried
 
 
-def test_the_api_page_has_every_public_name_with_its_signature():
+def test_the_api_page_has_every_public_module():
+    """`make docs` checks that the reference describes each name in these modules."""
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    sections = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## |\Z)", text, re.DOTALL | re.MULTILINE))
-    for path, value in public_names.objects():
-        module, _, name = path.rpartition(".")
-        arguments = "" if inspect.isabstract(value) else public_names.arguments(value)
-        assert f"`{name}{arguments}`" in sections[module], path
+    modules = {path.rpartition(".")[0] for path, _ in public_names.objects()}
+    assert set(re.findall(r"`(ft(?:\.\w+)?)`", text)) == modules
+
+
+def test_the_config_page_has_every_key_and_kind():
+    text = (ROOT / "docs/configs.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", text))))
+    keys = {key for experiment in KEYS for key in (experiment, *top_keys(experiment))}
+    described_elsewhere = ("sequence", "problem")
+    kinds = {
+        kind for role in ROLES if role not in described_elsewhere for kind in ROLES[role].kinds
+    }
+    assert (keys | kinds) - named == set()
 
 
 def test_the_command_page_has_every_option():
@@ -59,19 +71,26 @@ def test_the_command_page_has_every_option():
         assert f"`{option}" in section or not option.startswith("--"), (name, option)
 
 
-def test_the_shipped_and_documented_configs_are_valid(tmp_path):
-    for file in ROOT.glob("examples/my_*.py"):
-        (tmp_path / file.name).write_bytes(file.read_bytes())
+@pytest.fixture
+def own_files(tmp_path):
+    """A folder with the two files that the guide to one's own parts tells its reader to save."""
+    code = ast.parse("\n".join(blocks(ROOT / "docs/own-parts.md", "python")))
+    code.body = [one for one in code.body if not isinstance(one, ast.Assign | ast.Expr)]
+    for name in ("my_losses.py", "my_parts.py"):
+        (tmp_path / name).write_text(ast.unparse(code), encoding="utf-8")
+    return tmp_path
+
+
+def test_the_shipped_and_documented_configs_are_valid(own_files):
     for number, text in enumerate(text for page in PAGES for text in blocks(page, "toml")):
-        (tmp_path / f"{number}.toml").write_text(text, encoding="utf-8")
-    for path in [*ROOT.glob("examples/*.toml"), *tmp_path.glob("*.toml")]:
+        (own_files / f"{number}.toml").write_text(text, encoding="utf-8")
+    for path in [*ROOT.glob("examples/*.toml"), *own_files.glob("*.toml")]:
         assert make_plan(path).cells
 
 
-def test_the_documented_config_with_own_parts_teaches(tmp_path):
-    (text,) = blocks(ROOT / "docs/recipes.md", "toml")
-    config = tmp_path / "own.toml"
-    config.write_text(text.replace("my_parts", (ROOT / "examples/my_parts").as_posix()))
+def test_the_documented_config_with_own_parts_teaches(own_files):
+    (text,) = blocks(ROOT / "docs/own-parts.md", "toml")
+    (config := own_files / "own.toml").write_text(text, encoding="utf-8")
     assert (ft.sweep(config)["status"].sel(teacher_length=2) == ft.Status.CONVERGED).all()
 
 
@@ -99,3 +118,19 @@ def test_the_manual_s_links_and_figures_exist(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), (file, anchor)
+
+
+def test_the_files_that_the_manual_names_exist():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    files = set(re.findall(r"`(\w[\w/-]*/[\w-]+\.(?:py|toml|ipynb))`", text))
+    assert files
+    assert [one for one in files if not ((ROOT / one).exists() or (SOURCE / one).exists())] == []
+
+
+def test_the_walk_from_simulate_to_the_example_names_real_functions():
+    text = (ROOT / "docs/method.md").read_text(encoding="utf-8")
+    walk = re.findall(r"^\| `([\w/]+\.py)` \| (`.*?`) \|", text, re.MULTILINE)
+    assert walk
+    for file, functions in walk:
+        for name in re.findall(r"\w+", functions):
+            assert f"def {name}(" in (SOURCE / file).read_text(encoding="utf-8"), (file, name)
