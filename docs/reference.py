@@ -98,9 +98,12 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 def on_post_build(config: MkDocsConfig) -> None:
     """Fail the build unless every public name stands in the reference with a description."""
+    missing = []
     for module, names in MODULES.items():
         html = Path(config.site_dir, f"{module}.html").read_text(encoding="utf-8")
         for path in names:
             entry = html.partition(f'<h2 id="{path}"')[2].partition("<h2 ")[0]
             if "<p>" not in entry.partition('class="doc doc-contents')[2].partition("<h3 ")[0]:
-                raise PluginError(f"the reference does not describe {path}; give it a docstring")
+                missing.append(path)
+    if missing:
+        raise PluginError(f"the reference does not describe {', '.join(missing)}; add docstrings")
