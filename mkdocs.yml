@@ -56,11 +56,12 @@ plugins:
             # The fields of an Equinox module are its arguments, which the parser cannot know.
             docstring_options: { warn_unknown_params: false, warn_missing_types: false, returns_multiple_items: false, returns_named_value: false }
             docstring_section_style: list
-            heading_level: 2
+            heading_level: 3
             inherited_members: true
             members_order: source
             show_attribute_values: false
             show_bases: false
+            show_labels: false
             show_root_toc_entry: false
             show_source: false
 
