@@ -35,6 +35,8 @@ theme:
   font: false # the site loads nothing from other hosts
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+extra_css: [tables.css]
+
 markdown_extensions:
   - admonition
   - attr_list
@@ -46,7 +48,8 @@ hooks: [docs/reference.py]
 watch: [src]
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-.,()]+' # so that "Minimax" finds ft.teachers.Minimax
   - mkdocstrings:
       handlers:
         python:

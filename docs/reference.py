@@ -6,6 +6,7 @@ renders the docstrings.
 """
 
 import inspect
+import re
 import runpy
 from collections import defaultdict
 from pathlib import Path
@@ -94,6 +95,11 @@ def on_config(config: MkDocsConfig) -> None:
 def on_files(files: Files, config: MkDocsConfig) -> None:
     for module in MODULES:
         files.append(File.generated(config, f"{module}.md", content=page(module)))
+
+
+def on_page_content(html: str, **context: Any) -> str:
+    """Drop a default that is the name of a private constant. The signature shows its value."""
+    return re.sub(r", default:\s*<code>(<[^>]+>)*[A-Z_]{3,}(</\w+>)*?</code>\s*", "", html)
 
 
 def on_post_build(config: MkDocsConfig) -> None:
