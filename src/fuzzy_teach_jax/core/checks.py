@@ -24,7 +24,7 @@ class EmptyIntervalError(ValueError):
 
 
 def is_traced(tree: Any) -> bool:
-    """Whether an outer `jit`, `vmap` or `grad` is tracing any leaf of `tree`."""
+    """Say whether an outer `jit`, `vmap` or `grad` is tracing any leaf of `tree`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
@@ -62,7 +62,7 @@ def number(
 
 
 def interval(low: Any, high: Any) -> tuple[Number, Number]:
-    """Check that 0 ≤ low ≤ high, and that high is positive."""
+    """Check the ends of an interval of rates: 0 ≤ low ≤ high, and high is positive."""
     low, high = number("low", low, zero=True), number("high", high)
     if not is_traced((low, high)) and low > high:
         raise EmptyIntervalError(f"low ({low}) must not exceed high ({high})")
@@ -72,7 +72,7 @@ def interval(low: Any, high: Any) -> tuple[Number, Number]:
 def numbers(
     name: str, value: Any, *, zero: bool = False, negative: bool = False, most_axes: int = 2
 ) -> Any:
-    """Check as `number` does, for one number or an array with at most `most_axes` axes."""
+    """Check for a `number`, or an array of them with at most `most_axes` axes."""
     if not isinstance(value, list | tuple) and np.ndim(value) == 0:
         return number(name, value, zero=zero, negative=negative)
     array = real_array(name, value)
@@ -98,7 +98,7 @@ def together(**named: Any) -> list[Any]:
 
 
 def intervals(low: Any, high: Any, *, most_axes: int = 2) -> list[Any]:
-    """Check that 0 ≤ low ≤ high in each entry of two arrays, and broadcast them to one shape."""
+    """Check each entry of two arrays as an `interval`, and broadcast them to one shape."""
     low, high = together(
         low=numbers("low", low, zero=True, most_axes=most_axes),
         high=numbers("high", high, most_axes=most_axes),

@@ -104,7 +104,7 @@ class Model(Predictor):
 
     @abc.abstractmethod
     def init(self, key: PRNGKeyArray) -> Vector:
-        """Draw random flat weights to start from."""
+        """Draw random flat weights to start from, with the random `key`."""
 
     @abc.abstractmethod
     def flatten(self, params: Any) -> Vector:
