@@ -3,8 +3,11 @@
 The sweeps are kept in FOLDER, by default results/, so that a second call only draws.
 """
 
+import contextlib
+import re
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import xarray as xr
@@ -25,6 +28,17 @@ def swept(config: Path) -> xr.Dataset:
 def save(name: str, figure: Figure) -> None:
     figure.savefig(DOCS / f"{name}.png", dpi=200)
 
+
+def drawn_in(page: str, blocks: int) -> Figure:
+    """Return the `figure` that the first Python blocks of a page make."""
+    code = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec("\n".join(code[:blocks]), made := {"__name__": __name__})
+    return made["figure"]
+
+
+save("first_lesson", drawn_in("tutorial.md", 2))
+save("examples_needed", drawn_in("sweeps.md", 1))
 
 names = {
     "minimax": r"minimax: knows only that $0.1 \leq η \leq 0.5$",

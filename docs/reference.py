@@ -61,11 +61,10 @@ def signature(path: str, value: Any) -> str:
 
 
 def members(value: Any) -> str:
-    """Return a pattern for the members to show: all those of a result, and else the pinned ones."""
-    if not inspect.isclass(value) or value.__name__ in PUBLIC["RETURNED"].split():
-        return "^([a-z]|__getitem__)"
-    names = (member.split("(")[0].split(" ")[0] for member in PUBLIC["members"](value))
-    return f"^({'|'.join(names)})$"
+    """Return a pattern for the members to show: the pinned ones, indexing and conversions."""
+    pinned = PUBLIC["members"](value) if inspect.isclass(value) else ()
+    names = [member.split("(")[0].split(" ")[0] for member in pinned]
+    return f"^({'|'.join([*names, '__getitem__', 'to_.*'])})$"
 
 
 def page(module: str) -> str:
