@@ -57,7 +57,8 @@ class OneOf(eqx.Module):
     index: float
 
     def __call__(self, *arguments):
-        return jax.lax.switch(jnp.asarray(self.index).astype(int), self.options, *arguments)
+        values = (option(*arguments) for option in self.options)
+        return jax.lax.select_n(jnp.asarray(self.index).astype(np.int32), *values)
 
 
 def one_of(options, chosen):
