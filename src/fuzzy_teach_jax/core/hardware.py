@@ -14,6 +14,7 @@ import jax
 
 class Hardware(NamedTuple):
     """The sizes of work for one kind of device."""
+
     is_cpu: bool
     tile_runs: int
     """The most runs of a tile, which go through the compiled loop together."""

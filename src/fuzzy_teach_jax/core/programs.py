@@ -11,6 +11,7 @@ import jax
 from . import hardware
 from .forms import Flattened
 from .identity import Identity
+from .on_demand import rules_wait_for
 from .precision import full_precision
 from .tracing import is_tracing, reusing_traces
 
@@ -89,19 +90,21 @@ def _jitted(
 ) -> tuple[Any, tuple["_Call", list[Any]]]:
     """The jitted function, and the arguments to call it with."""
     flat, options, device = Flattened.of(arguments), dict(options or {}), hardware.current()
-    if not (device.is_cpu or identity.is_traced or is_tracing()):
+    is_eager = not (identity.is_traced or is_tracing())
+    if is_eager and not device.is_cpu:
         options = _repeatable() | options
 
     def program() -> Callable[..., Any]:
         # JAX frees the traces and the machine code of a function along with the function.
         def run(call: _Call, numbers: list[Any]) -> Any:
-            with full_precision(), call.identity.tracing(), reusing_traces():
+            waiting = rules_wait_for(call.identity if is_eager else None)
+            with full_precision(), call.identity.tracing(), reusing_traces(), waiting:
                 return work(*call.flat.tree_with(numbers))
 
         run.__name__ = getattr(work, "__name__", "run")  # for profiles
         return jax.jit(run, static_argnums=0, compiler_options=options or None)
 
-    key = work, identity.key, flat.form, tuple(options.items()), device
+    key = work, identity.key, flat.form, tuple(options.items()), device, is_eager
     compiled = program() if identity.is_traced else PROGRAMS.get(key, program)
     return compiled, (_Call(flat, identity), _on_chosen_device(flat.numbers))
 

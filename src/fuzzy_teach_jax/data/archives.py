@@ -101,8 +101,7 @@ def _plain(value: Any) -> np.ndarray:
 
 
 def _pick(option: str, asked: str | None, keys: list[str], usual: tuple, fitting: list[str]) -> str:
-    """Pick the array that is `asked` for, or the one with a usual name, or the only one that fits.
-    """
+    """Pick the array that is `asked` for, or the one with a usual name, or the only one that fits."""
     if asked is not None:
         return keys[position(option, asked, keys)]
     candidates = [key for key in keys if folded(key) in usual] or fitting

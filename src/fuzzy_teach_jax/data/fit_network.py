@@ -86,8 +86,7 @@ def report(student: Student, objective: ValueAndGradient, w: Weights, steepness:
 
 
 def _never_reaches_zero(student: Student) -> bool:
-    """Say whether the loss stays positive at every margin, like the logistic and unlike the hinge.
-    """
+    """Say whether the loss stays positive at every margin, like the logistic and unlike the hinge."""
     if student.needs_signs:
         return bool(student.loss(jnp.array(30.0), jnp.array(1.0)) > 0)
     return getattr(student.loss, "takes_classes", False)

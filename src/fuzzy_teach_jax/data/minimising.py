@@ -46,6 +46,7 @@ class RowLosses:
 
 class Objective(NamedTuple):
     """The function mean ℓ(Av, y) + vᵀPv/2, where A is `design` and P is `penalty`."""
+
     losses: RowLosses
     design: Float[np.ndarray, "rows d"]
     """The matrix A, whose columns are nearly orthogonal and have a mean square of at most 1."""

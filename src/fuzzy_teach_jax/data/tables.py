@@ -22,6 +22,7 @@ _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 class Table(NamedTuple):
     """The cells of a text table, as numbers where they are numbers and otherwise as text."""
+
     numbers: Float[np.ndarray, "rows columns"]
     """The cells, with NaN where one is empty or holds text. True and False are 1 and 0."""
     texts: dict[int, dict[int, str]]

@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool
 
 from ..core.checks import Scalar
 from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, implicit, select
+from ..core.on_demand import differentiated_by
 from ..solvers import Solver
 from ..solvers.derivatives import differentiable
 from ..solvers.line import Choice
@@ -21,6 +22,10 @@ def differentiable_tilt(
     One of three conditions fixes it: a true sign flips there, a kink of the loss makes the
     shrinkage jump, or it is a local maximum, so the lines on either side shrink δ alike.
     """
+    return differentiated_by(fan.tilts[1], _by_condition, plane, solver, fan, searched)
+
+
+def _by_condition(plane: Plane, solver: Solver, fan: Fan, searched: Bool[Array, ""]) -> Scalar:
     before, centre, after = fan.tilts
     chosen = jax.tree.map(lambda leaf: leaf[1], fan.choices)
     sides = jax.tree.map(lambda leaf: leaf[::2], fan.choices)

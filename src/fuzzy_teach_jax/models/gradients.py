@@ -23,6 +23,7 @@ Layer = tuple[Float[Array, "outputs inputs"], Float[Array, "outputs"] | None]
 
 class Gradients(eqx.Module):
     """The gradients gᵢ of some rows, as the inner products in ‖δ⁺‖² = ‖δ‖² + η²T₁ − 2ηT₂."""
+
     @abc.abstractmethod
     def squares(self) -> Column:
         """Return each ‖gᵢ‖², which is T₁."""

@@ -1,12 +1,14 @@
 """The chosen example on a line, as a differentiable function of the problem."""
 
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 
 from ..core.checks import Scalar
-from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, differentiated_as, select
+from ..core.gradients import HARMLESS_LABEL, HARMLESS_SCORE, select
+from ..core.on_demand import differentiated_by
 from .base import Solver
 from .closed_forms import closed_form, has_closed_form
 from .implicit import differentiable_solution
@@ -17,23 +19,31 @@ def differentiable(
     line: Line, solver: Solver, choice: Choice, last_label: Scalar
 ) -> tuple[Scalar, Scalar, Scalar]:
     """Return the signed length, label and gain of `choice`, or zeros if it does not help."""
-    helps, found = choice.helps, (choice.s, choice.y, line.gain(choice.s, choice.y))
+    found = choice.s, choice.y, line.gain(choice.s, choice.y)
+    rule = partial(_by_rule, solver.takes_shortcuts)
+    return select(choice.helps, differentiated_by(found, rule, line, choice, last_label), (0, 0, 0))
 
+
+def _by_rule(
+    takes_shortcuts: bool, line: Line, choice: Choice, last_label: Scalar
+) -> tuple[Scalar, Scalar, Scalar]:
+    """Compute the same three numbers from the formula or the condition that fixes them."""
+    helps = choice.helps
     # Zero times an infinite derivative is NaN, so where nothing is shown, a safe problem stands in.
     safe = (HARMLESS_SCORE, HARMLESS_SCORE / 3, HARMLESS_SCORE * 2 / 3, 1, HARMLESS_LABEL)
-    a, b, distance, s, y = select(helps, (line.a, line.b, line.distance, *found[:2]), safe)
+    a, b, distance, s, y = select(helps, (line.a, line.b, line.distance, *choice[:2]), safe)
     line = replace(line, a=a, b=b, distance=distance)
     choice = choice._replace(s=s, y=y).with_solution(s=jnp.abs(s), is_root=choice.is_root | ~helps)
     choice = jax.lax.stop_gradient(choice)
 
-    if solver.takes_shortcuts and has_closed_form(line):
+    if takes_shortcuts and has_closed_form(line):
         s, y = closed_form(line)[:2]
     elif line.labels == "free":
         s, y = _with_free_label(line, choice, last_label)
     else:
         curve = line.half_line(choice.s, choice.y)
         s, y = curve.path(differentiable_solution(curve, choice.solution))
-    return select(helps, differentiated_as(found, (s, y, line.gain(s, y))), (0, 0, 0))
+    return s, y, line.gain(s, y)
 
 
 def _with_free_label(line: Line, choice: Choice, last_label: Scalar) -> tuple[Scalar, Scalar]:

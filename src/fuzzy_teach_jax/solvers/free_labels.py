@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 
 from ..core.checks import Scalar
-from ..core.gradients import HARMLESS_LABEL, differentiated_as
+from ..core.gradients import HARMLESS_LABEL
+from ..core.on_demand import differentiated_by
 from .curve import Curve, Solution, best_of
 from .implicit import differentiable_solution
 from .line import Choice, Line
@@ -54,14 +56,20 @@ def best_label(line: Line, solve: Solve, s: Scalar) -> Scalar:
     bound, dtype = line.label_bound, s.dtype
     centres = jnp.array([1, 1, 0, 0], dtype) * jnp.clip(line.prediction(s), -bound, bound)
     signs = jnp.array([1, -1, 1, -1], dtype)
-
-    def curve(centre: Scalar, sign: Scalar) -> Curve:
-        whole = line.residual_curve(s, lambda offset: (s, centre + sign * offset))
-        room = jnp.clip(bound - sign * centre, jnp.finfo(dtype).tiny, whole.reach)
-        return replace(whole, reach=room)
-
+    curve = partial(_over_labels, line, s)
     tried = jax.lax.map(lambda pair: jax.lax.stop_gradient(solve(curve(*pair))), (centres, signs))
     centre, sign, best = best_of(tried, line.tolerance, (centres, signs, tried))
     y = jnp.clip(centre + sign * best.s, -bound, bound)
-    y = differentiated_as(y, centre + sign * differentiable_solution(curve(centre, sign), best))
+    y = differentiated_by(y, _moving_label, line, s, centre, sign, best)
     return jnp.where(jnp.isfinite(y), y, jnp.minimum(HARMLESS_LABEL, bound))
+
+
+def _over_labels(line: Line, s: Scalar, centre: Scalar, sign: Scalar) -> Curve:
+    """Return the curve of the labels on one side of `centre`, for the example of length s."""
+    whole = line.residual_curve(s, lambda offset: (s, centre + sign * offset))
+    room = jnp.clip(line.label_bound - sign * centre, jnp.finfo(s.dtype).tiny, whole.reach)
+    return replace(whole, reach=room)
+
+
+def _moving_label(line: Line, s: Scalar, centre: Scalar, sign: Scalar, best: Solution) -> Scalar:
+    return centre + sign * differentiable_solution(_over_labels(line, s, centre, sign), best)

@@ -40,7 +40,9 @@ def _concrete_survey(family: Family, points: int, peaks: int) -> tuple[Any, ...]
     """Compute the tables eagerly. If they are exhaustive, drop the places that hold no peak."""
     # A small survey of a loss with no parameter runs once, so optimising its code would not pay.
     level = 1 if family.numbers or points > 1024 else 0
-    options = QUICK_COMPILING | {"xla_backend_optimization_level": level}
+    # XLA would compile the kernels in 32 lots, each at a fixed cost.
+    lots = {"xla_cpu_parallel_codegen_split_count": 2}
+    options = QUICK_COMPILING | lots | {"xla_backend_optimization_level": level}
     (roots, tops, plateau, rest), is_exhaustive, used = call_compiled(
         _tables, family, points, peaks, identity=family.identity, options=options
     )

@@ -25,6 +25,7 @@ Outputs = Float[Array, "*outputs"]
 
 class _Use(NamedTuple):
     """The form in which a loss takes its label."""
+
     takes_vector: bool
     """Whether its label must have the shape of the outputs."""
     takes_integer: bool = False

@@ -33,6 +33,7 @@ class _Settings(NamedTuple):
 
 class _Learner(NamedTuple):
     """The state of mirror descent between rounds."""
+
     w: Vector
     theta: Vector
     total: Scalar

@@ -29,6 +29,7 @@ MOST_CUTS = 2**13
 
 class Accuracy(NamedTuple):
     """When the solver stops: at a small enough gap, or after so many passes."""
+
     tol: Scalar
     """The gap that is small enough, as a share of the objective's scale."""
     passes: Integer[Array, ""]

@@ -106,6 +106,7 @@ class ExcessRisk(ERM):
     Attributes:
         excess_risk: the expected loss of `weights`, minus the least expected loss on W.
     """
+
     excess_risk: PerRun
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
