@@ -46,8 +46,14 @@ def pytest_collection_modifyitems(config, items):
 
 
 def is_slow(item):
-    mark = item.get_closest_marker("slow")
-    return bool(mark) and (not mark.args or any(word in item.callspec.id for word in mark.args))
+    """`slow` marks every case, `slow(*words)` those named, and `slow(but=words)` the others."""
+    if (mark := item.get_closest_marker("slow")) is None:
+        return False
+
+    def is_named(words):
+        return any(word in item.callspec.id for word in words)
+
+    return is_named(mark.args) if mark.args else not is_named(mark.kwargs.get("but", ()))
 
 
 @pytest.fixture(autouse=True)

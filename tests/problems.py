@@ -51,7 +51,10 @@ def searched(loss):
 
 
 class OneOf(eqx.Module):
-    """`options[index]`, with the index a leaf, so that one compilation serves them all."""
+    """`options[index]`, with the index a leaf, so that one compilation serves them all.
+
+    All options are computed. With `lax.switch`, each would be a kernel of its own at every use.
+    """
 
     options: tuple = eqx.field(static=True)
     index: float
