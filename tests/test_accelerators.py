@@ -114,6 +114,7 @@ class Telling(ft.teachers.Teacher):
 
 
 @pytest.mark.parametrize(("chosen", "seen"), [(None, 1), ("bfloat16", 0)])
+@pytest.mark.slow("bfloat16")
 def test_a_user_s_products_keep_every_bit_unless_the_user_chose_otherwise(chosen, seen):
     parts, problem = (Telling(), SQUARED, UNIFORM), ([2.0], [1.0])
     measures = {"seen": lambda student, w: jnp.float32(precision_seen())}
@@ -205,6 +206,7 @@ class Preconditioned(ft.students.Student):
         return w - rate * jnp.tri(len(w)) @ self.gradient(w, example), state
 
 
+@pytest.mark.slow
 def test_blocks_shrink_until_a_step_fits_the_device(gpu, monkeypatch, compilations):
     x, (w0, target) = gaussian(2**13, 128, np.float32)[0], gaussian(2, 128, np.float32, seed=1)
     teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, x[:, 0]))

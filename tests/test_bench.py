@@ -42,7 +42,7 @@ def test_bad_input_is_refused(arguments, cause, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "has_root"), [("A", True), ("B", True), ("D", False)])
-@pytest.mark.slow("D-")
+@pytest.mark.slow(but=["A-True"])
 def test_the_workloads_are_what_they_claim(name, has_root):
     runs = WORKLOADS[name].job(64, record="full")()
     rho = (BELIEF[1] - BELIEF[0]) / sum(BELIEF)
@@ -50,6 +50,7 @@ def test_the_workloads_are_what_they_claim(name, has_root):
     assert np.all(np.isclose(runs.factor, rho, atol=1e-3) == has_root)
 
 
+@pytest.mark.slow
 def test_workload_s_teaches_what_a_does():
     results, runs = ALL["S"].job(64)(), ALL["A"].job(2048)()
     assert ALL["S"].taught(results) == ALL["A"].taught(runs) == 2048 * STEPS

@@ -142,6 +142,7 @@ def test_a_dry_run_counts_and_saves_nothing(run, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_report_needs_only_the_results_file(run, tmp_path):
     (tmp_path / "mine.py").write_text("def loss(p, y): return (p - y) ** 2")
     first = run(SMALL + '[student]\nloss = "mine.py:loss"')
@@ -173,6 +174,7 @@ def check_loss(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_check_loss_reports_on_a_user_s_loss(tmp_path):
     (tmp_path / "mine.py").write_text("def scaled(p, y, by=1.0):\n    return by * (p - y) ** 2 / 2")
     result = check_loss("mine.py:scaled", "--radius", "2", "--set", "by=0.25")

@@ -133,18 +133,7 @@ def test_only_the_pairs_that_cannot_work_are_refused():
 
 
 @pytest.mark.parametrize(("teacher_kind", "example_set", "variant"), list(cases()))
-@pytest.mark.slow(
-    "noisy perceptron",
-    "optax",
-    "Imitation-Rescaled",
-    "Imitation-Label",
-    "Surrogate-Rescaled",
-    "Surrogate-Label",
-    "Omniscient-Batch",
-    "MeanSquare-Batch",
-    "Examining",
-    "Oracle",
-)
+@pytest.mark.slow(but=["Ray-linear", "Minimax-Ball-linear", "Minimax-Pool-linear"])
 def test_the_contract(teacher_kind, example_set, variant):
     is_linear = variant != "noisy perceptron"
     predict = (lambda z: z) if is_linear else np.tanh
@@ -258,6 +247,7 @@ PARTS = list(public_parts())
 
 
 @pytest.mark.parametrize(("part", "call"), PARTS, ids=[type(part).__name__ for part, _ in PARTS])
+@pytest.mark.slow(but=["Minimax", "Ray", "SGD", "Uniform", "Squared", "Linear", "Perceptron"])
 def test_an_empty_subclass_gives_its_base_s_results(part, call):
     """Both calls trace to one program with the same constants, so they agree for every input."""
     ours, theirs = (jax.make_jaxpr(partial(call, one))() for one in (as_empty_subclass(part), part))
@@ -266,6 +256,7 @@ def test_an_empty_subclass_gives_its_base_s_results(part, call):
         assert_array_equal(one, other)
 
 
+@pytest.mark.slow
 def test_an_empty_subclass_is_accepted_wherever_its_base_is():
     student, ray, loss = map(as_empty_subclass, (SQUARED, examples.Ray(1), ft.losses.Huber(0.5)))
     assert ft.teachability(student, LOW, HIGH, ray).rate == pytest.approx(1 - LOW)
@@ -290,6 +281,7 @@ class Declared(Logged):
     follows_gradient = True
 
 
+@pytest.mark.slow
 def test_a_subclass_that_overrides_a_method_declares_what_still_holds():
     problem = MINIMAX, ft.rates.Worst(LOW, HIGH), [2.0, 1.0], [1.0, 0.0]
 

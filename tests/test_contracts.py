@@ -55,6 +55,7 @@ def teach(teacher=None, student=None, rates=None, dtype=np.float32, classroom=Fa
     [lambda: 0.0, lambda: jnp.zeros(()), lambda: np.float32(0)],
     ids=["Python", "float64", "float32"],
 )
+@pytest.mark.slow(but=["Python-float32"])
 def test_a_state_may_start_in_any_precision(first, dtype, classroom, x64):
     runs = teach(Remembering(first), rates=Walk(first), dtype=dtype, classroom=classroom)
     assert runs.distance.dtype == dtype

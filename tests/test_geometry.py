@@ -81,6 +81,7 @@ def seen(name, thetas, rate=1.0):
 
 @each_case
 @given(thetas=duals, rate=st.floats(0.01, 3))
+@pytest.mark.slow("own")
 def test_the_identities_and_inequalities_behind_the_regret_bound(x64, name, thetas, rate):
     at, sigma = seen(name, thetas, rate), CASES[name][0].sigma
     (u, v, w), (theta, after), (uv, uw, wv) = at["points"], at["duals"], at["divergences"]

@@ -157,7 +157,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.slow("cond", "a loop", "piecewise", "checkpoint")
+@pytest.mark.slow(but=["jit"])
 def test_a_change_to_what_a_loss_reads_gives_the_new_answer_and_another_sweep(
     way, tmp_path, monkeypatch
 ):
@@ -203,6 +203,7 @@ told = Told(1.0)
         'teacher = "mine.py:told"',
     ],
 )
+@pytest.mark.slow(but=["student.loss"])
 def test_an_edit_of_a_file_that_is_read_at_import_refuses_an_unfinished_sweep(line, tmp_path):
     def interrupt(saved, total):
         if saved:
@@ -255,6 +256,7 @@ OTHER_PARTS = {
 
 
 @pytest.mark.parametrize("role", OTHER_PARTS)
+@pytest.mark.slow(but=["score"])
 def test_a_change_in_any_other_part_gives_the_new_answer_and_another_sweep(
     role, tmp_path, monkeypatch
 ):
@@ -280,6 +282,7 @@ class Eager(ft.online.Perceptron):
         return state + K * y * x
 
 
+@pytest.mark.slow
 def test_the_other_entry_points_follow_a_change(monkeypatch, tmp_path):
     student, one = SGD(lambda p, y: (p - K * y) ** 2 / 2), np.ones((1, 1))
     game = {"experiment": "mistakes", "learner": Eager(), "dim": 4, "margin": 0.5, "runs": 1}
@@ -427,6 +430,7 @@ def test_a_step_outside_jit_compiles_its_search_once_beside_a_user_s_class(compi
     assert_allclose(state.distance, 4, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_old_programs_and_their_functions_are_freed(monkeypatch):
     def executables():
         gc.collect()
@@ -445,6 +449,7 @@ def test_old_programs_and_their_functions_are_freed(monkeypatch):
     assert losses[0]() is None
 
 
+@pytest.mark.slow
 def test_a_call_leaves_no_part_alive():
     def searches():
         gc.collect()

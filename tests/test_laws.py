@@ -37,6 +37,7 @@ closed_and_searched = pytest.mark.parametrize("name", ["squared", "a plain funct
 
 
 @every_student
+@pytest.mark.slow(but=["absolute", "squared"])
 def test_rates_at_the_ends_in_any_order_give_rho_to_the_t(student):
     w0, target = gaussian()
     runs = ft.simulate(MINIMAX, student, ft.rates.TwoPoint(LOW, HIGH), w0, target, steps=20)
@@ -45,6 +46,7 @@ def test_rates_at_the_ends_in_any_order_give_rho_to_the_t(student):
 
 
 @closed_and_searched
+@pytest.mark.slow(but=["squared"])
 def test_the_adversary_forces_exactly_the_predicted_count(name):
     w0, target = gaussian()
     runs = ft.simulate(MINIMAX, STUDENTS[name], WORST, w0, target, steps=60, tol=1e-6)
@@ -54,6 +56,7 @@ def test_the_adversary_forces_exactly_the_predicted_count(name):
 
 @every_student
 @pytest.mark.parametrize(("dtype", "tol"), [(np.float32, 1e-5), (np.float64, 1e-13)])
+@pytest.mark.slow(but=["absolute", "squared"])
 def test_a_known_rate_takes_one_example(student, dtype, tol):
     rates = ft.rates.TwoPoint(0.3, 0.3)
     runs = ft.simulate(minimax(0.3, 0.3), student, rates, *gaussian(dtype=dtype), steps=20, tol=tol)
@@ -61,6 +64,7 @@ def test_a_known_rate_takes_one_example(student, dtype, tol):
 
 
 @closed_and_searched
+@pytest.mark.slow(but=["squared"])
 def test_uniform_rates_follow_the_gamma_law(name):
     steps, count = 6, 20_000
     w0, target = gaussian(count)
@@ -95,6 +99,7 @@ def test_a_steep_power_is_only_polynomial_under_a_radius():
     dim=st.sampled_from([1, 2, 7, 300]),
     seed=st.integers(0, 2**31),
 )
+@pytest.mark.slow(but=["squared"])
 def test_rho_holds_for_any_interval_scale_and_dimension(
     name, log_low, log_width, log_scale, dim, seed
 ):

@@ -16,6 +16,7 @@ MEASURES = {"loss": MeanLoss(X, Y), "objective": Objective(X, Y), "accuracy": Ac
 
 
 @pytest.mark.parametrize(("run", "shape"), [(ft.simulate, (4, 4)), (ft.teach_classroom, (2, 2, 4))])
+@pytest.mark.slow(but=["simulate"])
 def test_the_measures_are_scikit_learn_s_at_every_step(run, shape):
     w0, target = gaussian(4, 4)
     w0[0] = 0

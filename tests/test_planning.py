@@ -111,6 +111,7 @@ def test_the_claims_fail_if_no_plan_is_found(x64, monkeypatch):
 
 @settings(max_examples=8)
 @given(seed=st.integers(0, 2**32), tol=st.sampled_from([1e-2, 1e-6, 1e-10]))
+@pytest.mark.slow
 def test_random_plans_are_valid_and_never_longer_than_the_greedy_teacher_s(x64, seed, tol):
     rng = np.random.default_rng(seed)
     w0, target = rng.standard_normal((2, 2))
@@ -154,6 +155,7 @@ def test_one_example_suffices_without_a_radius(x64):
         assert plan.steps == 1
 
 
+@pytest.mark.slow
 def test_a_hundred_dimensions_take_as_long_as_their_plane(x64):
     w0, target = np.linalg.qr(np.random.default_rng(0).standard_normal((100, 2))).Q.T * [[2], [1]]
     plan = ft.plan(SQUARED, 0.01, w0, target, FREE, TOL, greedy=False)
@@ -211,6 +213,7 @@ def test_weight_decay_can_leave_only_a_window_of_lengths(x64):
     assert 16 < plan.steps < 32
 
 
+@pytest.mark.slow
 def test_momentum_on_the_ray(x64):
     student, ray = ft.students.Optax(losses.squared, optax.sgd(1.0, momentum=0.9)), Ray(1.0)
     plan = ft.plan(student, 0.01, [4, 4], [1, 0], ray, TOL, greedy=False)
@@ -224,6 +227,7 @@ def test_momentum_on_the_ray(x64):
     assert plan.steps == steps
 
 
+@pytest.mark.slow
 def test_adam(x64):
     student = ft.students.Optax(losses.squared, optax.adam(1.0))
     w0, target = np.random.default_rng(0).standard_normal((2, 5))
@@ -252,6 +256,7 @@ def test_examples_keep_to_a_span_and_what_lies_outside_it_stays(x64):
     assert plan.steps == math.ceil(math.log(0.01) / math.log(1 - 0.2 * 0.5))
 
 
+@pytest.mark.slow
 def test_float32_needs_no_setting_and_says_when_it_falls_short():
     examples = Ball(1.1, "free", 1.1)  # float32 rounds 1.1 upward
     plan = ft.plan(SQUARED, 0.01, [0, 2], [1, 0], examples, 1e-4, greedy=False)

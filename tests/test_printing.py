@@ -62,6 +62,7 @@ def test_a_traced_part_can_be_printed(capsys):
     assert capsys.readouterr().out == "Constant(rate=float32[])\n"
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_each_result_s_summary():
     parts = ft.teachers.Minimax(0.1, 0.5), SGD(squared), ft.rates.Constant(0.3)
     results = {

@@ -63,6 +63,7 @@ def test_a_worker_that_is_lost_while_compiling_does_not_stop_the_clock(status):
     assert status.doing == "Running"
 
 
+@pytest.mark.slow
 def test_a_survey_is_announced():
     def unseen(prediction, label):
         return jnp.sqrt(1.0625 + (prediction - label) ** 2)

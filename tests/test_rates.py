@@ -61,6 +61,7 @@ def test_decaying():
 
 
 @pytest.mark.parametrize("shape", [(8,), (12,), (1, 8), (512, 8)])
+@pytest.mark.slow("shape3")
 def test_given_rates_are_used_as_given(shape):
     rates = np.random.default_rng(0).uniform(size=shape).astype(np.float32)
     assert_array_equal(drawn(Given(rates)), np.broadcast_to(rates[..., :8], (512, 8)))
@@ -73,6 +74,7 @@ def test_the_adversary_answers_the_example(guess, worst):
 
 @pytest.mark.parametrize("reduce", [True, False])
 @pytest.mark.parametrize("student", [SQUARED, ft.students.SGD(pseudo_huber)])
+@pytest.mark.slow("False", "student1")
 def test_the_adversary_breaks_ties_toward_high_down_to_the_floor(student, reduce):
     w0, target = gaussian(512, dtype=np.float32)
     runs = ft.simulate(MINIMAX, student, WORST, w0, target, steps=48, record="full", reduce=reduce)
@@ -137,6 +139,7 @@ def first_high_noise():
 
 @pytest.mark.parametrize("bad", [-0.1, np.nan, np.inf])
 @pytest.mark.parametrize("record", ["summary", "distance", "full"])
+@pytest.mark.slow(but=["summary"])
 def test_an_invalid_rate_is_refused_with_its_place(bad, record):
     cause = rf"Faulty\(bad={bad}\) drew the rate {bad} at t = 3 of run {first_high_noise()};"
     with pytest.raises(ValueError, match=cause):

@@ -43,6 +43,7 @@ def test_what_is_not_a_loss_is_refused(loss, cause):
 @pytest.mark.usefixtures("x64")
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("decay", [0.0, 0.1])
+@pytest.mark.slow("0.1", "True")
 def test_sgd_matches_scikit_learn_on_the_same_sequence(decay, intercept):
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((50, 4)), rng.choice([-1.0, 1.0], 50)
@@ -88,6 +89,7 @@ def test_sgd_matches_scikit_learn_on_the_same_sequence(decay, intercept):
         (optax.noisy_sgd(1.0, eta=99.0, key=1), optax.noisy_sgd(0.1, eta=99.0, key=1)),
     ],
 )
+@pytest.mark.slow(but=["reference0"])
 def test_an_optax_student_follows_optax_s_own_loop_with_the_rate_inside(transform, reference):
     x, y = np.random.default_rng(0).standard_normal((2, 9, 3))
     teacher, w = ft.teachers.Random(ft.examples.Pool(x, y[:, 0])), jnp.array([1.0, -2.0, 0.5])

@@ -28,6 +28,7 @@ def eager_call(w0, target, rates):
 
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["CPU tiles", "GPU tiles"])
 @pytest.mark.parametrize("hard", [0, 1, 70, RUNS])
+@pytest.mark.slow("GPU tiles")
 def test_runs_with_no_root_keep_their_own_places(hard, on_cpu, monkeypatch):
     monkeypatch.setattr(hardware, "current", lambda: hardware.CPU if on_cpu else hardware.GPU)
     rng, (error, target) = np.random.default_rng(hard), gaussian(RUNS)

@@ -147,6 +147,7 @@ def test_a_noisy_teacher_who_gives_up_does_not_end_the_run(on_both):
     assert_array_equal(gpu.status, ft.Status.RUNNING)
 
 
+@pytest.mark.slow
 def test_a_block_that_reaches_past_the_end_changes_no_result_or_gradient(x64, on_both):
     rates = np.random.default_rng(1).uniform(0.01, 0.05, (RUNS, 83))
 

@@ -32,6 +32,7 @@ def teach(teacher, process, w0, target, student=SQUARED, steps=STEPS, **options)
 
 @pytest.mark.parametrize("students", [3, 12])
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.slow("12")
 def test_the_eigenvector_teacher_keeps_its_bounds_against_the_worst_rates(students, seed):
     w0, target, low, high = classes(students, seed)
     runs = teach(teachers.Classroom(low, high), rates.Worst(low, high), w0, target)
@@ -56,6 +57,7 @@ def test_the_eigenvector_teacher_keeps_its_bounds_against_the_worst_rates(studen
 
 
 @pytest.mark.parametrize("students", [3, 12])
+@pytest.mark.slow("12")
 def test_the_blind_teacher_shrinks_everyone_by_rho_each_d_steps(students):
     w0, target, low, high = classes(students)
     runs = teach(teachers.BlindClassroom(low, high), rates.Worst(low, high), w0, target)
@@ -85,6 +87,7 @@ def test_the_record_replays_with_each_student_s_own_rates():
     assert_allclose(replay.weights, runs.weights, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_draws_do_not_depend_on_the_size_of_the_batch_or_the_class():
     w0, target, _, _ = classes(12)
     whole = teach(EIGEN, UNIFORM, w0, target)
@@ -202,6 +205,7 @@ def test_the_numerical_teacher_stalls_if_no_example_helps():
 
 
 @pytest.mark.parametrize("students", [2, 7])
+@pytest.mark.slow("7")
 def test_gradients_match_differences(students):
     w0, target, _, _ = classes(students)
     w0[0] = target[0]

@@ -90,7 +90,7 @@ def with_width(loss, activation=None):
 @pytest.mark.parametrize(
     ("differentiate", "compile_"), [(jax.jacrev, jax.jit), (jax.jacfwd, small_jit)]
 )
-@pytest.mark.slow("jacfwd")
+@pytest.mark.slow
 def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate, compile_):
     run = teaching(on(Ray), with_width(welsch))
     at = points({"width": 4.0}, {}, {"radius": 0.7})
@@ -155,6 +155,7 @@ def test_the_other_optima_and_teachers(teacher, student, changes):
 
 
 @pytest.mark.parametrize("differentiate", [jax.jacrev, jax.jacfwd])
+@pytest.mark.slow("jacfwd")
 def test_through_a_closed_form(differentiate):
     """With η = 0.2 the distance is ‖δ₀‖·(1 − 0.4/(0.1 + high))³."""
 
@@ -217,7 +218,7 @@ def singular(prediction, label, width):
     ],
     ids=["singular loss", "ball", "estimating", "overflow"],
 )
-@pytest.mark.slow("singular", "ball")
+@pytest.mark.slow(but=["overflow"])
 def test_gradients_are_finite_for_runs_that_stop(teacher, student, stops):
     w0 = jnp.array([[1.0, 0.0], [2.0, 0.0], [0.2, 0.5], [1.0, 0.02], [40.0, 9.0], [0, 0]])
 

@@ -43,7 +43,7 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("parts", SETTINGS.values(), ids=SETTINGS)
-@pytest.mark.slow("a limit")
+@pytest.mark.slow(but=["a jump", "squared"])
 def test_the_reduced_and_full_paths_agree(parts):
     w0, target = gaussian(dim=9)
     reduced, full = (
@@ -55,6 +55,7 @@ def test_the_reduced_and_full_paths_agree(parts):
         assert_allclose(ours, theirs, rtol=1e-5, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_record_replays_in_plain_numpy():
     w, target = gaussian(dim=9)
     runs = ft.simulate(*SETTINGS["a root"], w, target, steps=8, record="full")

@@ -61,6 +61,7 @@ def test_a_target_at_the_origin_ends_before_underflow_can_stall_it():
     assert runs.final_distance.max() < 1e-35
 
 
+@pytest.mark.slow
 def test_a_loss_with_no_slope_stalls():
     student = ft.students.SGD(lambda p, y: jnp.sign(p - y))
     runs = ft.simulate(MINIMAX, student, UNIFORM, *gaussian(), steps=4)
@@ -84,6 +85,7 @@ def test_the_advice_for_a_stall_fits_the_labels():
     assert "overshoot" in advice and "larger radius" not in advice
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_never_finite_is_named_as_the_cause(caplog):
     student = ft.students.SGD(lambda p, y: jnp.nan * (p - y))
     runs = ft.simulate(MINIMAX, student, UNIFORM, *gaussian(), steps=4)

@@ -17,6 +17,7 @@ from fuzzy_teach_jax.core import hardware
 from fuzzy_teach_jax.students import SGD
 
 
+@pytest.mark.slow
 def test_new_numbers_compile_nothing(compilations):
     class Own(ft.rates.Uniform):
         def draw(self, state, t, noise, outcome):
@@ -169,6 +170,7 @@ def test_a_step_past_the_given_rates_does_not_reuse_the_last():
     assert (state.status, state.steps_taken) == (Status.DIVERGED, 0)
 
 
+@pytest.mark.slow
 def test_a_student_at_the_target_stays_there():
     parts = MINIMAX, SGD(lambda p, y: jnp.abs(p - y)), UNIFORM  # JAX gives |r| the slope 1 at 0
     state, lesson = ft.step(*parts, ft.init(*parts, [1.0, 2.0], [1.0, 2.0]), 0, jax.random.key(0))
@@ -183,6 +185,7 @@ def test_strict_promotion_holds_in_the_worker_threads(x64):
     assert runs.dtype == np.float32
 
 
+@pytest.mark.slow
 def test_the_ball_keeps_to_float32_under_strict_promotion(x64):
     parts = ft.teachers.Minimax(0.1, 0.5, ft.examples.Ball()), SGD(cauchy), WORST
     with jax.numpy_dtype_promotion("strict"):

@@ -53,7 +53,7 @@ def teach(examples, student, w0, target, steps=1, **options):
     [(name, np.float64, 1e-6) for name in CASES]
     + [(name, np.float32, 1e-3) for name in CASES if not name.startswith("logistic")],
 )
-@pytest.mark.slow("float32", "logistic", "then flat")
+@pytest.mark.slow(but=["hinge, true sign-float64"])
 def test_the_ball_is_as_good_as_brute_force_and_never_worse_than_the_ray(name, dtype, slack):
     case, points = CASES[name], scattered(5, seed=2)
     w0, target = np.vstack(points), np.vstack(points[::-1])

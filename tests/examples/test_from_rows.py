@@ -52,6 +52,7 @@ def worst_factors(loss, x, y, w, target, decay=0.0):
 
 
 @pytest.mark.parametrize("loss", [ft.losses.squared, searched(ft.losses.Huber(0.3))])
+@pytest.mark.slow("<lambda>")
 def test_with_roots_the_rescaled_pool_shows_the_best_aligned_row(loss):
     runs, delta = teach(examples.RescaledPool(X), SGD(loss), rates=WORST)
     squares = (delta[:, :-1] @ UNITS.T / runs.distance[:, :-1, None]) ** 2
@@ -117,6 +118,7 @@ def test_a_span_of_everything_is_the_ray():
 
 
 @pytest.mark.parametrize("loss", [ft.losses.squared, searched(ft.losses.squared)])
+@pytest.mark.slow("<lambda>")
 def test_label_synthesis_has_the_squared_loss_s_formula(loss):
     x = np.concatenate([X, 0 * X[:3]])
     for bound in (np.inf, 1.0):

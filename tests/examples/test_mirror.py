@@ -53,6 +53,7 @@ def teach(student, problem, teacher=MINIMAX, rates=WORST, steps=12, **options):
     ("case", "loss"),
     [("entropy", ft.losses.squared), ("entropy", pseudo_huber), ("p-norm", ft.losses.squared)],
 )
+@pytest.mark.slow("pseudo_huber")
 def test_the_dual_error_shrinks_by_rho(case, loss):
     space, link, (w0, target) = CASES[case]
     runs = teach(Mirror(loss, space), (w0, target))

@@ -128,6 +128,7 @@ def check(kind, loss, settings, seed=0, rows=ROWS):
 
 @pytest.mark.parametrize("student", ["plain", "decay and intercept"])
 @pytest.mark.parametrize("kind", TEACHERS)
+@pytest.mark.slow(but=["minimax", "plain"])
 def test_each_teacher_picks_the_rows_of_a_numpy_loop(kind, student):
     for loss in LOSSES:
         check(kind, loss, STUDENTS[student])
@@ -150,6 +151,7 @@ def test_an_optax_student_s_real_update_is_scored(kind, student):
 
 
 @given(st.integers(0, 10**6), st.sampled_from(list(LOSSES)))
+@pytest.mark.slow
 def test_any_pool(seed, loss):
     check("minimax", loss, {}, seed)
 
@@ -193,6 +195,7 @@ def test_the_rows_do_not_depend_on_the_scale_in_float32(scale):
     assert_array_equal(scaled.row, usual.row)
 
 
+@pytest.mark.slow
 def test_random_is_uniform_and_the_same_in_both_precisions():
     teacher = teachers.Random(examples.Pool(*table()))
     single, double = (

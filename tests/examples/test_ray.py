@@ -66,6 +66,7 @@ def test_closed_forms_match_the_search(loss, labels):
             assert_allclose(getattr(formula, field), getattr(search, field), rtol=1e-6, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_a_subclass_of_a_built_in_loss_is_searched():
     class Steeper(ft.losses.Huber):
         def __call__(self, prediction, label):
@@ -100,6 +101,7 @@ def test_hinge_stalls_after_the_minimax_step_overshoots(student):
 
 
 @either_hinge
+@pytest.mark.slow("searched")
 def test_hinge_converges_for_a_teacher_who_assumes_the_highest_rate(student):
     teacher = ft.teachers.Omniscient(HIGH, ft.examples.Ray(labels="sign"))
     rates = ft.rates.Given(np.repeat(np.linspace(LOW, HIGH, 9)[:, None], 200, axis=1))
@@ -133,7 +135,7 @@ def test_an_example_at_a_jump_replays_on_the_same_side(student):
         (SQUARED, "sign", "sign", np.sign),
     ],
 )
-@pytest.mark.slow("student1", "student2")
+@pytest.mark.slow(but=["<lambda>", "student3"])
 def test_truthful_labels(student, labels, used, truth):
     w0, target = gaussian()
     runs = ft.simulate(minimax(labels=labels), student, UNIFORM, w0, target, steps=2, record="full")
@@ -144,6 +146,7 @@ def test_truthful_labels(student, labels, used, truth):
 
 
 @either_hinge
+@pytest.mark.slow("searched")
 def test_the_sign_of_zero_is_plus_one(student):
     runs = hinge_run(minimax(labels="sign"), student, WORST, [1.0, 0.25])
     assert runs.y[0] == 1

@@ -30,6 +30,7 @@ def taught(examples, student, w0, target, steps=1, teacher=Minimax):
 
 @pytest.mark.parametrize("size", [None, 2, 5])
 @given(seed=st.integers(0, 2**16), rank=st.integers(1, 3), scale=st.sampled_from([1e-9, 1, 1e9]))
+@pytest.mark.slow("2", "5")
 def test_the_singular_value_law(size, seed, rank, scale):
     rng = np.random.default_rng(seed)
     error = scale * rng.normal(size=(3, rank)) @ rng.normal(size=(rank, 4))
@@ -73,6 +74,7 @@ def test_the_closed_form_for_a_label():
 
 @pytest.mark.parametrize(("student", "dim"), [(LINEAR, 12), (SGD(ft.losses.squared), 4)])
 @pytest.mark.parametrize("size", [2, 6])
+@pytest.mark.slow(but=["2-student0"])
 def test_the_labels_of_a_batch_teach_all_that_lies_in_its_span(student, dim, size):
     x, _, w0, target = problem(dim)
     run = taught(Batch(LabelSynthesis(x), size), student, w0, target)
@@ -95,8 +97,8 @@ def test_a_descent_that_finds_no_progress_does_not_end_the_run():
     assert (run.status, run.steps_taken, run.final_distance) == (ft.Status.RUNNING, 2, 1)
 
 
-@pytest.mark.slow("labels", "tie")
 @pytest.mark.parametrize("kind", ["ball", "tie", "labels"])
+@pytest.mark.slow
 def test_the_closed_forms_can_be_differentiated(kind):
     x, _, w0, target = problem(12)
     along = np.random.default_rng(1).normal(size=12)
@@ -116,6 +118,7 @@ def test_the_closed_forms_can_be_differentiated(kind):
     assert jax.grad(final)(0.0) == pytest.approx(float(expected), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_descent_finds_the_closed_form_for_a_function_that_hides_it():
     hidden = ft.models.Function(lambda w, x: w @ x, np.zeros((3, 4)))
     _, _, w0, target = problem(12)
@@ -128,9 +131,9 @@ def soft_entropy(outputs, label):
     return -label @ jax.nn.log_softmax(outputs)
 
 
-@pytest.mark.slow("free", "tied")
 @pytest.mark.parametrize("labels", ["value", "free"])
 @pytest.mark.parametrize("name", ["network", "tied"])
+@pytest.mark.slow
 def test_scipy_cannot_improve_on_the_example_that_the_descent_finds(name, labels):
     model, forward, _ = CASES[name]
     _, _, w0, target = problem(model.size)
@@ -168,6 +171,7 @@ def test_labels_by_descent_keep_to_their_bound_and_are_the_best_within_it():
 
 
 @pytest.mark.parametrize("examples", [Ray(), Ball(), Span(np.eye(4))], ids=repr)
+@pytest.mark.slow("Span")
 def test_a_batch_for_one_score_repeats_the_best_example(examples):
     _, _, w0, target = problem(4)
     run = taught(Batch(examples, 3), SGD(ft.losses.squared), w0, target, steps=2)

@@ -24,6 +24,7 @@ RATES = ft.rates.Constant(0.3)
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow("network")
 def test_a_model_has_the_documented_layout_and_its_conversions_are_inverse(name):
     model, forward, _ = CASES[name]
     w = problem(model.size)[2].astype(np.float32)
@@ -85,6 +86,7 @@ def test_each_kind_of_loss_gets_the_label_that_it_needs(loss, y, expected):
 
 
 @pytest.mark.parametrize("name", ["network", "tied"])
+@pytest.mark.slow("tied")
 def test_measures_score_the_real_model(name, x64):
     model, forward, decayed = CASES[name]
     x, y, w0, target = problem(model.size)
@@ -163,6 +165,7 @@ def test_a_function_may_compute_in_another_precision(x64):
 @pytest.mark.parametrize(
     "loss", [lambda z, y: jnp.linalg.norm(z - y, 1), lambda z, y: -y @ jnp.log(z)]
 )
+@pytest.mark.slow("<lambda>1")
 def test_a_loss_that_is_least_at_the_targets_outputs_gets_them_as_its_label(loss):
     model = Function(lambda w, x: jax.nn.softmax(w @ x), np.zeros((3, 4)), features=4)
     parts = ft.teachers.Random(Ball(1)), SGD(loss, model=model), RATES
@@ -171,6 +174,7 @@ def test_a_loss_that_is_least_at_the_targets_outputs_gets_them_as_its_label(loss
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow(but=["linear"])
 def test_a_subclass_that_changes_predict_is_taught_as_what_it_is(name, x64):
     model, forward, _ = CASES[name]
 

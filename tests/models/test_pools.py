@@ -36,6 +36,7 @@ def examples(x, y, size):
 
 @pytest.mark.parametrize("size", [None, 4])
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow(but=["linear-None"])
 def test_minimax_rows_updates_and_factors_are_those_of_explicit_gradients(name, size):
     model, forward, decayed = CASES[name]
     x, y, w0, target = problem(model.size)
@@ -64,6 +65,7 @@ def mean_square(left):
     ids=["omniscient", "mean_square", "random"],
 )
 @pytest.mark.parametrize("size", [None, 3])
+@pytest.mark.slow(but=["None-omniscient"])
 def test_the_other_teachers_with_vector_labels(make, judge, ends, size):
     model, forward, _ = CASES["network"]
     x, _, w0, target = problem(model.size)
@@ -72,9 +74,9 @@ def test_the_other_teachers_with_vector_labels(make, judge, ends, size):
     assert_taught_as(run, row_gradients(forward, explicit.squared, x, y), target, judge, ends)
 
 
-@pytest.mark.slow("tied")
 @pytest.mark.parametrize("size", [None, 3])
 @pytest.mark.parametrize("name", ["network", "tied"])
+@pytest.mark.slow
 def test_the_surrogate_takes_the_gap_in_loss_for_t2(name, size):
     model, forward, _ = CASES[name]
     x, y, w0, target = problem(model.size)
@@ -113,9 +115,9 @@ class Adam:
         return w
 
 
-@pytest.mark.slow("tied", "intercept")
 @pytest.mark.parametrize("size", [None, 3])
 @pytest.mark.parametrize("name", ["intercept", "network", "tied"])
+@pytest.mark.slow(but=["network-None"])
 def test_an_adam_student_is_tried_on_each_row(name, size):
     model, forward, _ = CASES[name]
     x, y, w0, target = problem(model.size)
@@ -144,6 +146,7 @@ def logistic(score, label):
     ],
     ids=["plain", "perceptron", "optax", "mirror", "one_output"],
 )
+@pytest.mark.slow(but=["plain"])
 def test_batches_for_a_student_with_one_output(student, forward, decay):
     x, y, w0, target = problem(len(decay))
     y = np.where(y > 0, 1.0, -1.0)
@@ -165,6 +168,7 @@ class Clipping(SGD):
         return jnp.clip((w @ example.x - example.y) * example.x, -0.5, 0.5)
 
 
+@pytest.mark.slow
 def test_a_students_own_gradient_is_asked_about_each_example_of_a_batch():
     x, y, w0, target = problem(4)
     run = taught(Minimax(*ENDS, Batch(Pool(x, y), 3)), Clipping(ft.losses.squared), w0, target)
@@ -181,9 +185,9 @@ def test_a_students_own_gradient_is_asked_about_each_example_of_a_batch():
         assert rows[-1] == left.argmin()  # the last row is the best that completes the batch
 
 
-@pytest.mark.slow("tied")
 @pytest.mark.parametrize("size", [None, 3])
 @pytest.mark.parametrize("name", ["network", "tied"])
+@pytest.mark.slow("network-3", "tied")
 def test_blocks_of_rows_change_no_choice(name, size, monkeypatch):
     model, forward, decayed = CASES[name]
     x, y, w0, target = problem(model.size, rows=29)
@@ -196,6 +200,7 @@ def test_blocks_of_rows_change_no_choice(name, size, monkeypatch):
 
 
 @given(st.integers(1, 12), st.integers(1, 12))
+@pytest.mark.slow
 def test_work_in_blocks_covers_each_row_once(rows, block):
     column = np.arange(rows)
     with jax.disable_jit():
@@ -217,6 +222,7 @@ def test_a_batch_of_the_whole_pool_is_gradient_descent():
     np.testing.assert_allclose(run.weights[1], w0 - run.rate[0] * x.T @ (x @ w0 - y) / 6)
 
 
+@pytest.mark.slow
 def test_a_run_does_not_depend_on_its_batch_of_runs_and_a_stopped_one_records_nothing():
     model = CASES["network"].model
     x, y, w0, target = problem(model.size)
@@ -228,6 +234,7 @@ def test_a_run_does_not_depend_on_its_batch_of_runs_and_a_stopped_one_records_no
     assert (runs.row[0] == -1).all() and not runs.x[0].any() and (runs.factor[0] == 1).all()
 
 
+@pytest.mark.slow
 def test_an_equinox_network_on_images():
     keys = jax.random.split(jax.random.key(0), 3)
 

@@ -48,6 +48,7 @@ class Contrary(Learner):
 
 @pytest.mark.parametrize("precise", [False, True], ids=["float32", "float64"])
 @pytest.mark.parametrize("learner", [Perceptron(), Winnow(0.25)], ids=["perceptron", "winnow"])
+@pytest.mark.slow("float64", "winnow")
 def test_the_headline_counts_hold_and_replay(learner, precise):
     with jax.enable_x64(precise):
         l1, l2 = play(learner, L1Adversary(256, 0.25)), play(learner, L2Adversary(256, 0.1))

@@ -47,6 +47,7 @@ def descend(name, kind, data, **options):
 
 @pytest.mark.parametrize("name", GEOMETRIES)
 @given(seed=st.integers(0, 10**6), kind=st.sampled_from(KINDS), scale=st.floats(0.01, 3))
+@pytest.mark.slow(but=["box"])
 def test_the_regret_is_within_its_bound(x64, name, seed, kind, scale):
     (x, y), geometry = rows(seed), GEOMETRIES[name]
     run = descend(name, kind, (scale * x, y))
@@ -56,6 +57,7 @@ def test_the_regret_is_within_its_bound(x64, name, seed, kind, scale):
     assert run.regret == pytest.approx(run.losses.mean() - run.best_loss)
 
 
+@pytest.mark.slow
 def test_entropic_descent_is_exponential_weights_and_new_numbers_compile_nothing(x64, compilations):
     x, y = rows(0)
     run = descend("entropy", "linear", (x, y))
@@ -72,12 +74,14 @@ def test_entropic_descent_is_exponential_weights_and_new_numbers_compile_nothing
 
 
 @pytest.mark.parametrize("name", ["entropy", "p"])
+@pytest.mark.slow
 def test_the_two_forms_agree(x64, name):
     solved, stepped = (descend(name, "logistic", rows(2), form=f) for f in ("argmin", "two-step"))
     np.testing.assert_allclose(solved.weights, stepped.weights, atol=1e-11)
     assert solved.step_gap < 1e-11
 
 
+@pytest.mark.slow
 def test_another_start_has_its_own_bound(x64):
     x, start = np.tile([-1.0, 1, 1, 1], (ROUNDS, 1)), np.array([1e-12, 0.2, 0.3, 0.5])
     run = mirror_descent(Entropy(), jnp.dot, x, lipschitz=1, start=start)
@@ -97,6 +101,7 @@ def epigraph(kind, x, y):
 
 @pytest.mark.parametrize("kind", ["absolute", "hinge"])
 @pytest.mark.parametrize("name", ["box", "entropy"])
+@pytest.mark.slow("entropy")
 def test_the_best_fixed_point_matches_a_linear_program(x64, name, kind):
     data, mean = rows(3), np.r_[np.zeros(DIM), np.full(ROUNDS, 1 / ROUNDS)]
     simplex = {"A_eq": [mean == 0], "b_eq": [1]}
@@ -111,6 +116,7 @@ def test_the_best_fixed_point_matches_a_linear_program(x64, name, kind):
 
 @pytest.mark.parametrize("kind", ["absolute", "hinge", "logistic"])
 @pytest.mark.parametrize("name", ["entropy", "p"])
+@pytest.mark.slow(but=["entropy-logistic"])
 def test_regularised_erm_matches_scipy(x64, name, kind):
     (x, y), geometry = rows(4), GEOMETRIES[name]
     run = regularised_erm(geometry, loss(kind), (x, y), lipschitz=5)
@@ -169,6 +175,7 @@ def test_a_user_s_geometry_gives_ridge_regression_on_a_large_batch_under_jit(x64
     assert runs.converged.all()
 
 
+@pytest.mark.slow
 def test_coins_come_near_the_bound_and_a_run_depends_only_on_its_index(x64):
     def play(**options):
         return regret_experiment(Euclidean(2), "coins", 16, 200, dtype="float32", **options)
@@ -222,6 +229,7 @@ def test_the_sequences_without_a_risk_are_as_described():
     assert stats.binomtest(np.count_nonzero(y * x[:, 0] < 0), 4000, 0.1).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_the_excess_risk_is_below_its_bound_with_student_s_interval():
     runs = erm_experiment(Euclidean(1), "absolute", DIM, 400, runs=32)
     expected = stats.ttest_1samp(runs.excess_risk.astype(float), 0).confidence_interval(0.9)
@@ -231,6 +239,7 @@ def test_the_excess_risk_is_below_its_bound_with_student_s_interval():
     assert f"to {runs.interval()[1]:.3g}), bound 0.1\nsolved in all 32 runs" in str(runs)
 
 
+@pytest.mark.slow
 def test_a_bad_erm_fails_where_regularised_erm_learns():
     size, runs = 6, separation_experiment(6, runs=1024)
     chance = 1 - (1 - 2.0**-size) ** (2**size - 1)

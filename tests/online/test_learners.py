@@ -116,6 +116,7 @@ def test_a_weight_that_underflows_still_predicts_and_a_tiny_one_keeps_its_digits
 
 
 @pytest.mark.parametrize("learner", [Perceptron(), Winnow(0.3)], ids=["perceptron", "winnow"])
+@pytest.mark.slow("winnow")
 def test_batches_jit_and_vmap_agree_with_single_runs(learner):
     x, y = noisy(3, 300, 7)
     singles = [fit(learner, *run) for run in zip(x, y, strict=True)]

@@ -58,6 +58,7 @@ def test_any_optimiser_may_be_used(optimiser, dtype):
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-8, 1e12])
 @pytest.mark.parametrize("loss", [ft.losses.squared, ft.losses.absolute])
+@pytest.mark.slow("loss1")
 def test_it_finds_the_usual_roots_at_any_scale(loss, scale):
     runs = ft.simulate(teacher(Gradient()), ft.students.SGD(loss), WORST, [scale], [0.0], steps=3)
     assert_allclose(runs.final_distance, scale * RHO**3, rtol=1e-9)

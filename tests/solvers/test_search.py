@@ -28,7 +28,7 @@ STEPS = 48
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
-@pytest.mark.slow("float32", "never attained", "periodic", "quotient")
+@pytest.mark.slow(but=["float64-1e-06-sigmoid student"])
 def test_whole_trajectories_match_brute_force(name, dtype, slack):
     """Every step that is tried makes 99% of the best progress, and early ones nearly all of it."""
     case, (w0, target) = CASES[name], scattered(runs=14)
@@ -72,6 +72,7 @@ def test_a_hump_is_found_at_any_scale(log_width, log_distance, log_top):
     assert_allclose(1 - runs.factor[0], LOW * min(top, BEST_GAIN), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_of_two_roots_the_shorter_is_taken():
     loss = jax.tree_util.Partial(bump, height=1.0, width=2.0)
     runs = teach(MINIMAX, loss, [0.0, 1.5], [0.0, 1.0])
@@ -150,7 +151,7 @@ def test_a_slope_that_turns_to_nan_is_passed_over():
     ],
     ids=["quartic", "absolute", "tanh student"],
 )
-@pytest.mark.slow("tanh")
+@pytest.mark.slow
 def test_rounding_near_the_floor_is_not_mistaken_for_a_stall(loss, activation):
     w0, target = gaussian(512, 16, np.float32)
     teacher, rates = minimax(0.01, 0.99), ft.rates.Uniform(0.01, 0.99)

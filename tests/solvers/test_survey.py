@@ -103,6 +103,7 @@ def test_a_run_does_not_depend_on_its_batch(name):
         assert_array_equal(ours, theirs[7:])
 
 
+@pytest.mark.slow
 def test_one_survey_serves_every_interval_radius_and_entry_point(monkeypatch):
     made, make = [], surveying._concrete_survey
     monkeypatch.setattr(surveying, "_concrete_survey", lambda *of: made.append(of) or make(*of))
@@ -140,6 +141,7 @@ def test_a_traced_loss_is_surveyed_inside_the_program():
     assert_allclose(found, [distances.sum() + slope * np.array([0.5, 2]), [slope] * 2], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_swept_parameter_gets_a_survey_for_each_value():
     def truncated(prediction, label, width):
         return jnp.minimum((prediction - label) ** 2, width**2) / 2
@@ -204,6 +206,7 @@ def test_a_step_never_does_harm_where_a_period_is_as_short_as_rounding(name, dty
 
 
 @pytest.mark.parametrize("loss", [ft.losses.squared, cauchy])
+@pytest.mark.slow("cauchy")
 def test_nor_does_one_near_the_rounding_floor(loss):
     """With L = U/99, a gain that is 1% too high overshoots."""
     parts = minimax(0.01, 0.99), SGD(loss), ft.rates.Uniform(0.01, 0.99)
@@ -268,7 +271,7 @@ class Short(ft.solvers.Search):
     ],
     ids=["as it is", "another belief", "another solve"],
 )
-@pytest.mark.slow("another")
+@pytest.mark.slow
 def test_the_survey_answers_only_for_what_was_surveyed(teacher, length):
     student = SGD(Truncated(1.0, jax.random.key(0)))
     runs = ft.simulate(teacher, student, UNIFORM, [5.0], [1.0], steps=1, record="full")

@@ -89,6 +89,7 @@ def test_on_digits_minimax_beats_random_with_paired_seeds():
         assert stats.ttest_rel(random[name], minimax[name]).confidence_interval().low > 0
 
 
+@pytest.mark.slow
 def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(sweep_of, tmp_path):
     w0 = np.random.default_rng(0).standard_normal((3, 2))
     np.save(tmp_path / "w0.npy", w0)
@@ -123,6 +124,7 @@ def test_a_classroom_is_stored_by_its_worst_and_its_mean_student(sweep_of, tmp_p
         assert_allclose(found[f"relative_{name}"], exact, rtol=0.011)
 
 
+@pytest.mark.slow
 def test_cells_share_their_data_fits_and_transforms(plan_of):
     plan = plan_of("""
         data = { name = "Digits", classes = [[3, 5], [1, 7]] }

@@ -63,6 +63,7 @@ def test_ready_parts_and_arrays_in_a_dict():
     assert_allclose(parts["final_distance"], tables["final_distance"], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_changed_function_or_global_is_another_sweep(tmp_path):
     def config(source):
         exec(source, names := {"__name__": "__main__"})
@@ -77,6 +78,7 @@ def test_a_changed_function_or_global_is_another_sweep(tmp_path):
             ft.sweep(config(edited), tmp_path)
 
 
+@pytest.mark.slow
 def test_ready_parts_are_named_by_all_that_differs_from_their_defaults():
     teachers = [ft.teachers.Minimax(0.1, 0.5, ft.examples.Ray(r)) for r in (np.inf, 2)]
     students = [ft.students.SGD(ft.losses.Huber(0.5), "tanh")]

@@ -30,6 +30,7 @@ class Noisy(ft.online.Perceptron):
         return state @ x + self.noise * jnp.sin(jax.random.key_data(key)[0].astype(x.dtype) % 7)
 
 
+@pytest.mark.slow
 def test_each_cell_of_a_regret_grid_has_its_own_numbers_and_draws():
     config = {"experiment": "regret", "runs": 4, "rounds": 9, "dim": 2, "seed": [0, 5]}
     config |= {"rate": [0.1, 0.7], "geometry": {"radius": [1, 3]}}
@@ -138,6 +139,7 @@ class Overstating(ft.online.L2Adversary):
     ],
     ids=["regret", "fit", "mistakes", "separator"],
 )
+@pytest.mark.slow(but=["regret"])
 def test_a_fault_in_any_cell_of_a_batch_is_named(config, error, cause):
     with pytest.raises(error, match=cause):
         ft.sweep(config | {"runs": 2, "keep": "statistics"})

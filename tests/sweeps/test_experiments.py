@@ -26,6 +26,7 @@ def command(tmp_path, text, *options):
     return results, printed
 
 
+@pytest.mark.slow
 def test_regret_in_chunks_is_the_python_call(tmp_path):
     text = 'Experiment = "Regret"\nruns = 7\nrounds = 50\ndim = 3\ngeometry = { radius = [1, 2] }'
     results, printed = command(tmp_path, text, "--chunk-runs", "4")
@@ -38,6 +39,7 @@ def test_regret_in_chunks_is_the_python_call(tmp_path):
     assert "did NOT converge in 3 run(s)" in notes(results)[-1]
 
 
+@pytest.mark.slow
 def test_erm_without_axes(tmp_path):
     text = 'experiment = "erm"\nruns = 5\nsample_size = 40\ndim = 3\ngeometry = "entropy"'
     results, printed = command(tmp_path, text)
@@ -46,6 +48,7 @@ def test_erm_without_axes(tmp_path):
     assert f"{direct.bound[0]:.4g}" in printed
 
 
+@pytest.mark.slow
 def test_worst_erm(tmp_path):
     results, printed = command(tmp_path, 'experiment = "worst erm"\nruns = 30\nsample_size = [5]')
     assert_allclose(np.unique(results["bad_risk"]), [0, 3**0.5 / 4], atol=1e-6)
@@ -53,6 +56,7 @@ def test_worst_erm(tmp_path):
     assert "stays open" in printed
 
 
+@pytest.mark.slow
 def test_mistakes_and_their_figure(tmp_path):
     text = """
         experiment = "mistakes"

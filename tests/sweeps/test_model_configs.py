@@ -96,6 +96,7 @@ def test_the_command_teaches_many_classes_as_the_same_calls_in_python_do(config_
     assert "already holds" in CliRunner().invoke(app, command).stdout
 
 
+@pytest.mark.slow
 def test_a_sweep_over_batch_sizes_is_the_same_calls_in_python():
     teacher = {"kind": "random", "examples": {"size": [2, 5]}}
     config = BASE | {"teacher": teacher, "rates": INTERVAL, "start": {"scale": 0}}
@@ -241,6 +242,7 @@ def test_starts_near_the_target_surround_each_run_s_own(students):
     assert len(np.unique(w0[..., 0])) == w0[..., 0].size
 
 
+@pytest.mark.slow
 def test_a_network_s_target_follows_its_own_seed_in_both_precisions():
     config = with_model({"hidden": 2}) | {"target": {"seed": [0, 1]}}
     cells = make_plan(config | {"precision": ["float64", "float32"]}).cells

@@ -72,6 +72,7 @@ def test_reports_show_and_name_the_levels_that_there_are(results, shares, steps,
         assert set(drawn.get_paths()[0].vertices[:, 1]) == set(edges.ravel())
 
 
+@pytest.mark.slow
 def test_a_classroom_without_a_median_gets_a_whole_report(tmp_path):
     teacher = {"kind": "classroom", "low": 0.1, "high": 0.5}
     found = ft.sweep(CONFIG | {"teacher": teacher, "students": 2, "runs": 8, "quantiles": 0.75})

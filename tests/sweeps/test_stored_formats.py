@@ -54,6 +54,7 @@ def test_a_stored_sweep_is_recognised_and_reported_without_running_again(name, t
 
 
 @each_file
+@pytest.mark.slow("teaching")
 def test_what_is_written_today_has_the_layout_of_its_format_version(name, tmp_path):
     """A format may gain variables, but those that it has keep their dimensions and types."""
 

@@ -69,7 +69,7 @@ def test_a_fixed_scale_picks_the_helpful_label_only_if_it_may(labels, first_step
 
 
 @pytest.mark.parametrize("student", [SQUARED, ABSOLUTE, searched_student(pseudo_huber)])
-@pytest.mark.slow("student2")
+@pytest.mark.slow(but=["student0"])
 def test_an_unknown_fixed_rate_is_taught_in_two_examples(student):
     rate = np.linspace(LOW, HIGH, 32)
     rates = ft.rates.Given(np.repeat(rate[:, None], 3, axis=1))
@@ -78,6 +78,7 @@ def test_an_unknown_fixed_rate_is_taught_in_two_examples(student):
     assert_array_equal(runs.steps_to_tol, np.where(rate == HIGH, 1, 2))
 
 
+@pytest.mark.slow
 def test_the_probe_never_overshoots():
     rates = ft.rates.Given(np.full((32, 3), HIGH))
     w0, target = gaussian()
@@ -95,6 +96,7 @@ def test_the_probe_never_overshoots():
 
 
 @pytest.mark.parametrize("reduce", [True, False])
+@pytest.mark.slow("False")
 def test_the_estimate_is_the_last_rate_kept_within_the_interval(reduce):
     rate = np.array([0.2, 0.3, 0.9, 0.05, 0.4, 0.15])
     parts = RateEstimating(LOW, HIGH), SQUARED, ft.rates.Given(rate)
@@ -112,6 +114,7 @@ def test_the_estimate_is_the_last_rate_kept_within_the_interval(reduce):
         (ft.rates.Constant(0.2), np.array([0.2])),
     ],
 )
+@pytest.mark.slow
 def test_the_mean_square_teacher_minimises_the_mean_square(law, sample):
     best = minimize_scalar(lambda q: np.mean((1 - sample * q) ** 2), (0, 1, 100), tol=1e-12).x
     for student in (SQUARED, searched_student(pseudo_huber)):
@@ -119,6 +122,7 @@ def test_the_mean_square_teacher_minimises_the_mean_square(law, sample):
         assert_allclose((1 - runs.final_distance) / 0.01, best, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_without_a_root_the_mean_square_teacher_takes_the_highest_gain():
     parts = MeanSquare(UNIFORM), searched_student(cauchy), ft.rates.Constant(0.01)
     runs = full(*parts, [4.0], [2.0], steps=1)

@@ -71,6 +71,7 @@ def test_the_laws_with_no_steps_or_no_uncertainty():
 @pytest.mark.parametrize(
     "loss", [ft.losses.squared, ft.losses.absolute, ft.losses.Power(3), ft.losses.Huber(0.2)]
 )
+@pytest.mark.slow("loss2", "loss3")
 def test_the_radius_needed_is_just_enough(loss, x64):
     steps = 10
     radius = theory.radius_needed(LOW, HIGH, loss, distance=2, tol=2 * RHO ** (steps - 1))

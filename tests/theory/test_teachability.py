@@ -115,6 +115,7 @@ def test_the_verdict_agrees_with_long_simulations(name):
         )
 
 
+@pytest.mark.slow
 def test_the_worst_rate_and_point_worked_by_hand():
     """The Cauchy loss has q < 1/‖δ‖², and the search settles for 99.9% of that."""
     found = ft.teachability(own(cauchy), LOW, HIGH, max_distance=3)
@@ -132,6 +133,7 @@ def test_the_worst_rate_and_point_worked_by_hand():
     [(2, 1e-3, "exponential"), (1.9, 1e-3, "exponential"), (2.1, 10, "slow"), (4, 1e9, "slow")],
 )
 @pytest.mark.parametrize("domain", [(1, 1), (1e-3, 0), (100, 1e4)])
+@pytest.mark.slow("slow")
 def test_a_slow_loss_is_told_from_a_small_rate_even_before_the_radius_binds(
     p, radius, verdict, domain
 ):
@@ -162,6 +164,7 @@ def test_a_known_rate():
     assert ft.teachability(SQUARED, 0.3, 0.3).rate == pytest.approx(0, abs=1e-15)
 
 
+@pytest.mark.slow
 def test_the_ball_stalls_at_its_witness_too():
     found = ft.teachability(SGD(losses.hinge), LOW, HIGH, Ball())
     teacher = ft.teachers.Minimax(LOW, HIGH, Ball())
@@ -193,6 +196,7 @@ def test_bad_arguments_are_refused(arguments, cause):
         ft.teachability(*arguments)
 
 
+@pytest.mark.slow
 def test_a_loss_of_the_margin_that_is_given_as_a_function_gets_advice_on_labels():
     def focal(prediction, label):
         margin = label * prediction
