@@ -51,13 +51,17 @@ def searched(loss):
 
 
 class OneOf(eqx.Module):
-    """`options[index]`, with the index a leaf, so that one compilation serves them all."""
+    """`options[index]`, with the index a leaf, so that one compilation serves them all.
+
+    All options are computed. With `lax.switch`, each would be a kernel of its own at every use.
+    """
 
     options: tuple = eqx.field(static=True)
     index: float
 
     def __call__(self, *arguments):
-        return jax.lax.switch(jnp.asarray(self.index).astype(int), self.options, *arguments)
+        values = (option(*arguments) for option in self.options)
+        return jax.lax.select_n(jnp.asarray(self.index).astype(np.int32), *values)
 
 
 def one_of(options, chosen):
