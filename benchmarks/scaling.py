@@ -67,7 +67,7 @@ def add_hard_runs(runs):
     w0, target = starts_and_targets(runs)
     cases = {
         "the radius: B's loss, R = 8": (WORKLOADS["B"].student, 8.0, 0.4, 16),
-        "a hump: sigmoid student": (WORKLOADS["D"].student, np.inf, 0.02, 8),
+        "a peak: sigmoid student": (WORKLOADS["D"].student, np.inf, 0.02, 8),
         "a limit: Cauchy loss": (CAUCHY, np.inf, 0.4, 8),
     }
     print("\n| hard runs' best example at | time with 1 in 1,000 hard, over the time with none |")

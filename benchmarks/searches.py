@@ -23,10 +23,10 @@ SOLVERS = {
     "`Gradient()`": ft.solvers.Gradient(),
     "`Gradient(optax.lbfgs(), steps=20)`": ft.solvers.Gradient(optax.lbfgs(), steps=20),
 }
-ROOT, HUMP = ft.students.SGD(pseudo_huber), ft.students.SGD(ft.losses.squared, "sigmoid")
+ROOT, PEAK = ft.students.SGD(pseudo_huber), ft.students.SGD(ft.losses.squared, "sigmoid")
 STUDENTS = {
     "a root: √(1 + r²) − 1": ROOT,
-    "a hump: sigmoid student": HUMP,
+    "a peak: sigmoid student": PEAK,
     "a jump: min(r², 1)/2": ft.students.SGD(lambda p, y: jnp.minimum((p - y) ** 2, 1) / 2),
 }
 

@@ -33,11 +33,11 @@ def _welsch_slope(r, width):
 
 AWKWARD = {
     "best never attained": of_residual(lambda r: jnp.log1p(r**2) / 2, lambda r: r / (1 + r**2)),
-    "hump, then flat": of_residual(
+    "peak, then flat": of_residual(
         lambda r: jnp.where(jnp.abs(r) < 1, 1 - (1 - r**2) ** 3, 1) / 6,
         lambda r: np.where(np.abs(r) < 1, r * (1 - r**2) ** 2, 0),
     ),
-    "three humps, the middle highest": of_residual(
+    "three peaks, the middle highest": of_residual(
         lambda r: 300 * _welsch(r, 0.02) + _welsch(r, 1.0) + 1e-4 * _welsch(r, 60.0),
         lambda r: (
             300 * _welsch_slope(r, 0.02) + _welsch_slope(r, 1.0) + 1e-4 * _welsch_slope(r, 60.0)
@@ -63,7 +63,7 @@ AWKWARD = {
     ),
     "slope overflows": of_residual(lambda r: jnp.cosh(r**2), lambda r: 2 * r * np.sinh(r**2)),
     "tiny slope": of_residual(lambda r: 1e-24 * r**2, lambda r: 2e-24 * r),
-    "huge slope, tiny hump": of_residual(
+    "huge slope, tiny peak": of_residual(
         lambda r: 1e11 * 1e-12 * -jnp.expm1(-((r / 1e-6) ** 2) / 2),
         lambda r: 1e11 * _welsch_slope(r, 1e-6),
     ),

@@ -67,7 +67,7 @@ def points(*changes):
 
 def assert_matches_differences(run, at, differentiate=jax.jacrev, step=1e-2, compile_=small_jit):
     """The differences are of fourth order, so that the step can be far above the 1e-8 to which a
-    hump is located. Returns the Jacobians at each point."""
+    peak is located. Returns the Jacobians at each point."""
     at, count = np.asarray(at), at.shape[1]
     moves = step * np.array([-2, -1, 1, 2])[:, None, None] * np.eye(count)
     moved = at[:, None, None] * (1 + moves)
@@ -91,20 +91,20 @@ def with_width(loss, activation=None):
     ("differentiate", "compile_"), [(jax.jacrev, jax.jit), (jax.jacfwd, small_jit)]
 )
 @pytest.mark.slow
-def test_at_a_root_a_hump_and_the_edge_under_jit_and_vmap(differentiate, compile_):
+def test_at_a_root_a_peak_and_the_edge_under_jit_and_vmap(differentiate, compile_):
     run = teaching(on(Ray), with_width(welsch))
     at = points({"width": 4.0}, {}, {"radius": 0.7})
     expected = assert_matches_differences(run, at, differentiate, compile_=compile_)
 
-    # Each point is of its kind: only the edge feels the radius, and only the hump's step the width.
+    # Each point is of its kind: only the edge feels the radius, and only the peak's step the width.
     _, unravel = ravel_pytree(NUMBERS)
-    by_root, by_hump, by_edge = (unravel(jacobian[2]) for jacobian in expected)
-    assert abs(by_root["width"]) < 1e-9 < 0.01 < abs(by_hump["width"])
-    assert abs(by_hump["radius"]) < 1e-9 < 0.01 < abs(by_edge["radius"])
+    by_root, by_peak, by_edge = (unravel(jacobian[2]) for jacobian in expected)
+    assert abs(by_root["width"]) < 1e-9 < 0.01 < abs(by_peak["width"])
+    assert abs(by_peak["radius"]) < 1e-9 < 0.01 < abs(by_edge["radius"])
 
 
 @pytest.mark.slow
-def test_at_a_jump_a_kinked_hump_and_a_limit():
+def test_at_a_jump_a_kinked_peak_and_a_limit():
     losses = (truncated, tent, cauchy)
 
     def student(n):  # the radius is infinite here, so its number is free to choose the loss
@@ -143,7 +143,7 @@ def test_at_a_jump_a_kinked_hump_and_a_limit():
     ],
     ids=[
         "free labels",
-        "a hump in the ball",
+        "a peak in the ball",
         "a label's jump in the ball",
         "mean-square in the ball",
         "estimating, mistaken and noisy",

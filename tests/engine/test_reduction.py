@@ -35,7 +35,7 @@ SETTINGS = {
     "squared": (minimax(radius=1.5), SQUARED, UNIFORM),
     "a root": (MINIMAX, searched(pseudo_huber), WORST),
     "a limit": (MINIMAX, searched(cauchy), WORST),
-    "a hump": (MINIMAX, searched(sigmoid_squared), WORST),
+    "a peak": (MINIMAX, searched(sigmoid_squared), WORST),
     "a jump": (minimax(labels="either"), SGD(ft.losses.hinge), UNIFORM),
     "stalls": (MINIMAX, SGD(ft.losses.hinge), UNIFORM),
     "diverges": (ft.teachers.Omniscient(0.01), SQUARED, UNIFORM),

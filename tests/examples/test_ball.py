@@ -18,7 +18,7 @@ HINGE = SGD(ft.losses.hinge)
 CASES = {
     **{
         name: brute_force.AWKWARD[name]
-        for name in ("hump, then flat", "jump down to flat", "sigmoid student")
+        for name in ("peak, then flat", "jump down to flat", "sigmoid student")
     },
     "relu student": brute_force.Case(
         brute_force.AWKWARD["sigmoid student"].loss,

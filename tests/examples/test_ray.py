@@ -155,7 +155,7 @@ def test_the_sign_of_zero_is_plus_one(student):
 
 FREE = {
     "squared": brute_force.of_residual(lambda r: r**2 / 2, lambda r: r),
-    **{name: brute_force.AWKWARD[name] for name in ("hump, then flat", "sigmoid student")},
+    **{name: brute_force.AWKWARD[name] for name in ("peak, then flat", "sigmoid student")},
     "hinge": brute_force.AWKWARD["hinge, either label"],
 }
 

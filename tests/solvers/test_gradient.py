@@ -22,7 +22,7 @@ from fuzzy_teach_jax.solvers import Gradient
 
 pytestmark = pytest.mark.usefixtures("x64")
 
-SMOOTH = ["best never attained", "hump, then flat", "only negative γ helps", "slope overflows"]
+SMOOTH = ["best never attained", "peak, then flat", "only negative γ helps", "slope overflows"]
 
 
 def teacher(solver, radius=np.inf, high=HIGH):

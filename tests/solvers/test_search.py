@@ -63,8 +63,8 @@ def bump(prediction, label, height, width):
 
 @given(log_width=st.floats(-9, 9), log_distance=st.floats(-6, 6), log_top=st.floats(-4, 1))
 @pytest.mark.slow
-def test_a_hump_is_found_at_any_scale(log_width, log_distance, log_top):
-    """q = height·‖x‖²·exp(−r²/2width²) peaks at r = √2·width. A hump above q* has a root."""
+def test_a_peak_is_found_at_any_scale(log_width, log_distance, log_top):
+    """q = height·‖x‖²·exp(−r²/2width²) peaks at r = √2·width. A peak above q* has a root."""
     width, distance, top = 10**log_width, 10**log_distance, BEST_GAIN * 10**log_top
     height = top * np.e * distance**2 / (2 * width**2)
     loss = jax.tree_util.Partial(bump, height=height, width=width)
@@ -124,7 +124,7 @@ def test_a_limit_is_met_to_999_thousandths_with_the_least_length(dtype, rtol):
 
 
 @pytest.mark.slow
-def test_the_top_of_a_sigmoid_student_s_hump():
+def test_the_top_of_a_sigmoid_student_s_peak():
     runs = teach(MINIMAX, ft.losses.squared, [2 + 1e-7, 1.0], [2.0, 1.0], jax.nn.sigmoid)
     assert_allclose((1 - runs.factor[0]) / LOW, 0.050118 / 2**2, rtol=2e-5)
 

@@ -121,14 +121,14 @@ def test_one_survey_serves_every_interval_radius_and_entry_point(monkeypatch):
     jax.eval_shape(jax.grad(lambda w0: run(w0).final_distance), w0)
     ft.teachability(SGD(Partial(welsch, width=1.0)), 0.1, 0.5)
     assert len(made) == 1
-    # The hump of r·ℓ′(r) is 2/e high at any width, and lies at r = width.
+    # The peak of r·ℓ′(r) is 2/e high at any width, and lies at r = width.
     assert_allclose(run(w0, 2.0).final_distance, run(w0).final_distance, rtol=1e-9)
     assert len(made) == 2
 
 
 @pytest.mark.slow
 def test_a_traced_loss_is_surveyed_inside_the_program():
-    """At the hump q = 2·width/(e·‖δ‖²), so a step at the rate η leaves ‖δ‖ − 2η·width/(e·‖δ‖)."""
+    """At the peak q = 2·width/(e·‖δ‖²), so a step at the rate η leaves ‖δ‖ − 2η·width/(e·‖δ‖)."""
     distances = np.linspace(2, 5, 512)
 
     def left(width):
@@ -164,7 +164,7 @@ def test_a_swept_parameter_gets_a_survey_for_each_value():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.slow("float64")
 def test_a_slope_that_only_rounding_made_is_not_used(dtype):
-    """The hump of 2r²/(r² + 1)² is ½ at r = 1, so ‖δ‖ follows a known recurrence down to 0.4."""
+    """The peak of 2r²/(r² + 1)² is ½ at r = 1, so ‖δ‖ follows a known recurrence down to 0.4."""
     student, problem = student_of("redescending quotient"), (dtype([3, 4]), [0, 1])
     runs = ft.simulate(MINIMAX, student, WORST, *problem, steps=256, tol=1e-4, record="full")
     assert runs.steps_to_tol == 201
@@ -217,8 +217,8 @@ def test_nor_does_one_near_the_rounding_floor(loss):
 
 
 @pytest.mark.slow
-def test_a_periodic_loss_gets_its_last_hump_or_a_warning(caplog):
-    """q·‖δ‖² = r·sin r, cut at r = 18·R. Within R = 30 its humps are 1% apart."""
+def test_a_periodic_loss_gets_its_last_peak_or_a_warning(caplog):
+    """q·‖δ‖² = r·sin r, cut at r = 18·R. Within R = 30 its peaks are 1% apart."""
     case, problem = CASES["periodic loss"], ([0.0, 19.0], [0.0, 1.0])
 
     def step(radius, **search):
