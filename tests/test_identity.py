@@ -426,7 +426,7 @@ def test_a_step_outside_jit_compiles_its_search_once_beside_a_user_s_class(compi
     state = ft.init(*parts, [9.0], [0.0])
     for t in range(2):
         state, _ = ft.step(*parts, state, t, jax.random.key(0))
-    assert compilations.count("jit(choose)") == 1
+    assert compilations.count("jit(next_example)") == 1
     assert_allclose(state.distance, 4, rtol=1e-6)
 
 

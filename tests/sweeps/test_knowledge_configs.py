@@ -107,4 +107,7 @@ def test_a_lowest_rate_of_zero_is_swept_with_a_warning(caplog):
     assert_allclose(results.rho, [1, RHO])
     assert np.all(results.final_distance < results.initial_distance)
     assert caplog.text.count("nothing is guaranteed") == 1
-    assert "0.5" in str(ft.reports.summary(results))
+    assert ["rate_zero" in one for one in ft.reports.summary(results)["conditions"]] == [
+        True,
+        False,
+    ]
