@@ -1,4 +1,4 @@
-"""Redraw the manual's figures of teaching and online learning: python docs/figures.py [FOLDER]
+"""Redraw the manual's figures: python docs/figures.py [FOLDER]
 
 The sweeps are kept in FOLDER, by default results/, so that a second call only draws.
 """
@@ -64,3 +64,7 @@ save("heat_map", ft.reports.heat_map_figure(results, width="one-column", names=n
 cauchy = ft.students.SGD(runpy.run_path(str(EXAMPLES / "my_losses.py"))["cauchy"])
 found = ft.teachability(cauchy, 0.1, 0.5, max_distance=10)
 save("teachability", ft.reports.teachability_figure(found, "cauchy"))
+
+worst = swept(EXAMPLES / "worst_rates.toml").sel(teacher_high=[0.08])
+save("worst_rates", ft.reports.worst_rates_figure(worst))
+save("tail_probability", ft.reports.tail_figure(swept(EXAMPLES / "tail_probability.toml")))

@@ -39,7 +39,9 @@ def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
             "student": {"loss": {"kind": cauchy, "width": range(5, 7)}},
         }
     )
-    unstated = ["lowest_rate", "highest_rate"]
+    # The user's process states no interval, so the teacher's belief cannot be checked against it.
+    unstated = ["lowest_rate", "highest_rate", "conditions"]
+    assert all("rates_unchecked" in one for one in from_dict["conditions"].values.flat)
     xr.testing.assert_allclose(from_dict.drop_vars(unstated), from_file.drop_vars(unstated))
 
 

@@ -99,7 +99,8 @@ def plot_trajectory(run: Runs, axes: Axes) -> None:
         bar = axes.figure.colorbar(dots, ax=axes, label="step $t$", pad=0.03, aspect=25)
         bar.ax.spines[:].set_visible(False)
         count_along(bar.ax.yaxis)
-        add_own_legend(axes, keys)
+        tight: Any = {"columnspacing": 0.6, "handlelength": 1, "borderaxespad": 0.1}
+        add_own_legend(axes, keys, loc="upper center", ncols=2, handletextpad=0.3, **tight)
 
 
 def plane_of(start: Points, target: Points, path: Points) -> Float[np.ndarray, "2 d"]:
@@ -164,7 +165,8 @@ def _name_ends(axes: Axes, starts: Points, goal: Points) -> None:
 def _frame(axes: Axes, view: Points, dim: int, has_target: bool, is_projected: bool) -> None:
     low, high = view.min(axis=0), view.max(axis=0)
     margin = 0.1 * ((high - low).max() or 1)
-    axes.dataLim.set_points(np.array([low - margin, high + margin]))
+    # The legend gets room of its own at the top, since Matplotlib would lay it over the arrows.
+    axes.dataLim.set_points(np.array([low - margin, high + margin * np.array([1, 3.8])]))
     axes.margins(0)
     axes.set_aspect("equal", adjustable="datalim")
     labels = (
