@@ -5,9 +5,14 @@ import pytest
 from jax.extend.random import threefry_2x32
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import SQUARED
+from scipy.special import erfinv
 
 import fuzzy_teach_jax as ft
 from fuzzy_teach_jax.engine import draws
+
+where_jax_uses_giles = pytest.mark.skipif(
+    jax.__version_info__ >= (0, 12, 2), reason="JAX has another erf_inv from 0.12.2 on"
+)
 
 
 def test_the_hash_is_jax_s_threefry():
@@ -18,6 +23,21 @@ def test_the_hash_is_jax_s_threefry():
     )
 
 
+def test_a_normal_vector_is_the_quantile_of_jax_s_uniform_numbers():
+    where, least = (jax.random.key(5), draws.Stream.STARTS, 12), -1 + 2.0**-24
+    uniform = jax.random.uniform(draws.subkey(*where), (10_000,), jnp.float32, least, 1)
+    # Rounding x² in float32 costs up to 6e-6 in the far tails.
+    exact = 2**0.5 * erfinv(np.asarray(uniform, float))
+    assert_allclose(draws.normal(*where, 10_000), exact, rtol=7e-6)
+
+
+def test_the_inverse_error_function_keeps_the_values_of_jax_0_10():
+    x = np.float32([-1 + 2.0**-24, -0.99971, -0.9, -0.3, 0.5, 0.9966, 0.9967, 0.99993])
+    kept = [-3.8325067, -2.5626132, -1.1630870, -0.27246276, 0.47693628, 2.0711493, 2.0777032]
+    assert_allclose(jax.jit(draws.inverse_erf)(x), [*kept, 2.8117108], rtol=3e-7)
+
+
+@where_jax_uses_giles
 def test_a_normal_vector_is_jax_s_own_for_the_same_key():
     where = jax.random.key(5), draws.Stream.STARTS, 12
     theirs = jax.random.normal(draws.subkey(*where), (10_000,), jnp.float32)
@@ -80,6 +100,7 @@ def test_the_noise_is_never_zero_and_is_otherwise_the_hash_s_first_24_bits():
     assert_array_equal(runs.rate, expected)
 
 
+@where_jax_uses_giles
 def test_the_inverse_error_function_is_jax_s_on_every_number_that_is_drawn():
     x = np.arange(2**23, dtype=np.float32) * 2.0**-22 - (1 - 2.0**-24)
     np.testing.assert_array_equal(jax.jit(draws.inverse_erf)(x), jax.jit(jax.lax.erf_inv)(x))

@@ -86,7 +86,7 @@ def _mat_arrays(path: Path) -> dict[str, np.ndarray]:
     from scipy.io import loadmat
 
     try:
-        found = loadmat(str(path), appendmat=False, squeeze_me=True)
+        found = loadmat(str(path), appendmat=False, squeeze_me=True, spmatrix=False)
     except Exception as error:  # SciPy has no one class for a file that it cannot read
         raise ValueError(f"it is damaged or too new; save it with -v7 ({error})") from None
     arrays = {key: value for key, value in found.items() if not key.startswith("__")}

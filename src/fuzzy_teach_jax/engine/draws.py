@@ -72,8 +72,9 @@ def normal(
 
 
 def inverse_erf(x: Float[Array, "size"]) -> Float[Array, "size"]:
-    """`lax.erf_inv` of float32 numbers, bit for bit, in three kernels.
+    """The inverse error function of float32 numbers, in three kernels.
 
+    It equals `lax.erf_inv` bit for bit up to JAX 0.12.1, so a seed keeps its draws on later ones.
     On a CPU, any kernel that holds `log1p` gets vectors of half the width, so it has its own.
     """
     x = computed_once(x)
