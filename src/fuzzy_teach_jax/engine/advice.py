@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum, auto
 
 
-class Condition(StrEnum):
+class Obstacle(StrEnum):
     """A fact about a setting that can keep its runs from converging. Results store the values."""
 
     RATES_ABOVE = auto()  # the true rates can exceed the highest that the teacher assumes
@@ -30,7 +30,7 @@ class Condition(StrEnum):
     GROWING = auto()
 
 
-Conditions = Collection[Condition]
+Conditions = Collection[Obstacle]
 
 _TOO_HIGH = (
     "The true rates exceed the highest that the teacher assumes, so steps overshoot. "
@@ -47,67 +47,67 @@ def stored(conditions: Conditions) -> str:
     return " ".join(sorted(conditions)) or "none"
 
 
-def restored(text: object) -> frozenset[Condition] | None:
+def restored(text: object) -> frozenset[Obstacle] | None:
     """The inverse of `stored`. Words that a later version wrote are passed over."""
     if not isinstance(text, str) or not text:
         return None
-    return frozenset(one for one in Condition if one in text.split())
+    return frozenset(one for one in Obstacle if one in text.split())
 
 
 def for_running(conditions: Conditions) -> str:
     """Advice for runs whose steps ran out."""
-    if Condition.GROWING in conditions:
+    if Obstacle.GROWING in conditions:
         return f"The distance had grown. {for_diverged(conditions)}"
     floors = _present(
         conditions,
         {
-            Condition.RATE_ZERO: "a rate of 0",
-            Condition.SCHEDULE: "a schedule that falls to 0",
-            Condition.POOL: "a fixed pool",
-            Condition.SPAN: "an error outside the span of the rows",
-            Condition.NOISE: "noise",
-            Condition.WEIGHT_DECAY: "weight decay",
-            Condition.OPTIMISER: "the student's optimiser",
-            Condition.OTHER_LOSS: "a teacher who is wrong about the loss",
+            Obstacle.RATE_ZERO: "a rate of 0",
+            Obstacle.SCHEDULE: "a schedule that falls to 0",
+            Obstacle.POOL: "a fixed pool",
+            Obstacle.SPAN: "an error outside the span of the rows",
+            Obstacle.NOISE: "noise",
+            Obstacle.WEIGHT_DECAY: "weight decay",
+            Obstacle.OPTIMISER: "the student's optimiser",
+            Obstacle.OTHER_LOSS: "a teacher who is wrong about the loss",
         },
     )
     floor = f"{_either(floors).capitalize()} can hold it above tol for good." if floors else ""
-    if Condition.LEVEL in conditions and floors:
+    if Obstacle.LEVEL in conditions and floors:
         return f"The distance had stopped falling. {floor} Judge such runs by their last values."
     remedies = _present(
         conditions,
         {
-            Condition.RADIUS: "allow a larger radius",
-            Condition.LABEL_BOUND: "allow a larger label_bound",
-            Condition.FIXED_GAMMA: "change gamma",
+            Obstacle.RADIUS: "allow a larger radius",
+            Obstacle.LABEL_BOUND: "allow a larger label_bound",
+            Obstacle.FIXED_GAMMA: "change gamma",
         },
     )
-    if Condition.RATES_BELOW in conditions or Condition.RATES_ABOVE in conditions:
+    if Obstacle.RATES_BELOW in conditions or Obstacle.RATES_ABOVE in conditions:
         remedies.append("give the teacher an interval that covers the true rates")
-    if Condition.LEVEL in conditions:
-        if Condition.SEARCHED_LOSS in conditions:
+    if Obstacle.LEVEL in conditions:
+        if Obstacle.SEARCHED_LOSS in conditions:
             remedies.append("check the loss with ft.teachability")
-        if Condition.FLOAT32 in conditions:
+        if Obstacle.FLOAT32 in conditions:
             remedies.append("use float64, in case the steps are lost in the rounding of w")
         remedy = _either(remedies or ["raise tol"]).capitalize()
         return f"The distance had stopped falling. {remedy}."
-    trend = "was still falling" if Condition.FALLING in conditions else "is still above tol"
+    trend = "was still falling" if Obstacle.FALLING in conditions else "is still above tol"
     remedy = _either(["raise steps", *remedies]).capitalize()
     return f"The distance {trend}. {remedy}. {floor}".strip()
 
 
 def for_diverged(conditions: Conditions) -> str:
     """Advice for runs whose distance grew a millionfold or stopped being finite."""
-    if Condition.RATES_ABOVE in conditions:
+    if Obstacle.RATES_ABOVE in conditions:
         return _TOO_HIGH
     remedies = _present(
         conditions,
         {
-            Condition.RATES_UNCHECKED: "check that the teacher allows for the highest true rate",
-            Condition.OTHER_LOSS: "give the teacher the student's own loss",
-            Condition.FIXED_GAMMA: "lower gamma",
-            Condition.NOISE: "lower the noise",
-            Condition.POOL: "standardise the rows",
+            Obstacle.RATES_UNCHECKED: "check that the teacher allows for the highest true rate",
+            Obstacle.OTHER_LOSS: "give the teacher the student's own loss",
+            Obstacle.FIXED_GAMMA: "lower gamma",
+            Obstacle.NOISE: "lower the noise",
+            Obstacle.POOL: "standardise the rows",
         },
     )
     return f"The steps overshoot. {_either([*remedies, 'lower the rates']).capitalize()}."
@@ -117,14 +117,14 @@ def for_at_precision(conditions: Conditions) -> str:
     """Advice for runs that reached the rounding floor."""
     floor = "The distance reached the rounding floor, 8·ε·‖target‖, which lies above tol. Raise tol"
     return (
-        f"{floor}, or use float64: {_FLOAT64}." if Condition.FLOAT32 in conditions else f"{floor}."
+        f"{floor}, or use float64: {_FLOAT64}." if Obstacle.FLOAT32 in conditions else f"{floor}."
     )
 
 
 def for_stalled(conditions: Conditions, labels: str | None) -> str:
     """Advice for runs to which no example could be shown."""
-    is_searched = Condition.SEARCHED_LOSS in conditions
-    rates = " for every rate that the teacher assumes" * (Condition.INTERVAL in conditions)
+    is_searched = Obstacle.SEARCHED_LOSS in conditions
+    rates = " for every rate that the teacher assumes" * (Obstacle.INTERVAL in conditions)
     lines = [f"No permitted example makes progress{rates}."]
     if labels == "sign":
         lines.append(
@@ -135,24 +135,24 @@ def for_stalled(conditions: Conditions, labels: str | None) -> str:
     remedies = _present(
         conditions,
         {
-            Condition.POOL: "add rows or let the teacher rescale them",
-            Condition.RADIUS: "allow a larger radius",
-            Condition.LABEL_BOUND: "allow a larger label_bound",
-            Condition.INTERVAL: "narrow the interval",
-            Condition.SEARCHED_LOSS: "start the student where its loss has a slope",
+            Obstacle.POOL: "add rows or let the teacher rescale them",
+            Obstacle.RADIUS: "allow a larger radius",
+            Obstacle.LABEL_BOUND: "allow a larger label_bound",
+            Obstacle.INTERVAL: "narrow the interval",
+            Obstacle.SEARCHED_LOSS: "start the student where its loss has a slope",
         },
     )
     lines += [f"{_either(remedies).capitalize()}."] * bool(remedies)
-    if Condition.SPAN in conditions:
+    if Obstacle.SPAN in conditions:
         lines.append("An error outside the span of the rows cannot be taught.")
     if is_searched and labels == "value":
         lines.append('If the loss is one of the margin, it needs "sign" or "either" labels.')
-    if is_searched and Condition.FLOAT32 in conditions and Condition.POOL not in conditions:
+    if is_searched and Obstacle.FLOAT32 in conditions and Obstacle.POOL not in conditions:
         lines.append("If it is steep or saturates, float64 gets further than float32.")
     return " ".join(lines)
 
 
-def _present(conditions: Conditions, phrases: dict[Condition, str]) -> list[str]:
+def _present(conditions: Conditions, phrases: dict[Obstacle, str]) -> list[str]:
     return [phrase for condition, phrase in phrases.items() if condition in conditions]
 
 

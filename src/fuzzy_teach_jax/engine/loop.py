@@ -15,7 +15,7 @@ from ..examples.synthetic import was_unresolved
 from . import classroom, draws, reduction, stepping
 from .blocks import Blocks, Shortcut
 from .draws import Index, Stream, one_key
-from .setting import Batch, Setting
+from .setting import BatchSetting, Setting
 from .status import Status, code
 from .stepping import Lesson, State
 
@@ -64,7 +64,7 @@ class Loop:
     device: Hardware
 
 
-def distances(batch: Batch) -> Float[Array, "runs *students"]:
+def distances(batch: BatchSetting) -> Float[Array, "runs *students"]:
     """‖w₀ − w*‖, which shows whether both are finite."""
 
     def of(one: Setting) -> Array:
@@ -74,14 +74,14 @@ def distances(batch: Batch) -> Float[Array, "runs *students"]:
     return batch.map(of)
 
 
-def begin_reduced(batch: Batch, dim: int) -> State:
+def begin_reduced(batch: BatchSetting, dim: int) -> State:
     """The first states, in the `dim` coordinates that the loop will use."""
     return batch.map(
         lambda one: reduction.project(one.teacher, one.student, _begin(SOLO, one), dim)
     )
 
 
-def begin_on_line(batch: Batch) -> State:
+def begin_on_line(batch: BatchSetting) -> State:
     """`begin_reduced` for d = 1, in one pass. A distance is NaN where that is not accurate."""
 
     def begin(one: Setting) -> State:
@@ -92,12 +92,12 @@ def begin_on_line(batch: Batch) -> State:
     return batch.map(begin)
 
 
-def lift(batch: Batch, *reduced: Array) -> tuple[Array, Array]:
+def lift(batch: BatchSetting, *reduced: Array) -> tuple[Array, Array]:
     """The weights and examples of reduced runs, in the full dimension."""
     return batch.map(lambda one, *rows: reduction.lift(one.w0, one.target, *rows), *reduced)
 
 
-def begin_and_teach(batch: Batch, loop: Loop, switch: Switch) -> Fields:
+def begin_and_teach(batch: BatchSetting, loop: Loop, switch: Switch) -> Fields:
     """`teach` on full vectors. The states, which can be large, exist for one tile at a time."""
     return teach(batch, batch.map(partial(_begin, loop.stepper)), loop, switch)
 
@@ -106,7 +106,7 @@ def _begin(stepper: Stepper, one: Setting) -> Any:
     return stepper.begin(one.teacher, one.student, one.rates, one.w0, one.target, one.tol)
 
 
-def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
+def teach(batch: BatchSetting, start: Any, loop: Loop, switch: Switch) -> Fields:
     """Scan `advance` over time for a tile of runs, skipping ahead once all have stopped."""
     stepper, steps, record = loop.stepper, loop.steps, loop.record
     teacher, _, rates, *_ = batch.whole
@@ -141,7 +141,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
         row = {"row": fields.pop("row")}
         return (row if has_rows else {}) | (fields if record == "full" else {})
 
-    def step(batch: Batch, carry: Carry, t: Int[Array, ""]) -> tuple[Carry, Fields]:
+    def step(batch: BatchSetting, carry: Carry, t: Int[Array, ""]) -> tuple[Carry, Fields]:
         state, refused = carry
         state, lesson = batch.map(partial(advance, t), state)
         if refused is not None:
@@ -201,7 +201,7 @@ def teach(batch: Batch, start: Any, loop: Loop, switch: Switch) -> Fields:
     }
 
 
-def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
+def _with_rates_keys(batch: BatchSetting, seats: tuple[int, ...]) -> BatchSetting:
     """XLA would hash the key again at each step, in a kernel of its own."""
 
     def derive(key: Array) -> Array:
@@ -210,5 +210,5 @@ def _with_rates_keys(batch: Batch, seats: tuple[int, ...]) -> Batch:
 
     own, shared = batch
     if own.key is None:
-        return Batch(own, shared._replace(rates_key=derive(shared.key)))
-    return Batch(own._replace(rates_key=jax.vmap(derive)(own.key)), shared)
+        return BatchSetting(own, shared._replace(rates_key=derive(shared.key)))
+    return BatchSetting(own._replace(rates_key=jax.vmap(derive)(own.key)), shared)

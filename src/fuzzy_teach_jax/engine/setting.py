@@ -42,7 +42,7 @@ class Setting(NamedTuple):
     """Set by a search over the randomness itself. It is never shared between runs."""
 
 
-class Batch(NamedTuple):
+class BatchSetting(NamedTuple):
     """Each leaf of a setting is in one of the two halves, and None in the other."""
 
     own: Setting
@@ -50,7 +50,7 @@ class Batch(NamedTuple):
     shared: Setting
 
     @classmethod
-    def of(cls, setting: Setting, is_own: Any) -> "Batch":
+    def of(cls, setting: Setting, is_own: Any) -> "BatchSetting":
         """`is_own` has a flag, or a test of a leaf, for each leaf or subtree of `setting`."""
         return cls(*eqx.partition(setting, is_own))
 
@@ -71,12 +71,14 @@ class Batch(NamedTuple):
 
         return jax.vmap(one)(self.own, *per_run)
 
-    def with_teacher(self, teacher: Any) -> "Batch":
+    def with_teacher(self, teacher: Any) -> "BatchSetting":
         """The batch with a teacher who has the leaves of this one, and more that all runs share."""
         own = set(map(id, jax.tree.leaves(self.own.teacher)))
         halves = eqx.partition(teacher, lambda leaf: id(leaf) in own)
-        return Batch(*(half._replace(teacher=new) for half, new in zip(self, halves, strict=True)))
+        return BatchSetting(
+            *(half._replace(teacher=new) for half, new in zip(self, halves, strict=True))
+        )
 
-    def without(self, *fields: str) -> "Batch":
+    def without(self, *fields: str) -> "BatchSetting":
         blank: dict[str, Any] = dict.fromkeys(fields)
-        return Batch(self.own._replace(**blank), self.shared._replace(**blank))
+        return BatchSetting(self.own._replace(**blank), self.shared._replace(**blank))

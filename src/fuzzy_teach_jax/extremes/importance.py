@@ -17,7 +17,7 @@ from jaxtyping import Float
 
 from ..engine import Status
 from ..engine.setting import StepDraws
-from .problem import Problem
+from .problem import TeachingProblem
 from .subsets import Level
 
 BATCHES = 12
@@ -33,14 +33,14 @@ _PRIOR = 0.25  # runs in each bin, so that g is nowhere 0
 Noises = Float[np.ndarray, "runs steps"]
 
 
-class Histogram(NamedTuple):
+class StepDensity(NamedTuple):
     """A density on (0, 1) that is constant within each bin."""
 
     edges: Float[np.ndarray, "bins+1"]
     shares: Float[np.ndarray, "bins"]
 
     @classmethod
-    def fitted(cls, noises: Float[np.ndarray, "runs"], quantiles: int) -> "Histogram":
+    def fitted(cls, noises: Float[np.ndarray, "runs"], quantiles: int) -> "StepDensity":
         """Edges at the quantiles resolve a narrow peak, and the fixed ones resolve its flanks."""
         from scipy.special import ndtr
 
@@ -58,13 +58,13 @@ class Histogram(NamedTuple):
 class Density(NamedTuple):
     """g: independent noises, with a histogram for each step."""
 
-    steps: list[Histogram]
+    steps: list[StepDensity]
 
     @classmethod
     def fitted(cls, noises: Noises, quantiles: int, is_shared: bool) -> "Density":
         if is_shared:
-            return cls([Histogram.fitted(noises.ravel(), quantiles)] * noises.shape[1])
-        return cls([Histogram.fitted(column, quantiles) for column in noises.T])
+            return cls([StepDensity.fitted(noises.ravel(), quantiles)] * noises.shape[1])
+        return cls([StepDensity.fitted(column, quantiles) for column in noises.T])
 
     def draw(self, runs: int, rng: np.random.Generator) -> tuple[Noises, Float[np.ndarray, "runs"]]:
         """Noises, and log w of each run."""
@@ -85,7 +85,7 @@ class Density(NamedTuple):
 
 
 def sharpened(
-    problem: Problem, last: Level, rng: np.random.Generator
+    problem: TeachingProblem, last: Level, rng: np.random.Generator
 ) -> Float[np.ndarray, "repeats"]:
     """Each repeat's estimate of P(A), given the last level of subset simulation."""
     from scipy.special import ndtr
@@ -130,7 +130,7 @@ def _best_density(by_repeat: list[Noises], rng: np.random.Generator) -> Density 
 
 
 def _capped(
-    problem: Problem, g: Density, log_cap: float, rng: np.random.Generator
+    problem: TeachingProblem, g: Density, log_cap: float, rng: np.random.Generator
 ) -> Float[np.ndarray, "runs"]:
     """min(w, c) for a batch of runs from g, and 0 for those that converge."""
     noises, log_weight = g.draw(problem.runs, rng)

@@ -12,7 +12,7 @@ from ..core.identity import Identity
 from ..core.precision import full_precision
 from ..core.tracing import would_trace
 from ..engine import draws, loop
-from ..engine.setting import Batch, Setting
+from ..engine.setting import BatchSetting, Setting
 from ..rates import Rates
 from ..runtime import cautions, devices, identities, inputs, memory
 from ..runtime.batches import run_batch, surveyed
@@ -27,7 +27,7 @@ _ROUNDING = 2  # in ε·‖w*‖: every step rounds w, and later steps shrink th
 
 
 @dataclass(frozen=True)
-class Problem:
+class TeachingProblem:
     """A teacher, a student, a start and a target, ready for batches of `runs` runs."""
 
     shared: Setting
@@ -48,7 +48,7 @@ class Problem:
         tol: Any,
         runs: int,
         stop: Stop,
-    ) -> "Problem":
+    ) -> "TeachingProblem":
         """The arguments are those of `simulate` for a single start, and are checked as there."""
         w0, target = inputs.weights(w0, target, batches=False)
         dtype, key = w0.dtype, draws.words_of(key)
@@ -114,6 +114,6 @@ def _tile(runs: int, floats_per_run: int) -> int:
     return min(runs, tile_size(max(runs, 2 * devices.cores() * _LEAST_TILE), floats_per_run))
 
 
-def _with_own(shared: Setting, **own: Any) -> Batch:
+def _with_own(shared: Setting, **own: Any) -> BatchSetting:
     is_own = Setting._make(name in own and eqx.is_array for name in Setting._fields)
-    return Batch.of(shared._replace(**own), is_own)
+    return BatchSetting.of(shared._replace(**own), is_own)

@@ -12,7 +12,7 @@ from ..core.checks import Number, Scalar
 from ..core.parts import replaced
 from ..engine import Status
 from ..rates.base import Outcome, Rates, StepIndex
-from .problem import Problem
+from .problem import TeachingProblem
 
 KEPT = 16
 """The worst sequences that one search hands to the next."""
@@ -58,10 +58,10 @@ class Tried(NamedTuple):
 
 
 @dataclass
-class Search:
+class RateSearch:
     """Runs sequences in batches of one size, so that one compiled loop serves them all."""
 
-    problem: Problem
+    problem: TeachingProblem
     low: float
     high: float
     runs: int = 0

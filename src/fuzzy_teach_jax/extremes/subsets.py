@@ -18,7 +18,7 @@ from jaxtyping import Bool, Float, Int
 from ..engine import Status
 from ..engine.setting import StepDraws
 from .moves import Points, Proposer
-from .problem import Problem
+from .problem import TeachingProblem
 
 CHAIN = 5
 """The states of a chain. One in that many runs goes on to the next level."""
@@ -46,7 +46,7 @@ class Level(NamedTuple):
         return self.probability[:, None] * later / arrival.shape[1]
 
 
-def times(problem: Problem, fields: dict[str, np.ndarray]) -> Float[np.ndarray, "runs"]:
+def times(problem: TeachingProblem, fields: dict[str, np.ndarray]) -> Float[np.ndarray, "runs"]:
     """When each run crossed tol, with the logarithm of the distance linear between two steps."""
     steps, rows = fields["steps_taken"], np.arange(problem.runs)
     before = fields["distance"][rows, np.maximum(steps - 1, 0)].astype(float)
@@ -57,7 +57,7 @@ def times(problem: Problem, fields: dict[str, np.ndarray]) -> Float[np.ndarray, 
     return np.where(fields["status"] == Status.CONVERGED, time, np.inf)
 
 
-def levels(problem: Problem, repeats: int, rng: np.random.Generator) -> Iterator[Level]:
+def levels(problem: TeachingProblem, repeats: int, rng: np.random.Generator) -> Iterator[Level]:
     """Ever slower runs, until a fifth never converge or all take the same time.
 
     The first level has independent runs.

@@ -21,7 +21,7 @@ from ..runtime.stopping import Stop
 from ..students import Student
 from ..teachers import Teacher
 from . import importance, subsets
-from .problem import Problem
+from .problem import TeachingProblem
 from .results import TailProbability, Verdict
 from .subsets import CHAIN, Level
 
@@ -122,7 +122,9 @@ def estimate(
     """`tail_probability`, which `stop` can end from another thread."""
     steps, batch = checks.count("steps", steps, least=1), effort.chains * effort.repeats
     effort.require_memory(steps, np.dtype(np.float32))
-    problem = Problem.of(parts, w0, target, key=key, steps=steps, tol=tol, runs=batch, stop=stop)
+    problem = TeachingProblem.of(
+        parts, w0, target, key=key, steps=steps, tol=tol, runs=batch, stop=stop
+    )
     effort.require_memory(steps, problem.dtype)
     if problem.shared.tol < (floor := _floor(problem)):
         return _below_the_floor(problem, floor)
@@ -165,7 +167,9 @@ def _never_rising(curve: Float[np.ndarray, "steps *ends"]) -> Float[np.ndarray, 
     return np.maximum.accumulate(curve[::-1])[::-1]
 
 
-def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple[Verdict, str]:
+def _judged(
+    problem: TeachingProblem, last: Level, agree: bool, effort: Effort
+) -> tuple[Verdict, str]:
     """The verdict, and the reason for it."""
     from scipy.special import ndtri
 
@@ -201,7 +205,7 @@ def _judged(problem: Problem, last: Level, agree: bool, effort: Effort) -> tuple
     return "estimated", ""
 
 
-def _way_out(problem: Problem) -> str:
+def _way_out(problem: TeachingProblem) -> str:
     advice = f' For float64, {IN_PYTHON}; or set precision = "float64" in a config.'
     return advice * (problem.dtype == np.float32)
 
@@ -222,11 +226,11 @@ def _agree(estimates: Float[np.ndarray, "repeats *steps"]) -> Bool[np.ndarray, "
     return estimates.mean(axis=0) ** 2 > _AGREEING * (estimates**2).mean(axis=0)
 
 
-def _floor(problem: Problem) -> float:
+def _floor(problem: TeachingProblem) -> float:
     return float(Limits.of(jnp.zeros((), problem.dtype), problem.target_norm, 0.0).floor)
 
 
-def _below_the_floor(problem: Problem, floor: float) -> TailProbability:
+def _below_the_floor(problem: TeachingProblem, floor: float) -> TailProbability:
     message = (
         f"Rounding in {problem.dtype} decides this: tol = {float(problem.shared.tol):.3g} lies "
         f"below the rounding floor of {floor:.3g}, where a run stops without converging. Raise tol."

@@ -15,9 +15,9 @@ from ..runtime import inputs
 from ..runtime.stopping import Stop
 from ..students import Student
 from ..teachers import Teacher
-from .problem import Problem
+from .problem import TeachingProblem
 from .results import WorstRates
-from .sequences import KEPT, Completed, Search, Shares, Tried
+from .sequences import KEPT, Completed, RateSearch, Shares, Tried
 
 BUDGET = 2**16
 MOST_STEPS = 10_000
@@ -103,16 +103,18 @@ def find(
         inputs.require_in_range("low", float(low), w0.dtype)
         inputs.require_in_range("high", float(high), w0.dtype)
 
-    def problem_with(rates: Rates, runs: int) -> Problem:
+    def problem_with(rates: Rates, runs: int) -> TeachingProblem:
         parts = teacher, student, rates
-        return Problem.of(parts, w0, target, key=key, steps=steps, tol=0.0, runs=runs, stop=stop)
+        return TeachingProblem.of(
+            parts, w0, target, key=key, steps=steps, tol=0.0, runs=runs, stop=stop
+        )
 
     # An oracle must know each rate before it chooses, so no adversary can look at its example.
     is_oracle = getattr(teacher, "knows_the_rate", False)
     unset: Any = np.full(steps, np.nan)
     process = Completed(unset, Constant(high) if is_oracle else Worst(low, high))
     size = 2 ** int(np.log2(np.clip(budget / max(steps, 32), _LEAST_BATCH, _MOST_BATCH)))
-    search = Search(problem_with(process, size), float(low), float(high))
+    search = RateSearch(problem_with(process, size), float(low), float(high))
     one_step = search.tried(unset[None]).distance[0] + (np.nan if is_oracle else 0)
 
     is_exhaustive, gains = low == high or 2**steps <= budget, list[Tried]()
@@ -149,7 +151,7 @@ def find(
     )  # fmt: skip
 
 
-def _caution(problem: Problem, status: Status, final: float, in_batch: float) -> str:
+def _caution(problem: TeachingProblem, status: Status, final: float, in_batch: float) -> str:
     """What the distance alone does not say."""
     if status == Status.DIVERGED:
         return "The run diverges, and its distance is the last finite one before it was stopped."

@@ -8,7 +8,7 @@ from jaxtyping import Bool
 
 from ..core.printing import counted
 from ..engine import Status
-from ..engine.advice import Condition, restored
+from ..engine.advice import Obstacle, restored
 from .cells import digits_apart, grid_axes, is_valid, shown
 from .text import listed
 
@@ -42,7 +42,7 @@ def advice(results: xr.Dataset, status: Status) -> list[str]:
 
 
 def _trends(results: xr.Dataset) -> np.ndarray:
-    """For each cell, how the runs that ran out of steps were moving: a `Condition`, or ""."""
+    """For each cell, how the runs that ran out of steps were moving: an `Obstacle`, or ""."""
     grid = grid_axes(results)
     trends = np.full(is_valid(results).shape, "", object)
     if "relative_distance" not in results:
@@ -66,12 +66,12 @@ def _trends(results: xr.Dataset) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
             change, overall = np.log(after / before), np.log(after)
         if overall > _NOTICEABLE:
-            trends[cell] = Condition.GROWING
+            trends[cell] = Obstacle.GROWING
         # A slow run has not levelled off if it keeps up a good part of its earlier pace.
         elif change < -_NOTICEABLE or change < min(overall / 8, 0):
-            trends[cell] = Condition.FALLING
+            trends[cell] = Obstacle.FALLING
         elif np.isfinite(change):
-            trends[cell] = Condition.LEVEL
+            trends[cell] = Obstacle.LEVEL
     return trends
 
 

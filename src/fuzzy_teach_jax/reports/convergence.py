@@ -142,7 +142,9 @@ def _meaning(results: xr.Dataset, name: str) -> str:
     return renamed(results, name.removeprefix("measure_"), literal(measures(results)[name]))
 
 
-def _pairs(results: xr.Dataset, curves: int) -> list[tuple[levels.Level, levels.Level]]:
+def _pairs(
+    results: xr.Dataset, curves: int
+) -> list[tuple[levels.QuantileLevel, levels.QuantileLevel]]:
     """The bands to draw. Those of many curves would hide each other."""
     pairs = levels.bands(results)
     return pairs if curves <= _MOST_WITH_ALL_BANDS else pairs[-1:]
@@ -188,7 +190,7 @@ def _of_distance(curve: Series, name: str, confidence: bool) -> _Drawing:
     arrived = ended.sel(status_name=_ARRIVED).sum("status_name").values[step]
     diverged = ended.sel(status_name=Status.DIVERGED.name).values[step]
 
-    def cut(level: levels.Level) -> np.ndarray:
+    def cut(level: levels.QuantileLevel) -> np.ndarray:
         values = cell[name].sel(quantile=level.share).values
         is_over = (arrived >= level.share) | (diverged > 1 - level.share) | (step >= _end(curve))
         return values[: np.append(is_over, True).argmax() + 1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import xarray as xr
 
 
-class Level(NamedTuple):
+class QuantileLevel(NamedTuple):
     """The share of the runs that lie at or below a quantile."""
 
     share: float
@@ -33,22 +33,22 @@ class Level(NamedTuple):
         return f"median_{name}" if self.is_median else f"{name}_{self.percent}"
 
 
-def middle(results: xr.Dataset) -> Level:
+def middle(results: xr.Dataset) -> QuantileLevel:
     """The median, or else the level nearest to it. Of two that are as near, it is the higher."""
     return min(_levels(results), key=lambda one: (round(abs(one.share - 0.5), 15), -one.share))
 
 
-def of_steps(results: xr.Dataset) -> list[Level]:
+def of_steps(results: xr.Dataset) -> list[QuantileLevel]:
     """The levels at which tables give the examples needed: the middle one and the highest."""
     return sorted({middle(results), _levels(results)[-1]})
 
 
-def bands(results: xr.Dataset) -> list[tuple[Level, Level]]:
+def bands(results: xr.Dataset) -> list[tuple[QuantileLevel, QuantileLevel]]:
     """The other levels in pairs, the widest first. One with no partner reaches to the middle."""
     levels, centre = _levels(results), middle(results)
     place = levels.index(centre)
     return list(zip_longest(levels[:place], levels[:place:-1], fillvalue=centre))
 
 
-def _levels(results: xr.Dataset) -> list[Level]:
-    return sorted(map(Level, results["quantile"].values.tolist()))
+def _levels(results: xr.Dataset) -> list[QuantileLevel]:
+    return sorted(map(QuantileLevel, results["quantile"].values.tolist()))

@@ -86,7 +86,7 @@ class Picture(Figure):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        self.savefig(content := io.BytesIO(), format="png", dpi=150)
+        self.savefig(content := io.BytesIO(), format="png", dpi=self.dpi)
         return content.getvalue()
 
 

@@ -18,7 +18,7 @@ from ..core.printing import described
 from ..core.programs import call_compiled
 from ..core.tracing import would_trace
 from ..engine import draws, loop
-from ..engine.setting import Batch, Setting
+from ..engine.setting import BatchSetting, Setting
 from ..engine.stepping import split_or_share
 from ..rates import Rates
 from ..students import Student
@@ -80,7 +80,7 @@ def run_request(
     own = {name for name, (_, axis) in split.items() if axis is not None}
     # The runs' indices are made after the check of memory, since they may be too many for it.
     later: Any = None
-    batch = Batch.of(
+    batch = BatchSetting.of(
         Setting(teacher, student, rates, measures, tol, key, later, w0, target),
         Setting._make(name in own and eqx.is_array for name in Setting._fields),
     )
@@ -105,7 +105,7 @@ def run_request(
     }
 
 
-def surveyed(batch: Batch, dtype: np.dtype, student_steps: int) -> Batch:
+def surveyed(batch: BatchSetting, dtype: np.dtype, student_steps: int) -> BatchSetting:
     """Return the batch with its teacher holding the survey of its curves, if it needs one."""
     whole = batch.whole
     teacher = whole.teacher.prepared_for(whole.student, dtype, student_steps)
@@ -114,7 +114,7 @@ def surveyed(batch: Batch, dtype: np.dtype, student_steps: int) -> Batch:
 
 def run_batch(
     stepper: loop.Stepper,
-    batch: Batch,
+    batch: BatchSetting,
     identity: Identity,
     sizes: Sizes,
     tiling: Tiling,
@@ -127,7 +127,7 @@ def run_batch(
     whole, is_quick = batch.whole, sizes.loop_dim == 1 < sizes.dim and not traced
     tries = sizes.trials > 0
 
-    def run(work: Any, tile: Batch, *more: Any, dim: int = sizes.dim) -> Any:
+    def run(work: Any, tile: BatchSetting, *more: Any, dim: int = sizes.dim) -> Any:
         code = identity if tile.shared.student else Identity()  # a tile may hold no parts
         floats = sizes.students * (dim + sizes.workspace)
         options = {} if traced else compiler_options(tile.runs, floats, sizes.steps)
@@ -135,20 +135,25 @@ def run_batch(
         with nullcontext() if traced else memory.fitted(work, tile, *more, has_blocks=tries, **how):
             return call_compiled(work, tile, *more, **how)
 
-    def in_tiles(work: Any, size: int | None, batch: Batch, *per_run: Any) -> Any:
+    def in_tiles(work: Any, size: int | None, batch: BatchSetting, *per_run: Any) -> Any:
         """Call `work(tile, *rows)` for each tile, and join the answers."""
         arguments, axes = (*batch, per_run), (0, None, 0)
         return over_tiles(
-            lambda *of: work(Batch(*of[:2]), *of[2]), arguments, axes, batch.runs, size, sizes.steps
+            lambda *of: work(BatchSetting(*of[:2]), *of[2]),
+            arguments,
+            axes,
+            batch.runs,
+            size,
+            sizes.steps,
         )
 
-    def teach_from(state: Any, tile: Batch) -> loop.Fields:
+    def teach_from(state: Any, tile: BatchSetting) -> loop.Fields:
         # The loop does not see the starts and targets, so one compilation serves every layout.
         parts = tile.without("w0", "target")
         fields = run(loop.teach, parts, state, settings, switch, dim=sizes.loop_dim)
         return fields | ({"target": state.target} if sizes.record == "full" else {})
 
-    def teach_reduced(tile: Batch) -> loop.Fields:
+    def teach_reduced(tile: BatchSetting) -> loop.Fields:
         if is_quick:
             fields = devices.awaited(teach_from(run(loop.begin_on_line, tile), tile))
             if not devices.array_module().isnan(fields["initial_distance"]).any():
@@ -182,7 +187,7 @@ def run_batch(
 
 
 def _require_valid_rates(
-    batch: Batch,
+    batch: BatchSetting,
     refused: Float[np.ndarray, "runs *students"],
     steps_taken: Int[Array, "runs *students"],
 ) -> None:

@@ -13,7 +13,7 @@ import jax
 from ..core import hardware
 from ..core.identity import Identity
 from ..core.programs import bytes_taken
-from ..engine.setting import Batch, Setting
+from ..engine.setting import BatchSetting, Setting
 from . import devices
 from .sizes import Sizes
 
@@ -23,13 +23,13 @@ _MARGIN = 1.1
 _SPLIT = "split the runs over several calls with first_run="
 
 
-def require_for(batch: Batch, sizes: Sizes, runs: int, tile: int) -> None:
+def require_for(batch: BatchSetting, sizes: Sizes, runs: int, tile: int) -> None:
     """Refuse a batch that the free memory cannot hold, if it is taught `tile` runs at a time."""
     smaller = 'use record="summary", which keeps no curves, or ' * (sizes.record != "summary")
     devices.require_memory(_estimate(batch, sizes, runs, tile), smaller + _SPLIT)
 
 
-def _estimate(batch: Batch, sizes: Sizes, runs: int, tile: int) -> float:
+def _estimate(batch: BatchSetting, sizes: Sizes, runs: int, tile: int) -> float:
     """Return the bytes that teaching allocates. Inputs that are already on the device add none."""
     on_cpu, whole, padded = devices.on_cpu(), batch.whole, -(-runs // tile) * tile
     at_once = min(padded, tile * devices.tiles_at_once())

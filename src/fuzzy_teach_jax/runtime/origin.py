@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import equinox as eqx
 import numpy as np
 
-from ..engine.advice import Condition
+from ..engine.advice import Obstacle
 from ..rates import Rates
 from ..students import Student
 
@@ -62,7 +62,7 @@ class Origin:
         return float(getattr(self.teacher, "rho", np.nan)) if can_reach_rho else np.nan
 
     @property
-    def conditions(self) -> frozenset[Condition]:
+    def conditions(self) -> frozenset[Obstacle]:
         """Those that can keep its runs from converging."""
         teacher, student = self.teacher, self.student
         (low, high), (lowest, highest) = self.belief(), map(float, self.rates.span)
@@ -71,23 +71,23 @@ class Origin:
         guesses = chooses and not teacher.knows_the_rate
         holds = {
             # One interval may have been rounded to float32 and the other not.
-            Condition.RATES_ABOVE: guesses and highest > high * (1 + 1e-6),
-            Condition.RATES_BELOW: guesses and lowest < low * (1 - 1e-6),
-            Condition.RATE_ZERO: teacher.allows_rate_zero,
-            Condition.SCHEDULE: any(hasattr(part, "schedule") for part in _parts(self.rates)),
-            Condition.RATES_UNCHECKED: guesses and np.isnan(high + highest),
-            Condition.INTERVAL: _numbers("low", teacher) != _numbers("high", teacher),
-            Condition.RADIUS: self.radius < np.inf,
-            Condition.LABEL_BOUND: np.isfinite(_numbers("label_bound", teacher)).any(),
-            Condition.POOL: labels == "data",
-            Condition.SPAN: labels != "data" and self.pool is not None,
-            Condition.NOISE: any(_numbers("noise", teacher) + _numbers("noise", student)),
-            Condition.WEIGHT_DECAY: student.weight_decay is not None,
-            Condition.OPTIMISER: not (student.follows_gradient or student.is_mirror),
-            Condition.OTHER_LOSS: teacher.believed(student) is not student,
-            Condition.SEARCHED_LOSS: student.closed_form_name is None,
-            Condition.FIXED_GAMMA: bool(_numbers("gamma", teacher)),
-            Condition.FLOAT32: self.dtype == np.float32,
+            Obstacle.RATES_ABOVE: guesses and highest > high * (1 + 1e-6),
+            Obstacle.RATES_BELOW: guesses and lowest < low * (1 - 1e-6),
+            Obstacle.RATE_ZERO: teacher.allows_rate_zero,
+            Obstacle.SCHEDULE: any(hasattr(part, "schedule") for part in _parts(self.rates)),
+            Obstacle.RATES_UNCHECKED: guesses and np.isnan(high + highest),
+            Obstacle.INTERVAL: _numbers("low", teacher) != _numbers("high", teacher),
+            Obstacle.RADIUS: self.radius < np.inf,
+            Obstacle.LABEL_BOUND: np.isfinite(_numbers("label_bound", teacher)).any(),
+            Obstacle.POOL: labels == "data",
+            Obstacle.SPAN: labels != "data" and self.pool is not None,
+            Obstacle.NOISE: any(_numbers("noise", teacher) + _numbers("noise", student)),
+            Obstacle.WEIGHT_DECAY: student.weight_decay is not None,
+            Obstacle.OPTIMISER: not (student.follows_gradient or student.is_mirror),
+            Obstacle.OTHER_LOSS: teacher.believed(student) is not student,
+            Obstacle.SEARCHED_LOSS: student.closed_form_name is None,
+            Obstacle.FIXED_GAMMA: bool(_numbers("gamma", teacher)),
+            Obstacle.FLOAT32: self.dtype == np.float32,
         }
         return frozenset(condition for condition, is_met in holds.items() if is_met)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..core import checks
 from ..core.printing import Summarised
-from ..engine.advice import Condition
+from ..engine.advice import Obstacle
 from ..engine.status import Status
 from .cautions import NOT_FINITE
 from .origin import Origin
@@ -196,14 +196,14 @@ class Runs(Summarised, eqx.Module):
 
         return labelled
 
-    def _conditions(self) -> frozenset[Condition] | None:
+    def _conditions(self) -> frozenset[Obstacle] | None:
         """What can have kept these runs from converging, or None if the parts are not known."""
         if self.origin is None:
             return None
         is_running = np.asarray(self.status) == Status.RUNNING
         is_farther = np.asarray(self.final_distance) > np.asarray(self.initial_distance)
         has_grown = 2 * (is_running & is_farther).sum() > is_running.sum()
-        return self.origin.conditions | ({Condition.GROWING} if has_grown else set())
+        return self.origin.conditions | ({Obstacle.GROWING} if has_grown else set())
 
     def __str__(self) -> str:
         if checks.is_traced(self):

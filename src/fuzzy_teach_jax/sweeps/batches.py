@@ -14,7 +14,7 @@ from ..core.identity import Identity
 from ..core.printing import described
 from ..engine import loop
 from ..engine.draws import Stream
-from ..engine.setting import Batch
+from ..engine.setting import BatchSetting
 from ..runtime import cautions, devices, inputs
 from ..runtime.batches import run_batch, surveyed
 from ..runtime.stopping import Stop
@@ -42,7 +42,7 @@ def teach(
     warned = False
     for places, cells in group.cells_of(chunk):
         talliers = [Tallier(kept, keeps_runs) for _ in places]
-        parts = Batch.of(*group.side_by_side(template, cells))
+        parts = BatchSetting.of(*group.side_by_side(template, cells))
         parts = surveyed(parts, first.dtype, len(cells) * group.depth * first.steps)
         for runs, seen in group.runs_of(chunk):
             batch = _with_runs(parts, cells, runs)
@@ -61,7 +61,7 @@ def teach(
             yield place, tallier.summaries(), tallier.tally()
 
 
-def _with_runs(parts: Batch, cells: list[Cell], runs: range) -> Batch:
+def _with_runs(parts: BatchSetting, cells: list[Cell], runs: range) -> BatchSetting:
     """Fill a batch with the `runs` of each cell, one cell after another."""
     (own, shared), (w0, target) = parts, _points(cells, runs)
     if cells[0].has_rates_per_run:
@@ -69,7 +69,7 @@ def _with_runs(parts: Batch, cells: list[Cell], runs: range) -> Batch:
         own = own._replace(rates=jax.tree.map(itemgetter(slice(runs.start, runs.stop)), arrays))
         shared = shared._replace(rates=rest)
     run: Any = np.tile(np.arange(runs.start, runs.stop, dtype=np.uint32), len(cells))
-    return Batch(own._replace(run=run, w0=w0, target=target), shared)
+    return BatchSetting(own._replace(run=run, w0=w0, target=target), shared)
 
 
 def _points(cells: list[Cell], runs: range) -> tuple[Any, Any]:

@@ -30,7 +30,7 @@ from .trials import EachRun, Identify, Task
 _ROUNDING = 1e-4  # some runs meet their bound exactly, and must not count as above it
 
 
-class Variable(NamedTuple):
+class Quantity(NamedTuple):
     meaning: str
     dtype: Any = float
     per_run: bool = True
@@ -48,7 +48,7 @@ class Event(NamedTuple):
 class Experiment:
     prepare: Callable[[Table, Builder, np.dtype], Task]
     """Checks one cell's settings."""
-    variables: dict[str, Variable]
+    variables: dict[str, Quantity]
     measured: tuple[str, ...]
     """The variables whose means are shown."""
     references: tuple[str, ...]
@@ -199,16 +199,16 @@ def _above_bound(name: str) -> dict[str, Event]:
 _UNSOLVED = {"unsolved": Event("the solver did not finish", lambda runs: runs["converged"] == 0)}
 _BAD_ERM = {"bad_erm": Event("have a bad ERM", lambda runs: runs["bad_risk"] > 0)}
 _SOLVED = {
-    "bound": Variable("bound", per_run=False),
-    "gap": Variable("duality gap of the solver"),
-    "converged": Variable("whether the solver converged", bool),
+    "bound": Quantity("bound", per_run=False),
+    "gap": Quantity("duality gap of the solver"),
+    "converged": Quantity("whether the solver converged", bool),
 }
 
 
-def _once(**meanings: str | tuple[str, Any]) -> dict[str, Variable]:
+def _once(**meanings: str | tuple[str, Any]) -> dict[str, Quantity]:
     """The variables of a search, each from its meaning and, unless it is a float, its type."""
     pairs = {name: (one, float) if isinstance(one, str) else one for name, one in meanings.items()}
-    return {name: Variable(text, dtype, per_run=False) for name, (text, dtype) in pairs.items()}
+    return {name: Quantity(text, dtype, per_run=False) for name, (text, dtype) in pairs.items()}
 
 
 _OF_A_SEARCH = _once(
@@ -218,7 +218,7 @@ _OF_A_SEARCH = _once(
 EXPERIMENTS = {
     "regret": Experiment(
         _regret,
-        {"regret": Variable("average regret"), **_SOLVED},
+        {"regret": Quantity("average regret"), **_SOLVED},
         measured=("regret",),
         references=("bound",),
         size="rounds",
@@ -228,7 +228,7 @@ EXPERIMENTS = {
     ),
     "erm": Experiment(
         _erm,
-        {"excess_risk": Variable("excess risk"), **_SOLVED},
+        {"excess_risk": Quantity("excess risk"), **_SOLVED},
         measured=("excess_risk",),
         references=("bound",),
         size="sample_size",
@@ -238,10 +238,10 @@ EXPERIMENTS = {
     "worst_erm": Experiment(
         _worst_erm,
         {
-            "bad_risk": Variable("risk of a bad ERM"),
-            "regularised_risk": Variable("risk of regularised ERM"),
+            "bad_risk": Quantity("risk of a bad ERM"),
+            "regularised_risk": Quantity("risk of regularised ERM"),
             **_SOLVED,
-            "bound": Variable("bound for regularised ERM", per_run=False),
+            "bound": Quantity("bound for regularised ERM", per_run=False),
         },
         measured=("bad_risk", "regularised_risk"),
         references=("bound",),
@@ -253,11 +253,11 @@ EXPERIMENTS = {
     "mistakes": Experiment(
         _mistakes,
         {
-            "mistakes": Variable("mistakes", np.int64),
-            "checked_margin": Variable("margin of the separator, as checked"),
-            "forced": Variable("forced on any learner", per_run=False),
-            "bound": Variable("the learner's bound", per_run=False),
-            "construction": Variable("construction", object, per_run=False),
+            "mistakes": Quantity("mistakes", np.int64),
+            "checked_margin": Quantity("margin of the separator, as checked"),
+            "forced": Quantity("forced on any learner", per_run=False),
+            "bound": Quantity("the learner's bound", per_run=False),
+            "construction": Quantity("construction", object, per_run=False),
         },
         measured=("mistakes",),
         references=("forced", "bound"),
@@ -270,9 +270,9 @@ EXPERIMENTS = {
     "fit": Experiment(
         _fit,
         {
-            "mistakes": Variable("mistakes", np.int64),
-            "updates": Variable("updates", np.int64),
-            "rows_used": Variable("the data's size, classes and omissions", object, per_run=False),
+            "mistakes": Quantity("mistakes", np.int64),
+            "updates": Quantity("updates", np.int64),
+            "rows_used": Quantity("the data's size, classes and omissions", object, per_run=False),
         },
         measured=("mistakes", "updates"),
         references=(),
