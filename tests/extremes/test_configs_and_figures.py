@@ -143,3 +143,14 @@ def test_the_tail_is_drawn_as_far_as_it_is_known():
     assert bound.get_xydata().tolist() == [[known, unreached.by_step_interval[known, 1]]]
     assert axes.get_yscale() == "log" and len(axes.collections) == 2
     axes.figure.draw_without_rendering()
+
+
+def test_a_heat_map_gives_the_bound_of_a_tail_that_was_not_reached():
+    grid = {"tol": [0.05, 0.5], "teacher": {"low": 0.1, "high": [0.5, 0.9]}}
+    shared = {"experiment": "tail_probability", "steps": 4, "chains": 64, "smallest": 1e-6}
+    results = ft.sweep(shared | grid | {"start": [1.0], "target": [0.0]})
+    figure = reports.heat_map_figure(results)
+    written = [text.get_text() for text in figure.axes[0].texts]
+    # ρ⁴ is below 0.5 for both intervals, and above 0.05.
+    assert sorted(text.startswith("<") for text in written) == [False, False, True, True]
+    assert "upper bound" in figure.caption

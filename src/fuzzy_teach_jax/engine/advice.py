@@ -11,7 +11,7 @@ class Obstacle(StrEnum):
     RATES_BELOW = auto()
     RATES_UNCHECKED = auto()  # the teacher or the rate process states no interval
     RATE_ZERO = auto()  # L = 0
-    SCHEDULE = auto()  # the true rates follow one
+    RATES_ENDED = auto()  # the true rate of the last step is 0, as when a schedule has run out
     INTERVAL = auto()  # the teacher allows for more than one rate
     RADIUS = auto()
     LABEL_BOUND = auto()
@@ -31,6 +31,9 @@ class Obstacle(StrEnum):
 
 
 Conditions = Collection[Obstacle]
+
+NOTICEABLE = 0.02
+"""The least relative change of a distance that advice calls a rise or a fall."""
 
 _TOO_HIGH = (
     "The true rates exceed the highest that the teacher assumes, so steps overshoot. "
@@ -58,11 +61,12 @@ def for_running(conditions: Conditions) -> str:
     """Advice for runs whose steps ran out."""
     if Obstacle.GROWING in conditions:
         return f"The distance had grown. {for_diverged(conditions)}"
+    if Obstacle.RATES_ENDED in conditions:
+        return "The last rate was 0, at which no example helps. Keep the rates above 0 for longer."
     floors = _present(
         conditions,
         {
             Obstacle.RATE_ZERO: "a rate of 0",
-            Obstacle.SCHEDULE: "a schedule that falls to 0",
             Obstacle.POOL: "a fixed pool",
             Obstacle.SPAN: "an error outside the span of the rows",
             Obstacle.NOISE: "noise",

@@ -67,6 +67,7 @@ class TeachingProblem:
             raise ValueError(
                 "this search cannot run under jit, vmap or grad, since it adapts to its runs"
             )
+        teacher.require_steps(steps)
         run: Any = np.zeros(runs, np.uint32)
         batch = _with_own(Setting(*parts, {}, tol, key, run, w0, target), run=run)
         memory.require_for(batch, sizes, runs, _tile(runs, sizes.in_loop))

@@ -77,6 +77,10 @@ class Rates(Part):
         """The lowest and highest rate, for results to state. They are NaN if unknown."""
         return span_of(getattr(self, "low", np.nan), getattr(self, "high", np.nan))
 
+    def span_at(self, steps: range) -> tuple[Number, Number]:
+        """`span` over these steps alone, which differs only for rates that follow a schedule."""
+        return self.span
+
     @property
     def moments(self) -> tuple[Number, Number] | None:
         """The mean and variance of the rate, or None if it follows no fixed law."""

@@ -12,7 +12,7 @@ from ..core.checks import Number, Scalar
 from ..core.forms import is_number
 from ..students import contracts
 from .base import Outcome, Rates, StepIndex, next_rate, require_process
-from .schedules import ScheduleFunction, as_schedule, value_at
+from .schedules import ScheduleFunction, as_schedule, value_at, values_at
 
 
 class Schedule(Rates):
@@ -67,6 +67,16 @@ class Schedule(Rates):
         rate, state = next_rate(self.rates, state, t, noise, scaled, key)
         return scale * rate, state
 
+    def span_at(self, steps: range) -> tuple[Number, Number]:
+        if not steps:
+            return self.span
+        first = (0,) * len(self.batch_shape(0))  # Every run has a copy of the same schedule.
+        schedule = jax.tree.map(lambda x: x[first] if first and is_number(x) else x, self.schedule)
+        scales = values_at(schedule, steps)
+        low, high = (1.0, 1.0) if self.rates is None else self.rates.span_at(steps)
+        least, most = float(scales.min()), float(scales.max())
+        return least and least * low, most and most * high  # 0 even if `rates` state no span
+
     def batch_shape(self, steps: int) -> tuple[int, ...]:
         return () if self.rates is None else self.rates.batch_shape(steps)
 
@@ -112,6 +122,9 @@ class PerRun(Rates):
     @property
     def span(self) -> tuple[Number, Number]:
         return self.rates.span
+
+    def span_at(self, steps: range) -> tuple[Number, Number]:
+        return self.rates.span_at(range(1))
 
     @property
     def moments(self) -> tuple[Number, Number] | None:

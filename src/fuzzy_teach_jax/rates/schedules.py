@@ -6,13 +6,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from ..core import checks
+from ..core.as_written import as_written
 from ..core.checks import Number, Scalar
 from ..core.parts import Part, as_pytree
 from .base import Rates, StepIndex
 
 ScheduleFunction = Callable[[StepIndex], Any]
+
+_MOST_READ = 2**20
 
 
 class Cosine(Part):
@@ -118,4 +122,10 @@ def as_schedule(schedule: Any) -> ScheduleFunction:
 
 def value_at(schedule: ScheduleFunction, t: StepIndex, dtype: np.dtype) -> Scalar:
     """`schedule(t)` in `dtype`. JAX divides a 32-bit t in float32, so float64 gets a wider one."""
-    return jnp.asarray(schedule(jnp.asarray(t, f"int{8 * dtype.itemsize}")), dtype)
+    return jnp.asarray(as_written(schedule, jnp.asarray(t, f"int{8 * dtype.itemsize}")), dtype)
+
+
+def values_at(schedule: ScheduleFunction, steps: range) -> Float[np.ndarray, "steps"]:
+    """The schedule at these steps, or at the first `_MOST_READ` of them, for checks and advice."""
+    steps, dtype = steps[:_MOST_READ], jnp.result_type(float)
+    return np.asarray(jax.vmap(lambda t: value_at(schedule, t, dtype))(np.asarray(steps, np.int32)))

@@ -8,12 +8,11 @@ from jaxtyping import Bool
 
 from ..core.printing import counted
 from ..engine import Status
-from ..engine.advice import Obstacle, restored
+from ..engine.advice import NOTICEABLE, Obstacle, restored
 from .cells import digits_apart, grid_axes, is_valid, shown
 from .text import listed
 
 _MOST_NAMED = 4
-_NOTICEABLE = 0.02  # a change of the log distance over the last quarter of the steps
 
 
 def advice(results: xr.Dataset, status: Status) -> list[str]:
@@ -65,10 +64,10 @@ def _trends(results: xr.Dataset) -> np.ndarray:
         before, after = curves[cell][among[len(among) // 2], ends]
         with np.errstate(divide="ignore", invalid="ignore"):
             change, overall = np.log(after / before), np.log(after)
-        if overall > _NOTICEABLE:
+        if overall > NOTICEABLE:
             trends[cell] = Obstacle.GROWING
         # A slow run has not levelled off if it keeps up a good part of its earlier pace.
-        elif change < -_NOTICEABLE or change < min(overall / 8, 0):
+        elif change < -NOTICEABLE or change < min(overall / 8, 0):
             trends[cell] = Obstacle.FALLING
         elif np.isfinite(change):
             trends[cell] = Obstacle.LEVEL

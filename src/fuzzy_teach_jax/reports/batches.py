@@ -137,7 +137,7 @@ def _by_run(runs: Runs, has_class: bool) -> tuple[dict[str, np.ndarray], dict[st
 def _facts(runs: Runs) -> dict[str, Any]:
     """What a sweep reads off a cell's parts."""
     origin = runs.origin
-    lowest, highest = map(float, origin.rates.span) if origin else (np.nan, np.nan)
+    lowest, highest = origin.span if origin else (np.nan, np.nan)
     return {
         "rho": origin.rho if origin and not runs.is_classroom else np.nan,
         "lowest_rate": lowest,

@@ -228,6 +228,10 @@ def _scale_distances(results: xr.Dataset, axes: Axes) -> None:
     distances = results[["distance", "one_step_distance"]].to_dataarray()
     if 0 < 10 * distances.min() < distances.max():
         axes.set_yscale("log")
+        # A run that reaches the rounding floor would flatten the others, so it leaves the view.
+        others = distances.where(results["ending"] == "all steps")
+        if distances.min() < others.min() / 1e4:
+            axes.set_ylim(float(others.min()) / 100, 2 * float(distances.max()))
         label_narrow_log(axes.yaxis)
 
 

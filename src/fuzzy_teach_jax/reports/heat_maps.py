@@ -209,6 +209,8 @@ def _caption(
         caption += f" Grey: fewer than {share} of the runs converged."
     elif infinite:
         caption += " Grey: not reached." if "steps" in infinite[0] else " Grey: infinite."
+    if "probability" in chosen and (_upper_bounds(numbers) > 0).any():
+        caption += " A cell with $<$ has only an upper bound."
     return caption + " White: $L > U$." * (not is_valid(results).all())
 
 
@@ -290,6 +292,10 @@ def _plot(
             for (row, column), value in np.ndenumerate(grid)
             if not np.isnan(value)
         }
+        if name == "probability":
+            bounds = _upper_bounds(numbers).transpose(*sides[::-1]).values
+            for row, column in np.argwhere((bounds > 0) & ~np.isnan(grid)).tolist():
+                texts[column, row] = f"<{_written(bounds[row, column], name)}"
         longest = max(map(len, texts.values()), default=1)
         for (column, row), text in texts.items():
             value = grid[row, column]
@@ -298,6 +304,11 @@ def _plot(
             axes.add_artist(_CellText(column, row, text, ink, longest))
     _label(numbers, axes, sides)
     return mesh
+
+
+def _upper_bounds(numbers: xr.Dataset) -> xr.DataArray:
+    """The upper bound of each tail that has no estimate, and 0 for the others."""
+    return numbers["probability_high"].where(numbers["probability_low"] == 0, 0)
 
 
 def _never(numbers: xr.Dataset) -> str:

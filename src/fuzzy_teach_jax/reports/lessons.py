@@ -111,7 +111,7 @@ def _history(run: Runs, found: xr.DataArray, axes: Axes) -> None:
         axes.set_yscale("log")
         label_narrow_log(axes.yaxis)
     _add_references(run, name, axes)
-    if name in ("rate", "gain", "factor", "gamma") and not is_log:
+    if name in ("rate", "gain", "factor", "gamma", "distance") and not is_log:
         # With 0 in view, rounding errors in a constant are not drawn as swings.
         low, high = min(axes.dataLim.y0, 0), max(axes.dataLim.y1, 0)
         if 0 < high - low < np.inf:

@@ -29,6 +29,7 @@ _OF_AXES = {
     "geometry_radius": "radius",
     "start_scale": "start's scale",
     "target_scale": "target's scale",
+    "steps": "$T$",
     "name": "",
 }
 _OF_KEYS = {
@@ -43,7 +44,6 @@ _OF_KEYS = {
     "beta": "$β$",
     "p": "$p$",
     "dim": "$d$",
-    "steps": "$T$",
     "rounds": "$T$",
     "sample_size": "$m$",
     "weight_decay": "$λ$",
@@ -51,7 +51,7 @@ _OF_KEYS = {
     "tol": "tolerance",
 }
 """By how the name of an axis ends."""
-_OWNERS = re.compile(r"^((teacher_)+(examples_)*|student_)(?=.)")
+_OWNERS = re.compile(r"^((teacher_)+(examples_)*|student_|rates_(?=schedule))(?=.)")
 _KIND = re.compile(r"(?:[^:=(]*\.py:)?([A-Za-z]\w*|[^:=(]+(?=\())(?:\((\w+=.*)\))?")
 """A value as a sweep writes it, such as `mine.py:soft_loss` or `omniscient(rate=0.4)`."""
 _SPEAK_FOR_THEMSELVES = ("teacher", "teacher_kind", "name", "learner", "learner_kind")

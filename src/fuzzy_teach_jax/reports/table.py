@@ -133,11 +133,15 @@ def _teaching_columns(
         "measured\nrate": estimates("measured_rate", numbers.factor),
         "ρ": list(map(numbers.factor, frame["rho"])),
     }
-    # Where data and classrooms end up, since such runs often never reach tol.
+    # Runs that do not reach tol are judged by where they end. Direct calls may have no tol.
     middle, distances = levels.middle(results), {}
     if middle.column("final_mean_distance") in frame:
         distances = {"mean\nstudent": "final_mean_distance", "worst\nstudent": "final_distance"}
-    elif "rows_used" in frame or "config" not in results.attrs:  # direct calls may have no tol
+    elif (
+        "rows_used" in frame
+        or "config" not in results.attrs
+        or (frame["running_share"] > 0.5).any()
+    ):
         distances = {"final\ndistance": "final_distance"}
     for heading, name in distances.items():
         level = "" if middle.is_median else f"{middle.word}\n"

@@ -70,6 +70,8 @@ def run_request(
     sizes = Sizes.of(teacher, student, measures, start_shape, steps, record, reduce)
     identity = Identity.of_all(identities.of_parts(*parts, measures, sizes, dtype).values())
     traced = identity.is_traced or would_trace((*parts, w0, target, tol, key, measures))
+    if not traced:
+        teacher.require_steps(steps)
 
     def tiling(floats_per_run: int) -> int | None:
         return None if traced else tile_size(total, floats_per_run)

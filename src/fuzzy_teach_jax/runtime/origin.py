@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeGuard
 
 import equinox as eqx
@@ -44,6 +45,12 @@ class Origin:
             return np.nan, np.nan
         return scale * float(np.min(low)), scale * float(np.max(high))
 
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest true rate over the steps, or NaN if they are not stated."""
+        lowest, highest = self.rates.span_at(range(self.steps))
+        return float(lowest), float(highest)
+
     @property
     def radius(self) -> float:
         """The largest ‖x‖ that may be shown."""
@@ -65,7 +72,7 @@ class Origin:
     def conditions(self) -> frozenset[Obstacle]:
         """Those that can keep its runs from converging."""
         teacher, student = self.teacher, self.student
-        (low, high), (lowest, highest) = self.belief(), map(float, self.rates.span)
+        (low, high), (lowest, highest) = self.belief(), self.span
         labels, parts = teacher.labels_for(student), list(_parts(teacher))
         chooses = any(hasattr(part, "solver") for part in parts) or hasattr(teacher, "radius")
         guesses = chooses and not teacher.knows_the_rate
@@ -74,7 +81,8 @@ class Origin:
             Obstacle.RATES_ABOVE: guesses and highest > high * (1 + 1e-6),
             Obstacle.RATES_BELOW: guesses and lowest < low * (1 - 1e-6),
             Obstacle.RATE_ZERO: teacher.allows_rate_zero,
-            Obstacle.SCHEDULE: any(hasattr(part, "schedule") for part in _parts(self.rates)),
+            Obstacle.RATES_ENDED: lowest == 0
+            and self.rates.span_at(range(self.steps)[-1:])[1] == 0,
             Obstacle.RATES_UNCHECKED: guesses and np.isnan(high + highest),
             Obstacle.INTERVAL: _numbers("low", teacher) != _numbers("high", teacher),
             Obstacle.RADIUS: self.radius < np.inf,

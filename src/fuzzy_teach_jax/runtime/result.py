@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ..core import checks
 from ..core.printing import Summarised
-from ..engine.advice import Obstacle
+from ..engine.advice import NOTICEABLE, Obstacle
 from ..engine.status import Status
 from .cautions import NOT_FINITE
 from .origin import Origin
@@ -201,7 +201,9 @@ class Runs(Summarised, eqx.Module):
         if self.origin is None:
             return None
         is_running = np.asarray(self.status) == Status.RUNNING
-        is_farther = np.asarray(self.final_distance) > np.asarray(self.initial_distance)
+        is_farther = np.asarray(self.final_distance) / (1 + NOTICEABLE) > np.asarray(
+            self.initial_distance
+        )
         has_grown = 2 * (is_running & is_farther).sum() > is_running.sum()
         return self.origin.conditions | ({Obstacle.GROWING} if has_grown else set())
 

@@ -144,8 +144,8 @@ class Cell:
         return {
             "rho": np.nan if self.students else origin.rho,
             "conditions": stored(origin.conditions),
-            "lowest_rate": float(self.rates.span[0]),
-            "highest_rate": float(self.rates.span[1]),
+            "lowest_rate": origin.span[0],
+            "highest_rate": origin.span[1],
             "labels": self.teacher.labels_for(self.student) or "",
             **({"batch_size": math.prod(self.teacher.batch_shape)} if in_batches else {}),
             **{f"target_{name}": value for name, value in at_target.items()},
@@ -244,6 +244,7 @@ def _make_parts(
         if teacher.believed(student) is not student:
             inputs.require_losses(teacher, student, dtype)
         teacher.labels_for(student)
+        teacher.require_steps(settings["steps"])
         shown = [
             repr(settings["teacher"].get(key)) for key in ("kind", "examples", "loss", "teacher")
         ]

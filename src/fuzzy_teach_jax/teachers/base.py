@@ -40,6 +40,9 @@ class Instructor(Reducible):
         low = getattr(self, "low", None)
         return isinstance(low, float | np.ndarray | jax.Array) and bool(np.any(np.equal(low, 0)))
 
+    def require_steps(self, steps: int) -> None:
+        """Raise `ValueError` if what it believes makes no sense at one of these steps."""
+
     def example_floats(self, student: Student, dim: int) -> int:
         """Count the floats of one step's x, y and row, if w has `dim` entries."""
         return dim + 2
@@ -151,6 +154,9 @@ class Delegating(Instructor):
     @property
     def allows_rate_zero(self) -> bool:
         return self.teacher.allows_rate_zero
+
+    def require_steps(self, steps: int) -> None:
+        self.teacher.require_steps(steps)
 
     def example_floats(self, student: Student, dim: int) -> int:
         return self.teacher.example_floats(student, dim)

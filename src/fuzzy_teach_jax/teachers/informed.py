@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ..core import checks
@@ -13,7 +14,7 @@ from ..examples import ExampleSet
 from ..losses import Loss
 from ..observations import Observation
 from ..rates.base import StepIndex
-from ..rates.schedules import ScheduleFunction, as_schedule, value_at
+from ..rates.schedules import ScheduleFunction, as_schedule, value_at, values_at
 from ..solvers import Solver, WorstCase
 from ..students import Example, Student
 from .base import Delegating, Teacher, next_example
@@ -120,6 +121,15 @@ class Scheduled(Delegating, Teacher):
 
     def scaled(self, by: Number) -> Self:
         return replaced(self, teacher=self.teacher.scaled(by))
+
+    def require_steps(self, steps: int) -> None:
+        super().require_steps(steps)
+        values = values_at(self.schedule, range(steps))
+        if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
+            raise ValueError(
+                f"the teacher's schedule is {values[bad[0]]:g} at t = {bad[0]}, but it must be "
+                "finite and at least 0 at every step, counting from t = 0"
+            )
 
     def search_inputs(self, t: StepIndex) -> Any:
         return self.teacher.scaled(self.schedule(t)).search_inputs(t)
