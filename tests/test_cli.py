@@ -69,13 +69,21 @@ def test_stalls_the_floor_and_masked_cells_come_with_advice(run):
 
 
 @pytest.mark.parametrize(
-    "extra",
-    ["steps = 0\n", "tol = 100\n", "start = { values = [1, 2] }\ntarget = { values = [1, 2] }\n"],
+    ("extra", "final_distance"),
+    [
+        ("steps = 0\nstart = { values = [1, 2] }\ntarget = { values = [4, 6] }\n", [5]),
+        ("tol = 100\n", []),
+        ("start = { values = [1, 2] }\ntarget = { values = [1, 2] }\n", []),
+    ],
+    ids=["no steps", "a wide tolerance", "at the target"],
 )
 @pytest.mark.slow
-def test_a_sweep_in_which_nothing_moves_is_reported(run, tmp_path, extra):
-    result = run(extra + SMALL.replace("steps = 40\n", ""))
-    assert rows(result.stdout)[0][-2:] == ["–", "0.667"]
+def test_a_sweep_in_which_nothing_moves_is_reported(run, tmp_path, extra, final_distance):
+    """Only runs that have not converged are shown with their distance."""
+    row = rows(run(extra + SMALL.replace("steps = 40\n", "")).stdout)[0]
+    rho = row.index("0.667")
+    assert row[rho - 1] == "–"
+    assert list(map(float, row[rho + 1 :])) == final_distance
     assert (tmp_path / "out/convergence.png").exists()
 
 
