@@ -15,6 +15,7 @@ def bench(*arguments):
     return CliRunner().invoke(app, ["bench", *map(str, arguments)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_the_command_saves_what_it_prints_and_overwrites_nothing(tmp_path):
     (earlier := tmp_path / "bench.json").write_text("earlier")
     result = bench("a", "--runs", 100, "--out", tmp_path)

@@ -116,6 +116,7 @@ def test_trimming_keeps_the_entries_that_were_used_last(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"read-cache", "new-cache", "x"}
 
 
+@pytest.mark.slow
 def test_a_benchmark_never_reads_the_cache():
     assert os.environ["JAX_COMPILATION_CACHE_DIR"]
     assert not in_new_process(eval, "__import__('jax').config.jax_enable_compilation_cache")

@@ -133,7 +133,7 @@ def test_only_the_pairs_that_cannot_work_are_refused():
 
 
 @pytest.mark.parametrize(("teacher_kind", "example_set", "variant"), list(cases()))
-@pytest.mark.slow(but=["Ray-linear", "Minimax-Ball-linear", "Minimax-Pool-linear"])
+@pytest.mark.slow(but=["Minimax-Ray-linear", "Minimax-Ball-linear", "Minimax-Pool-linear"])
 def test_the_contract(teacher_kind, example_set, variant):
     is_linear = variant != "noisy perceptron"
     predict = (lambda z: z) if is_linear else np.tanh

@@ -157,7 +157,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.slow(but=["jit"])
+@pytest.mark.slow
 def test_a_change_to_what_a_loss_reads_gives_the_new_answer_and_another_sweep(
     way, tmp_path, monkeypatch
 ):

@@ -32,7 +32,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-@pytest.mark.slow("sweeps", "online", "pools")
+@pytest.mark.slow(but=["README", "tutorial"])
 def test_the_manual_s_python_prints_what_it_says(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(blocks(page, "python"))

@@ -206,6 +206,7 @@ def test_the_named_schedules_are_optax_s(steps, warm_up, peak, end):
         assert_allclose(StepDecay(steps, 0.5, peak)(t), stairs(t), rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_schedule_is_the_rate_or_scales_each_draw():
     cosine = (1 + np.cos(np.pi * np.arange(8) / 8)) / 2
     alone = drawn(Schedule(optax.cosine_decay_schedule(3.0, 8)))
@@ -242,6 +243,7 @@ class Beta(ft.rates.Rates):
         return jnp.minimum(noise, jax.random.uniform(key, (2,)).min()), state
 
 
+@pytest.mark.slow
 def test_a_process_that_asks_for_a_key_gets_a_new_one_for_each_run_and_step():
     rates = drawn(Beta())
     assert stats.kstest(rates.ravel(), stats.beta(1, 3).cdf).pvalue > 0.01

@@ -76,6 +76,7 @@ def test_a_student_who_never_moves_is_not_said_to_overshoot():
     assert "overshoot" not in said
 
 
+@pytest.mark.slow
 def test_a_sweep_whose_schedule_runs_out_shows_where_the_runs_ended():
     schedule = {"kind": "linear_schedule", "init_value": 1.0, "end_value": 0.0}
     rates = {"schedule": schedule | {"transition_steps": [3, 6]}, "rates": UNIFORM}

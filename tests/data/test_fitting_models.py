@@ -103,6 +103,7 @@ def test_a_kinked_loss_on_several_outputs_is_a_linear_program_for_each():
     assert_allclose(w, np.ravel([-dual.eqlin.marginals for dual in duals]), rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_an_mlp_ends_where_backpropagation_gives_no_gradient(caplog):
     x, y = standardise(IRIS[0]), IRIS[1]
     w = fit(SGD(losses.cross_entropy, weight_decay=0.01, model=MLP([4, 5, 3])), x, y)

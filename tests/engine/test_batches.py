@@ -28,7 +28,7 @@ def eager_call(w0, target, rates):
 
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["CPU tiles", "GPU tiles"])
 @pytest.mark.parametrize("hard", [0, 1, 70, RUNS])
-@pytest.mark.slow("GPU tiles")
+@pytest.mark.slow
 def test_runs_with_no_root_keep_their_own_places(hard, on_cpu, monkeypatch):
     monkeypatch.setattr(hardware, "current", lambda: hardware.CPU if on_cpu else hardware.GPU)
     rng, (error, target) = np.random.default_rng(hard), gaussian(RUNS)
@@ -65,6 +65,7 @@ def test_a_summary_that_ends_early_is_the_end_of_the_curves(steps):
 
 
 @pytest.mark.parametrize("dim", [2, 7, 12, 64])
+@pytest.mark.slow
 def test_the_quick_set_up_sums_any_number_of_entries(dim):
     w0, target = gaussian(dim=dim)
     quick, full = (
@@ -87,6 +88,7 @@ def test_a_small_batch_teaches_as_a_large_one_though_they_are_compiled_different
 
 
 @pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
+@pytest.mark.slow
 def test_a_key_gives_the_draws_of_its_first_and_last_word(impl):
     key = jax.random.fold_in(jax.random.key(0, impl=impl), 3)
     parts = minimax(), SQUARED, UNIFORM

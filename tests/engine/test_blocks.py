@@ -88,6 +88,7 @@ def test_the_quick_step_has_no_conditional_and_no_loop(monkeypatch):
     assert not re.search(r" (while|conditional)\(", program)
 
 
+@pytest.mark.slow
 def test_only_a_teacher_that_cannot_lose_the_mark_drops_its_branches():
     class OwnSearch(ft.solvers.Search):
         def best_on(self, line, start, wanted):

@@ -32,7 +32,7 @@ def teach(teacher, process, w0, target, student=SQUARED, steps=STEPS, **options)
 
 @pytest.mark.parametrize("students", [3, 12])
 @given(seed=st.integers(0, 10**6))
-@pytest.mark.slow("12")
+@pytest.mark.slow
 def test_the_eigenvector_teacher_keeps_its_bounds_against_the_worst_rates(students, seed):
     w0, target, low, high = classes(students, seed)
     runs = teach(teachers.Classroom(low, high), rates.Worst(low, high), w0, target)
@@ -69,6 +69,7 @@ def test_the_blind_teacher_shrinks_everyone_by_rho_each_d_steps(students):
     assert_allclose(same[..., DIM:], RHO * same[..., :-DIM], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_record_replays_with_each_student_s_own_rates():
     w0, target, low, high = classes(12)
     runs = teach(teachers.Classroom(low, high), rates.Uniform(low, high), w0, target)
@@ -106,6 +107,7 @@ def test_a_class_of_one_is_a_run(teacher):
     assert_array_equal(runs.steps_to_tol[:, 0], alone.steps_to_tol)
 
 
+@pytest.mark.slow
 def test_a_class_goes_on_until_its_last_student_arrives():
     w0, target, _, _ = classes(3)
     w0[:, 0] = target
@@ -181,6 +183,7 @@ def test_the_numerical_teacher_mostly_finds_the_best_of_a_grid_over_the_disc(lab
         assert min(shares) > 0.9
 
 
+@pytest.mark.slow
 def test_the_numerical_teacher_picks_a_numpy_loop_s_rows_for_students_with_momentum():
     w0, target, low, high = classes(6)
     rng, loss = np.random.default_rng(1), ft.losses.logistic
@@ -197,6 +200,7 @@ def test_the_numerical_teacher_picks_a_numpy_loop_s_rows_for_students_with_momen
             w = w - runs.rate[run, :, t, None] * velocity
 
 
+@pytest.mark.slow
 def test_the_numerical_teacher_stalls_if_no_example_helps():
     teacher, student = teachers.NumericalClassroom(LOW, HIGH), ft.students.SGD(ft.losses.hinge)
     runs = teach(teacher, UNIFORM, [[2.0], [3.0], [1.0]], [1.0], student, steps=2)
@@ -205,7 +209,7 @@ def test_the_numerical_teacher_stalls_if_no_example_helps():
 
 
 @pytest.mark.parametrize("students", [2, 7])
-@pytest.mark.slow("7")
+@pytest.mark.slow
 def test_gradients_match_differences(students):
     w0, target, _, _ = classes(students)
     w0[0] = target[0]

@@ -65,6 +65,7 @@ def test_a_draw_depends_only_on_the_key_the_run_and_the_step(x64):
 
 
 @pytest.mark.parametrize("record", ["summary", "distance"])
+@pytest.mark.slow
 def test_the_record_does_not_change_the_runs(record):
     parts = ft.teachers.Omniscient(50.0), SQUARED, ft.rates.Uniform(1, 2)
     runs = ft.simulate(*parts, np.ones(3), -np.ones(3), runs=3000, steps=6, record=record)

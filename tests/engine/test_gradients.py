@@ -184,6 +184,7 @@ def test_first_and_second_derivatives_of_a_loss_that_closes_over_its_parameter()
     assert_allclose([first, second], 0.3**-0.5 * np.array([-0.5 * 4**-1.5, 0.75 * 4**-2.5]))
 
 
+@pytest.mark.slow
 def test_a_law_with_no_variance():
     """With q = 1/rate and η = 0.1, one step leaves 1 − 0.1/rate."""
 
@@ -218,7 +219,7 @@ def singular(prediction, label, width):
     ],
     ids=["singular loss", "ball", "estimating", "overflow"],
 )
-@pytest.mark.slow(but=["overflow"])
+@pytest.mark.slow
 def test_gradients_are_finite_for_runs_that_stop(teacher, student, stops):
     w0 = jnp.array([[1.0, 0.0], [2.0, 0.0], [0.2, 0.5], [1.0, 0.02], [40.0, 9.0], [0, 0]])
 

@@ -69,6 +69,7 @@ def test_a_loss_with_no_slope_stalls():
     assert_array_equal(runs.final_distance, runs.initial_distance)
 
 
+@pytest.mark.slow
 def test_the_advice_for_a_stall_fits_the_labels():
     """A longer example overshoots more often, and true signs cannot bring the student back."""
     parts = ft.students.SGD(ft.losses.hinge), ft.rates.Constant(0.5), [0.2, 0.5], [1.0, 0.0]

@@ -110,6 +110,7 @@ def test_jit_and_vmap_give_the_eager_results(x64):
     assert_allclose(jax.vmap(final)(jnp.full(8, 0.5), w0[:8], target[:8]), eager[:8], rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_loss_may_close_over_a_traced_value():
     def length(scale):
         student = SGD(lambda p, y: scale * (p - y) ** 2 / 2)
@@ -152,6 +153,7 @@ def test_a_loss_may_have_only_a_reverse_mode():
     assert_allclose(found, 0.3**-0.5 * np.array([1 / 2, -1 / 16]), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_user_s_own_loop_equals_simulate():
     w0, target = gaussian(3)
     parts, key = (MINIMAX, SGD(pseudo_huber), UNIFORM), jax.random.key(7)

@@ -94,11 +94,13 @@ def test_it_moves_where_the_ray_stalls_however_narrow_the_way(log_angle, log_dis
 
 
 @pytest.mark.parametrize("w0", [[2.0, 4.0, 6.0], [0.1 * 13, 0.2 * 13, 0.3 * 13]])
+@pytest.mark.slow
 def test_it_stalls_where_no_example_helps(w0):
     assert teach(Ball(), HINGE, w0, [1.0, 2.0, 3.0]).status == Status.STALLED
 
 
 @pytest.mark.parametrize("target", [np.zeros(5), gaussian()[1], -gaussian()[0]])
+@pytest.mark.slow
 def test_with_a_root_or_parallel_vectors_it_is_the_ray(target):
     for radius in (np.inf, 1.0):
         ball, ray = (teach(kind(radius), SQUARED, gaussian()[0], target, 4) for kind in (Ball, Ray))

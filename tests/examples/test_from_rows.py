@@ -52,7 +52,7 @@ def worst_factors(loss, x, y, w, target, decay=0.0):
 
 
 @pytest.mark.parametrize("loss", [ft.losses.squared, searched(ft.losses.Huber(0.3))])
-@pytest.mark.slow("<lambda>")
+@pytest.mark.slow
 def test_with_roots_the_rescaled_pool_shows_the_best_aligned_row(loss):
     runs, delta = teach(examples.RescaledPool(X), SGD(loss), rates=WORST)
     squares = (delta[:, :-1] @ UNITS.T / runs.distance[:, :-1, None]) ** 2
@@ -83,6 +83,7 @@ def test_without_roots_the_rescaled_pool_matches_a_grid_over_rows_and_lengths(de
             assert grid[:, runs.row[run, t]].min() <= grid.min() + 1e-4
 
 
+@pytest.mark.slow
 def test_a_rescaled_pool_passes_over_zero_rows_and_stalls_at_right_angles():
     problem = np.array([[3.0, 4.0]]), np.array([[1.0, 1.0]])
     pool = examples.RescaledPool([[0.0, 0.0], [5.0, 0.0]])
@@ -111,6 +112,7 @@ def test_the_span_shrinks_the_projection_by_rho_and_stalls_on_the_rest(dtype):
     assert inside[:, -1].max() < 64 * eps
 
 
+@pytest.mark.slow
 def test_a_span_of_everything_is_the_ray():
     (span, _), (ray, _) = (teach(shown, steps=100) for shown in (examples.Span(X), examples.Ray()))
     assert_allclose(span.distance, ray.distance, atol=1e-13)
@@ -148,6 +150,7 @@ def test_label_synthesis_matches_a_grid_of_labels(shown, grid):
             assert least - 1e-3 <= runs.factor[run, t] <= least + 1e-9
 
 
+@pytest.mark.slow
 def test_random_shows_the_rows_that_label_synthesis_does_with_true_labels():
     def random(low, high, shown):
         return teachers.Random(shown, low, high)
@@ -162,6 +165,7 @@ def test_random_shows_the_rows_that_label_synthesis_does_with_true_labels():
     assert np.all(chosen.factor[:, 0] <= true.factor[:, 0])
 
 
+@pytest.mark.slow
 def test_random_is_uniform_in_a_ball():
     teacher = teachers.Random(examples.Ball(0.1))
     x = ft.simulate(

@@ -75,6 +75,7 @@ def test_float32_runs_converge(case):
     assert np.all(runs.status == Status.CONVERGED)
 
 
+@pytest.mark.slow
 def test_the_euclidean_student_is_sgd_and_keeps_to_its_ball():
     w0, target = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in gaussian())
     free, held = (
@@ -95,6 +96,7 @@ def test_a_fixed_rate_is_estimated_and_taught_in_two_examples():
     assert np.all(runs.steps_to_tol == 2)
 
 
+@pytest.mark.slow
 def test_a_noisy_view_outside_the_simplex_shows_nothing_and_stops_no_run():
     student = Mirror(ft.losses.squared, geometry.Entropy())
     runs = teach(student, ON_SIMPLEX, ft.teachers.Minimax(LOW, HIGH, noise=0.1), UNIFORM)
@@ -102,6 +104,7 @@ def test_a_noisy_view_outside_the_simplex_shows_nothing_and_stops_no_run():
     assert 0 < np.mean(np.all(runs.x == 0, axis=2)) < 1
 
 
+@pytest.mark.slow
 def test_a_pool_is_scored_by_the_real_update():
     x, y = gaussian(20, seed=1)[0], np.linspace(-1, 1, 20)
     teacher = ft.teachers.Minimax(LOW, HIGH, ft.examples.Pool(x, y))
@@ -112,6 +115,7 @@ def test_a_pool_is_scored_by_the_real_update():
     assert np.array_equal(runs.row, np.maximum(*(np.sum(v**2, -1) for v in left)).argmin(-1))
 
 
+@pytest.mark.slow
 def test_gradients_match_differences():
     w0, target = (points[:3].copy() for points in ON_SIMPLEX)
     w0[0] = target[0]

@@ -207,6 +207,7 @@ def test_random_is_uniform_and_the_same_in_both_precisions():
     assert len(np.unique(single, axis=0)) == 200
 
 
+@pytest.mark.slow
 def test_an_imitation_teacher_s_copy_rate_is_used():
     # In one dimension the default copies w in one step, so it is then the minimax teacher.
     pool = examples.Pool([[0.3], [1.0], [1.8]], [0.6, 2.0, 3.6])

@@ -62,6 +62,7 @@ def test_a_grid_of_worst_sequences_has_a_whole_report(worst, tmp_path):
     assert "Means of" not in (tmp_path / "floats.tex").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_command_stores_the_python_call_s_tail(tmp_path):
     (config := tmp_path / "tail.toml").write_text(TAIL)
     arguments = ["run", str(config), "--out", str(tmp_path)]

@@ -74,7 +74,7 @@ def test_the_closed_form_for_a_label():
 
 @pytest.mark.parametrize(("student", "dim"), [(LINEAR, 12), (SGD(ft.losses.squared), 4)])
 @pytest.mark.parametrize("size", [2, 6])
-@pytest.mark.slow(but=["2-student0"])
+@pytest.mark.slow
 def test_the_labels_of_a_batch_teach_all_that_lies_in_its_span(student, dim, size):
     x, _, w0, target = problem(dim)
     run = taught(Batch(LabelSynthesis(x), size), student, w0, target)
@@ -90,6 +90,7 @@ def test_the_labels_of_a_batch_reach_rho_in_float32_on_columns_of_very_different
     assert run.factor[0] == pytest.approx(RHO, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_descent_that_finds_no_progress_does_not_end_the_run():
     # The outputs do not depend on the one weight that is wrong.
     model = ft.models.Function(lambda w, x: w[:1] * x[:1], np.zeros(2), features=1)
@@ -155,6 +156,7 @@ def test_scipy_cannot_improve_on_the_example_that_the_descent_finds(name, labels
     assert 1 - run.factor[0] > 0.99 * (1 - best) > 0
 
 
+@pytest.mark.slow
 def test_labels_by_descent_keep_to_their_bound_and_are_the_best_within_it():
     model, forward, _ = CASES["network"]
     x, _, w0, target = problem(model.size)
@@ -171,7 +173,7 @@ def test_labels_by_descent_keep_to_their_bound_and_are_the_best_within_it():
 
 
 @pytest.mark.parametrize("examples", [Ray(), Ball(), Span(np.eye(4))], ids=repr)
-@pytest.mark.slow("Span")
+@pytest.mark.slow
 def test_a_batch_for_one_score_repeats_the_best_example(examples):
     _, _, w0, target = problem(4)
     run = taught(Batch(examples, 3), SGD(ft.losses.squared), w0, target, steps=2)
@@ -179,6 +181,7 @@ def test_a_batch_for_one_score_repeats_the_best_example(examples):
     assert run.final_distance == pytest.approx(RHO**2 * float(run.initial_distance))
 
 
+@pytest.mark.slow
 def test_random_points_of_a_ball_get_the_targets_probabilities():
     model, forward, _ = CASES["tied"]
     _, _, w0, target = problem(model.size)

@@ -86,7 +86,7 @@ def test_each_kind_of_loss_gets_the_label_that_it_needs(loss, y, expected):
 
 
 @pytest.mark.parametrize("name", ["network", "tied"])
-@pytest.mark.slow("tied")
+@pytest.mark.slow
 def test_measures_score_the_real_model(name, x64):
     model, forward, decayed = CASES[name]
     x, y, w0, target = problem(model.size)
@@ -109,6 +109,7 @@ def test_the_accuracy_of_one_output_is_that_of_a_student_with_no_model(y):
     assert found == Accuracy(X, y.ravel())(SGD(SQUARED), w)
 
 
+@pytest.mark.slow
 def test_a_changed_function_gets_the_new_answer():
     settings = {"scale": 1.0}
     model = Function(lambda w, x: settings["scale"] * (w @ x), np.zeros((3, 4)))

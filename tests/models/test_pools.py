@@ -65,7 +65,7 @@ def mean_square(left):
     ids=["omniscient", "mean_square", "random"],
 )
 @pytest.mark.parametrize("size", [None, 3])
-@pytest.mark.slow(but=["None-omniscient"])
+@pytest.mark.slow
 def test_the_other_teachers_with_vector_labels(make, judge, ends, size):
     model, forward, _ = CASES["network"]
     x, _, w0, target = problem(model.size)
@@ -187,7 +187,7 @@ def test_a_students_own_gradient_is_asked_about_each_example_of_a_batch():
 
 @pytest.mark.parametrize("size", [None, 3])
 @pytest.mark.parametrize("name", ["network", "tied"])
-@pytest.mark.slow("network-3", "tied")
+@pytest.mark.slow
 def test_blocks_of_rows_change_no_choice(name, size, monkeypatch):
     model, forward, decayed = CASES[name]
     x, y, w0, target = problem(model.size, rows=29)
@@ -262,6 +262,7 @@ def reverse_only(z):
 reverse_only.defvjp(lambda z: (jnp.tanh(z), z), lambda z, c: (c / jnp.cosh(z) ** 2,))
 
 
+@pytest.mark.slow
 def test_a_function_with_no_forward_mode():
     model = ft.models.Function(lambda w, x: reverse_only(w @ x), np.zeros((3, 4)))
     x, y, w0, target = problem(12)
@@ -285,6 +286,7 @@ def test_the_derivative_through_a_pool_is_that_of_the_rows_shown():
     assert jax.grad(final)(w0) @ step == pytest.approx(float(expected), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_classroom_of_softmax_students_gets_the_row_that_is_best_in_sum():
     model, forward, _ = CASES["linear"]
     x, y, w0, target = problem(model.size)
@@ -299,6 +301,7 @@ def test_a_classroom_of_softmax_students_gets_the_row_that_is_best_in_sum():
     assert run.row.tolist() == [total.argmin()]
 
 
+@pytest.mark.slow
 def test_imitation_with_a_batch_of_one_is_imitation():
     x, y, w0, target = problem(4)
     student = SGD(ft.losses.squared)

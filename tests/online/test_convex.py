@@ -163,6 +163,7 @@ class Stretched(ft.geometry.Geometry):
         return np.inf
 
 
+@pytest.mark.slow
 def test_a_user_s_geometry_gives_ridge_regression_on_a_large_batch_under_jit(x64):
     rng, scales = np.random.default_rng(5), np.array([1.0, 2, 5, 9])
     x = rng.standard_normal((2, 9001, DIM))  # rows share their cuts, and the last has no partner

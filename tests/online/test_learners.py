@@ -96,6 +96,7 @@ def test_winnow_tuned_for_too_wide_a_margin_has_no_bound():
     assert math.isnan(Winnow(0.4).mistake_bound(4, 0.2))
 
 
+@pytest.mark.slow
 def test_a_million_rounds_of_winnow_stay_finite_in_constant_memory():
     class Eager(Winnow):  # θ reaches 10⁶, far past the range of exp
         def updates_on(self, score, y):
@@ -137,6 +138,7 @@ def test_rows_or_labels_without_a_runs_axis_are_shared():
     np.testing.assert_array_equal(fit(Perceptron(), [x, -x], [y]).weights, [w, -w])
 
 
+@pytest.mark.slow
 def test_a_random_learner_s_draws_depend_on_the_key_and_the_run_alone():
     x, y = noisy(300, 7)
     whole = fit(Guesser(), x, y, runs=40).mistakes

@@ -62,6 +62,7 @@ def test_the_summary_of_runs_is_that_of_the_same_sweep(runs, ends):
     assert direct["mean_final_measure_rate"][0] == pytest.approx(runs.final_measures["rate"].mean())
 
 
+@pytest.mark.slow
 def test_a_classroom_counts_as_its_worst_student(classrooms, runs):
     table = ft.reports.summary({"class": classrooms, "alone": runs}).set_index("name")
     assert table["converged_runs"].tolist() == [3, np.sum(runs.status == ft.Status.CONVERGED)]

@@ -58,12 +58,13 @@ def test_any_optimiser_may_be_used(optimiser, dtype):
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-8, 1e12])
 @pytest.mark.parametrize("loss", [ft.losses.squared, ft.losses.absolute])
-@pytest.mark.slow("loss1")
+@pytest.mark.slow
 def test_it_finds_the_usual_roots_at_any_scale(loss, scale):
     runs = ft.simulate(teacher(Gradient()), ft.students.SGD(loss), WORST, [scale], [0.0], steps=3)
     assert_allclose(runs.final_distance, scale * RHO**3, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_it_really_replaces_the_closed_form():
     idle = teacher(Gradient(optax.sgd(0.0), steps=1))
     runs = ft.simulate(idle, ft.students.SGD(ft.losses.Power(4)), WORST, *gaussian(), steps=1)

@@ -45,6 +45,7 @@ def test_a_dict_is_the_same_sweep_as_its_toml(config_of):
     xr.testing.assert_allclose(from_dict.drop_vars(unstated), from_file.drop_vars(unstated))
 
 
+@pytest.mark.slow
 def test_ready_parts_and_arrays_in_a_dict():
     x, y = ft.data.clouds(30, 3)
     student = ft.students.SGD(ft.losses.logistic, weight_decay=0.1)
@@ -117,6 +118,7 @@ def test_numpy_spellings_of_settings():
     assert_allclose(shrink, [[1 / 2, 1 / 4], [2 / 3, 1 / 2]], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_range_of_counts_is_whole():
     solver = {"points": {"log": [100, 1000], "count": 3}}
     found = ft.sweep({"runs": 1, "steps": 0, "teacher": TEACHER | {"solver": solver}})

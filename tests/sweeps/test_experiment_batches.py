@@ -139,7 +139,7 @@ class Overstating(ft.online.L2Adversary):
     ],
     ids=["regret", "fit", "mistakes", "separator"],
 )
-@pytest.mark.slow(but=["regret"])
+@pytest.mark.slow
 def test_a_fault_in_any_cell_of_a_batch_is_named(config, error, cause):
     with pytest.raises(error, match=cause):
         ft.sweep(config | {"runs": 2, "keep": "statistics"})

@@ -29,7 +29,7 @@ def both(request):
     return [ft.sweep(request.param | keep, chunk_runs=CHUNK) for keep in ({}, ONLY)]
 
 
-@pytest.mark.slow("mistakes")
+@pytest.mark.slow
 def test_the_statistics_are_scipys_of_the_kept_runs(both):
     kept, tallied = both
     assert "run" not in tallied.dims

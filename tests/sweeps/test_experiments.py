@@ -85,6 +85,7 @@ def test_a_learner_on_data(tmp_path):
     assert "60 rows" in printed
 
 
+@pytest.mark.slow
 def test_a_mirror_student_on_the_simplex(sweep_of):
     text = (
         'runs = 20\ndim = 4\nstart = "simplex"\ntarget = "simplex"\nstudent.geometry = "entropy"\n'

@@ -44,6 +44,7 @@ def test_the_rates_follow_the_teacher_s_schedule_of_any_kind(tmp_path):
     assert_allclose(results.rho, RHO)
 
 
+@pytest.mark.slow
 def test_an_optax_schedule_in_a_dict_and_an_oracle():
     rates = {"schedule": optax.cosine_decay_schedule(0.3, 10)}
     results = ft.sweep(SMALL | {"tol": 1e-4, "teacher": "oracle", "rates": rates})

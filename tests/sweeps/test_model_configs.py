@@ -213,6 +213,7 @@ def test_the_record_of_a_config_names_the_defaults_that_were_used():
     assert config["start"] == {"kind": "init"}
 
 
+@pytest.mark.slow
 def test_starts_follow_the_model_s_init_and_do_not_depend_on_the_other_runs():
     config = with_model({"hidden": 9}) | {"runs": 200, "start": {"scale": 2}}
     (cell,) = make_plan(config).cells
@@ -306,6 +307,7 @@ def test_what_makes_no_sense_is_refused_by_name_before_the_fit(config, message, 
         make_plan(config)
 
 
+@pytest.mark.slow
 def test_the_example_s_best_single_rows_are_those_that_leave_the_least_alone():
     kind = runpy.run_path(EXAMPLES / "my_batches.py")["BestSingleRows"]
     w0, target = np.random.default_rng(1).standard_normal((2, 3, 4))

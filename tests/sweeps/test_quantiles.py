@@ -23,6 +23,7 @@ def results():
     return ft.sweep(CONFIG | {"quantiles": [0.9, 0.1, 0.999, 0.4, 0.5, 0.8]})
 
 
+@pytest.mark.slow
 def test_the_quantiles_are_those_of_the_runs(results):
     shares = [0.1, 0.4, 0.5, 0.8, 0.9, 0.999]
     assert results["quantile"].values.tolist() == shares

@@ -98,6 +98,7 @@ def test_a_real_sweep_that_is_killed_continues(config, out, name, code):
     assert_resumes(config, out, 60)
 
 
+@pytest.mark.slow
 def test_damaged_chunks_are_run_again(config, out):
     interrupt(config, out, after=80)
     truncated, emptied, flipped, _ = chunks(out)
@@ -201,6 +202,7 @@ def test_old_results_stay_until_their_replacement_is_whole(config, out):
     assert_resumes(config, out, 60, overwrite=True)
 
 
+@pytest.mark.slow
 def test_a_sweep_that_failed_before_saving_anything_is_not_in_the_way(tmp_path):
     class Stateless(ft.rates.Rates):
         def draw(self, state, t, noise, outcome):

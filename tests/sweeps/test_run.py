@@ -25,6 +25,7 @@ def test_a_sweep_measures_the_laws_of_uniform_rates(sweep_of):
     assert_allclose(np.mean(found["initial_distance"] ** 2), 9, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_cells_share_their_draws(sweep_of):
     text = TEACHER + '[student]\nloss = ["squared", "absolute"]'
     found = sweep_of("runs = 50\nsteps = 3\nseed = [1, 4294967297]\n" + text)
@@ -49,6 +50,7 @@ def test_chunks_do_not_change_the_results(config_of, tmp_path):
     assert_allclose(whole["final_distance"] / whole["initial_distance"], shrink, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_masked_and_shorter_cells_survive_a_round_trip(sweep_of, tmp_path):
     seed = 2**62 + 1
     found = sweep_of(
@@ -67,6 +69,7 @@ def test_masked_and_shorter_cells_survive_a_round_trip(sweep_of, tmp_path):
     assert_array_equal(last.isnull(), [True, False])
 
 
+@pytest.mark.slow
 def test_cells_side_by_side_are_each_their_own_simulation():
     w0 = np.random.default_rng(0).normal(size=(7, 3))
     found = ft.sweep(

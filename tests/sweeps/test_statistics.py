@@ -40,6 +40,7 @@ def runs(x64):
     return runs
 
 
+@pytest.mark.slow
 def test_statistics_alone_are_those_kept_beside_the_runs(found):
     assert "run" not in found.dims
     xr.testing.assert_allclose(ft.sweep(CONFIG)[list(found)], found, rtol=1e-10)
@@ -103,6 +104,7 @@ def test_tallies_add_up_wherever_the_runs_are_cut(values, data):
     assert_allclose(moments.squares, len(values) * values.var(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_results_of_statistics_do_not_grow_with_the_runs():
     config = {"steps": 5, "dim": 2, "keep": "statistics", "teacher": {"low": 0.1, "high": 0.5}}
     few, many = (ft.sweep(config | {"runs": runs}, chunk_runs=100) for runs in (100, 3000))

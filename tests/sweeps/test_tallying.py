@@ -43,7 +43,7 @@ def every_value(counts):
 # With 300 runs the bands come to the host as a list of bins, and with 25,001 as a table.
 @pytest.mark.parametrize(("runs", "depth"), [(300, 128), (25_001, 12_000)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.slow("12000", "float64")
+@pytest.mark.slow
 def test_the_tallies_of_recorded_curves_are_numpy_s(x64, runs, depth, dtype):
     steps, rng = 24, np.random.default_rng(runs)
     w0, target = rng.standard_normal((2, runs, 2)).astype(dtype)

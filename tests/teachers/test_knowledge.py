@@ -88,6 +88,7 @@ def test_a_teacher_who_learns_the_rate_learns_it_through_a_schedule():
 DECAY = {"factor": 0.5}
 
 
+@pytest.mark.slow
 def test_a_schedule_that_has_changed_since_the_last_call_is_compiled_again(monkeypatch):
     def schedule(t):
         return DECAY["factor"] ** t
@@ -108,6 +109,7 @@ class OtherNames(ft.teachers.Teacher):
         return Example(0 * t, rate), s
 
 
+@pytest.mark.slow
 def test_a_teacher_gets_the_step_only_if_it_asks_for_it():
     assert_array_equal(run(Counting()).y, np.tile(np.arange(12), (32, 1)))
     assert_array_equal(run(OtherNames()).y, 7)
@@ -177,6 +179,7 @@ def test_exact_exams_teach_as_minimax_does(student, examples):
     assert_allclose(blind.weights, seeing.weights, atol=1e-11)
 
 
+@pytest.mark.slow
 def test_exact_exams_reach_the_rounding_floor_from_far_away():
     w0, target = (1e4 * W0).astype(np.float32), TARGET.astype(np.float32)
     runs = run(Examining(LOW, HIGH), WORST, w0=w0, target=target, steps=80, reduce=False)
@@ -220,7 +223,7 @@ def left_by(teacher, loss, dtype, steps):
     [(ft.losses.squared, np.float64, 0.1), (ft.losses.absolute, np.float32, 1e-3)],
     ids=["squared", "absolute"],
 )
-@pytest.mark.slow("absolute")
+@pytest.mark.slow
 def test_the_filter_ends_closer_than_teachers_who_take_answers_at_face_value(loss, dtype, noise):
     filtered = np.median(left_by(Examining(LOW, HIGH, noise=noise), loss, dtype, 60))
     assert filtered < 0.3 * np.median(at_face_value(noise, 60, 256, 5))
@@ -305,6 +308,7 @@ class Rounded(Observation):
         return jnp.round(w)
 
 
+@pytest.mark.slow
 def test_noise_is_one_observation_among_others():
     short, long = Minimax(LOW, HIGH, noise=0.1), Minimax(LOW, HIGH, observation=Weights(0.1))
     assert_array_equal(run(short).weights, run(long).weights)

@@ -165,6 +165,7 @@ def test_both_noises_are_independent_and_normal():
     assert np.abs(np.corrcoef(columns.T) - np.eye(24)).max() < 4 / 512**0.5
 
 
+@pytest.mark.slow
 def test_noise_depends_only_on_the_key_the_run_and_the_step():
     expected = noisy(0.2, 0.05)
     for other, rows in [
@@ -188,6 +189,7 @@ def test_the_adversary_sees_the_student_s_noise():
 
 
 @pytest.mark.parametrize(("noise", "stalled"), [(0.0, 1), (0.5, 0)])
+@pytest.mark.slow
 def test_a_noisy_view_is_no_ground_for_a_stall(noise, stalled):
     teacher = Minimax(LOW, HIGH, minimax(labels="sign").examples, noise=noise)
     runs = full(teacher, SGD(ft.losses.hinge), UNIFORM, [1.2, 1.0], [1.0, 0.0], steps=8, runs=32)
