@@ -36,9 +36,10 @@ def sparse_cond(
         limits: the least and the greatest size of a group. A small group is slow per run, and a
             large one takes memory.
     """
-    closure, code = eqx.partition(eqx.filter_closure_convert(compute, needed), eqx.is_array)
+    # With `jit` the branch is traced once, however deeply conditionals are nested.
+    converted = eqx.filter_closure_convert(jax.jit(compute), needed)
+    closure, code = eqx.partition(converted, eqx.is_array)
 
-    @jax.jit  # With `jit` it is traced once, however deeply conditionals are nested.
     def call(closure: Any, needed: Flag) -> _Tree:
         return eqx.combine(closure, code)(needed)
 

@@ -8,8 +8,19 @@ import numpy as np
 from jaxtyping import Array, Bool
 
 from . import hardware
+from .gradients import select
 
 _State = TypeVar("_State")
+
+
+def batched_like(number: Array, state: _State) -> _State:
+    """Return `state` unchanged, but under `vmap` with an axis of runs if the scalar `number` has.
+
+    `vmap` traces a loop's body again for each round in which more of its state turns out to differ
+    between runs. A first state that passes through here needs only one round. For a `while_loop`,
+    `vmap` then traces the body once more, unless it is wrapped in `jax.jit`.
+    """
+    return select(number > 0, state, state)
 
 
 def few_times(count: int, step: Callable[[Array, _State], _State], state: _State) -> _State:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 from ..core.checks import Scalar
 from ..core.conditionals import Flag
 from ..core.gradients import select
+from ..core.loops import batched_like
 from ..core.vectors import epsilon
 from ..solvers import Solver, samples
 from ..solvers.line import ROUNDING_MARGIN, Choice
@@ -106,7 +107,7 @@ def search_plane(plane: Plane, solver: Solver, on_ray: Choice, needed: Flag) -> 
         return (bracket, best), Fan(tilt, choice)
 
     turns = np.arange(len(schedule), dtype=np.int32), np.array(schedule, np.int32)
-    empty = _Bracket(zero, zero, zero, zero)
+    empty = batched_like(plane.shared, _Bracket(zero, zero, zero, zero))
     _, probes = jax.lax.scan(probe, (empty, empty), turns)
     return jax.tree.map(lambda leaf: leaf[-3:], probes)
 
@@ -136,7 +137,8 @@ def _peaks(plane: Plane, solver: Solver, needed: Flag) -> _Bracket:
         wanted = needed & plane.is_safe(tilt)
         return tilt, (tilt, plane.shrink(tilt, _estimated(plane, solver, tilt, wanted).progress))
 
-    _, (tilts, shrinks) = jax.lax.scan(visit, jnp.full_like(grid[0], -1), length=len(grid))
+    first = batched_like(plane.shared, jnp.full_like(grid[0], -1))
+    _, (tilts, shrinks) = jax.lax.scan(visit, first, length=len(grid))
     heights = jnp.where(samples.is_peak(shrinks), shrinks, 0)
     places, tilts = samples.highest(heights, _PEAKS), jnp.pad(tilts, 1, constant_values=(-1, 1))
     return _Bracket(tilts[places], tilts[places + 1], tilts[places + 2], heights[places])

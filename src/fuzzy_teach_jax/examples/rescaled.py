@@ -133,6 +133,7 @@ class RescaledPool(FromRows):
             bounds = jnp.where(rows == row, 0, bounds)
             return needed & jnp.any(bounds > best.merit), bounds, best
 
+        @jax.jit
         def try_next(search: Search) -> Search:
             could_win, bounds, best = search
             row = least_row(jnp.negative, (bounds,), len(self.x))

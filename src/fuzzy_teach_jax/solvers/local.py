@@ -11,7 +11,7 @@ from ..core import hardware
 from ..core.checks import Number, Scalar
 from ..core.conditionals import Flag, for_any
 from ..core.fusion import computed_once
-from ..core.loops import few_times
+from ..core.loops import batched_like, few_times
 from ..core.vectors import epsilon, from_bits, to_bits
 from .curve import NOISE, Curve
 
@@ -79,7 +79,7 @@ def bisect(
         trial = offset + (jnp.ones_like(offset) << (bits - 1 - turn).astype(offset.dtype))
         return jnp.where((trial < gap) & holds(from_bits(first + trial)), trial, offset)
 
-    last = first + _repeat(bits, needed, halve, jnp.zeros_like(first))
+    last = first + _repeat(bits, needed, halve, batched_like(gap, jnp.zeros_like(first)))
     return from_bits(last), jnp.minimum(from_bits(last + 1), high)
 
 
@@ -102,7 +102,7 @@ def pattern_search(
         value = height(trial := from_bits(here + move))
         return computed_once((jnp.where(value > best[1], trial, best[0]), jnp.fmax(value, best[1])))
 
-    start = s, jnp.full_like(s, -jnp.inf)
+    start = s, batched_like(s, jnp.full_like(s, -jnp.inf))
     return _repeat(2 * (info.nmant + info.nexp - 4) + 1, needed, probe, start)[0]
 
 
@@ -110,7 +110,7 @@ def _repeat(times: int, needed: Flag, step: Callable, state: Array | tuple) -> A
     """Run `lax.fori_loop` if any run needs it. The other runs must ignore the answer."""
 
     def loop(turns: Any) -> Array:
-        return jax.lax.fori_loop(jnp.int32(0), turns, step, state)
+        return jax.lax.fori_loop(jnp.int32(0), turns, jax.jit(step), state)
 
     if hardware.current().is_cpu:  # A CPU compiles a loop of zero turns sooner than a conditional.
         return loop(jnp.where(for_any(needed), jnp.int32(times), 0))

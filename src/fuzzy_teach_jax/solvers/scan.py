@@ -10,6 +10,7 @@ from jaxtyping import Array, Int
 from ..core.checks import Scalar
 from ..core.conditionals import Flag, for_any
 from ..core.gradients import select
+from ..core.loops import batched_like
 from . import samples
 from .curve import NOISE, Curve, Solution, best_of
 from .local import bisect, pattern_search
@@ -40,6 +41,7 @@ def scan(curve: Curve, points: int, most_peaks: int) -> Solution:
         turn, (best, oscillates, _) = state
         return (turn == 0) | (oscillates & ~best.is_root & (turn <= _FINER_PASSES))
 
+    @jax.jit
     def next_pass(state: State) -> State:
         turn, seen = state
         low, high = seen.stretch
@@ -53,7 +55,8 @@ def scan(curve: Curve, points: int, most_peaks: int) -> Solution:
         return turn + 1, select(turn == 0, new, seen)
 
     one, no = jnp.ones_like(curve.reach), jnp.bool_(False)
-    start = jnp.int32(0), _Pass(Solution(one, one, no, one, no), no, (one, one))
+    blank = _Pass(Solution(one, one, no, one, no), no, (one, one))
+    start = jnp.int32(0), batched_like(whole[0], blank)
     return jax.lax.while_loop(lambda state: for_any(is_open(state)), next_pass, start)[1].best
 
 

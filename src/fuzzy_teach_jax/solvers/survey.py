@@ -14,7 +14,7 @@ from ..core.checks import Scalar
 from ..core.conditionals import Flag
 from ..core.fusion import computed_once
 from ..core.gradients import select
-from ..core.loops import few_times
+from ..core.loops import batched_like, few_times
 from ..core.vectors import epsilon
 from .family import Family, octave_steps
 from .line import Line
@@ -103,7 +103,7 @@ class Survey(eqx.Module):
             return computed_once(select(wins & (s != 0), (s, gain, k), best))
 
         zero = jnp.zeros_like(line.a)
-        first = zero, zero, jnp.int32(0)
+        first = batched_like(unit, (zero, zero, jnp.int32(0)))
         s, gain, k = few_times(count, consider, first)
 
         rest_gain, rest_s = _entries(self.rest, row)
