@@ -6,6 +6,8 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fuzzy_teach_jax.cli import cache
+
 # Several test processes may share one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -31,11 +33,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     gc.set_threshold(200_000, 20, 100)  # tracing makes millions of objects that stay alive
-    # Workers, and commands that the tests start, then compile each program once between them.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.rootpath / ".jax_cache"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # The folder is outside the clone, so that a clean checkout compiles only what has changed.
+    cache.set_up(True, name="fuzzy-teach-jax-tests")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -60,6 +59,19 @@ def is_slow(item):
 def strict_broadcasting():
     with jax.numpy_rank_promotion("raise"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def cache_settings_are_kept():
+    """They are part of each entry's key, so a change would make all later tests compile anew."""
+
+    def current():
+        both = jax.config.values | dict(os.environ)
+        return {name: value for name, value in both.items() if "compilation_cache" in name.lower()}
+
+    before = current()
+    yield
+    assert current() == before
 
 
 @pytest.fixture(autouse=True)

@@ -116,7 +116,14 @@ def test_trimming_keeps_the_entries_that_were_used_last(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"read-cache", "new-cache", "x"}
 
 
+def test_an_entry_that_was_left_empty_is_deleted(tmp_path):
+    (tmp_path / "whole-cache").write_bytes(bytes(10))
+    (tmp_path / "empty-cache").touch()
+    cache.trim(tmp_path, 25)
+    assert [file.name for file in tmp_path.iterdir()] == ["whole-cache"]
+
+
 @pytest.mark.slow
 def test_a_benchmark_never_reads_the_cache():
-    assert os.environ["JAX_COMPILATION_CACHE_DIR"]
+    assert jax.config.jax_enable_compilation_cache
     assert not in_new_process(eval, "__import__('jax').config.jax_enable_compilation_cache")

@@ -178,7 +178,7 @@ def test_a_table_s_columns_have_aligned_digits(grid):
 def test_a_config_s_report_table_changes_the_figures_and_reruns_nothing(grid, config):
     out, edited = config.parent / "out", config.with_name("edited.toml")
     edited.write_text(GRID + '[report]\nwidth = "one-column"\nnames = { teacher.ratio = "spread" }')
-    result = CliRunner().invoke(app, ["run", str(edited), "--out", str(out), "--no-cache"])
+    result = CliRunner().invoke(app, ["run", str(edited), "--out", str(out)])
     assert "not run again" in result.stdout
     floats = (out / "floats.tex").read_text()
     assert "by spread and $R$" in floats and "figure*" not in floats

@@ -17,15 +17,17 @@ from ..sweeps.folder import writable
 MOST_BYTES = 10**9
 
 
-def set_up(is_wanted: bool) -> None:
-    """Turn the cache on or off, for this process and those that it starts. The user's own JAX
-    settings come before the defaults here."""
+def set_up(is_wanted: bool, name: str = "fuzzy-teach-jax") -> None:
+    """Turn the cache on or off, for this process and those that it starts.
+
+    It is the folder `name` in the user's cache directory. The user's own JAX settings come first.
+    """
     if not is_wanted:
         _set("jax_enable_compilation_cache", False)
     if not jax.config.values["jax_enable_compilation_cache"]:
         return
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = platformdirs.user_cache_path("fuzzy-teach-jax", appauthor=False)
+        folder = platformdirs.user_cache_path(name, appauthor=False)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its files are run as code
             trim(writable(folder), MOST_BYTES)
@@ -46,6 +48,7 @@ def trim(folder: Path, most_bytes: int) -> None:
     """Delete the entries that were used least recently, until the rest fit in `most_bytes`.
 
     JAX's own limit reads every entry's date at each write, under a lock that all commands share.
+    Empty entries go too. A full disk or a killed process leaves them, and JAX never replaces one.
     """
     entries = []
     for file in folder.glob("*-cache"):
@@ -54,7 +57,7 @@ def trim(folder: Path, most_bytes: int) -> None:
             entries.append((max(found.st_atime, found.st_mtime), found.st_size, file))
     total = 0
     for _, size, file in sorted(entries, reverse=True):
-        if (total := total + size) > most_bytes:
+        if (total := total + size) > most_bytes or size == 0:
             file.unlink(missing_ok=True)
 
 
