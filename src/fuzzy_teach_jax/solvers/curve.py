@@ -81,7 +81,12 @@ class Curve:
 
         Its maximum therefore keeps a safe distance from every jump of q.
         """
-        return jnp.minimum(*(self.score.progress(self.gain(s, side)) for side in (-1, 1)))
+        return jnp.minimum(*map(self.score.progress, self._rounded_gains(s)))
+
+    def _rounded_gains(self, s: Scalar) -> list[Scalar]:
+        """Return q with ⟨w, x⟩ moved down and up by its rounding margin."""
+        example = self.path(s)
+        return [self.line.gain(*example, side) for side in (-1, 1)]
 
     @property
     def best_gain(self) -> Scalar:
@@ -101,9 +106,12 @@ class Curve:
 
     def is_root(self, s: Scalar, slack: Number = 0) -> Bool[Array, ""]:
         """Say whether q = q* within rounding and `slack`, at a safe distance from any jump."""
-        gain, best = self.gain(s), self.best_gain
+        return self._solves(self.gain(s), self._rounded_gains(s), slack)
+
+    def _solves(self, gain: Scalar, rounded: list[Scalar], slack: Number) -> Bool[Array, ""]:
+        best = self.best_gain
         solves = jnp.abs(gain - best) <= best * (self.line.tolerance + slack)
-        spread = jnp.maximum(*(jnp.abs(self.gain(s, side) - gain) for side in (-1, 1)))
+        spread = jnp.maximum(*(jnp.abs(other - gain) for other in rounded))
         is_steady = spread <= best * (NOISE + 16 * self.line.residual_error)
         return solves & is_steady & (self.score.progress(gain) > 0)
 
@@ -113,8 +121,9 @@ class Curve:
         It counts as a root if its gain is `best_gain` within rounding and the relative `slack`. All
         roots are given the same progress, whatever their rounding.
         """
-        is_root = self.is_root(s, slack)
-        progress = jnp.minimum(self.progress(s), self.score.progress(self.gain(s)))
+        gain, rounded = self.gain(s), self._rounded_gains(s)
+        is_root = self._solves(gain, rounded, slack)
+        progress = reduce(jnp.minimum, map(self.score.progress, (*rounded, gain)))
         progress = jnp.where(is_root, self.score.most_progress(s.dtype), progress)
         return Solution(s, *computed_once((progress, is_root)), jnp.zeros_like(s), jnp.bool_(False))
 
@@ -125,10 +134,10 @@ def best_of(solutions: Solution, tolerance: Scalar, stacked: _Tree) -> _Tree:
     nearly_best = solutions.progress >= most - jnp.abs(most) * tolerance
     tied = jnp.where(jnp.any(solutions.is_root), solutions.is_root, nearly_best)
     lengths: Float[Array, "n"] = jnp.where(tied, solutions.s, jnp.inf)
-    wins = lengths <= jnp.min(lengths) * SAME_LENGTH
+    wins = jnp.unstack(lengths <= jnp.min(lengths) * SAME_LENGTH)
 
     def first(leaf: Array) -> Array:  # Under `vmap`, indexing would be a slow gather.
-        places = reversed(range(len(wins)))
-        return reduce(lambda rest, i: jnp.where(wins[i], leaf[i], rest), places, leaf[0])
+        entries, places = jnp.unstack(leaf), reversed(range(len(wins)))
+        return reduce(lambda rest, i: jnp.where(wins[i], entries[i], rest), places, entries[0])
 
     return jax.tree.map(first, stacked)

@@ -1,7 +1,7 @@
 """Local methods in one positive variable: Newton, a parabolic fit, bisection, pattern search."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from ..core.fusion import computed_once
 from ..core.loops import batched_like, few_times
 from ..core.vectors import epsilon, from_bits, to_bits
 from .curve import NOISE, Curve
+
+_State = TypeVar("_State")
 
 ACROSS = 3
 """An answer lies one rounding margin from a jump, so this many margins reach its other side."""
@@ -85,10 +87,11 @@ def bisect(
 
 def pattern_search(
     height: Callable[[Scalar], Scalar], s: Scalar, ratio: Number, reach: Scalar, needed: Flag
-) -> Scalar:
-    """Find the highest point within the factor `ratio` of s. No slope or continuity is needed.
+) -> tuple[Scalar, Scalar]:
+    """Find the highest point within the factor `ratio` of s, and its height.
 
-    It probes both sides of the best point so far, at half the distance in each round.
+    It probes both sides of the best point so far, at half the distance in each round. No slope or
+    continuity is needed.
     """
     info = jnp.finfo(s.dtype)
     least, most = to_bits(jnp.asarray(info.tiny)), to_bits(reach)
@@ -103,13 +106,13 @@ def pattern_search(
         return computed_once((jnp.where(value > best[1], trial, best[0]), jnp.fmax(value, best[1])))
 
     start = s, batched_like(s, jnp.full_like(s, -jnp.inf))
-    return _repeat(2 * (info.nmant + info.nexp - 4) + 1, needed, probe, start)[0]
+    return _repeat(2 * (info.nmant + info.nexp - 4) + 1, needed, probe, start)
 
 
-def _repeat(times: int, needed: Flag, step: Callable, state: Array | tuple) -> Array:
+def _repeat(times: int, needed: Flag, step: Callable, state: _State) -> _State:
     """Run `lax.fori_loop` if any run needs it. The other runs must ignore the answer."""
 
-    def loop(turns: Any) -> Array:
+    def loop(turns: Any) -> _State:
         return jax.lax.fori_loop(jnp.int32(0), turns, jax.jit(step), state)
 
     if hardware.current().is_cpu:  # A CPU compiles a loop of zero turns sooner than a conditional.

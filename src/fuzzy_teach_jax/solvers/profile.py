@@ -87,7 +87,7 @@ def profile_of(line: Line, points: int, most_peaks: int) -> Profile:
     places = samples.highest(jnp.where(is_peak, heights, 0), most_peaks)
 
     def peak(i: Int[Array, ""]) -> Peaks:
-        top = pattern_search(height, s[i], samples.spacing(s, i), horizon, jnp.bool_(True))
+        top, _ = pattern_search(height, s[i], samples.spacing(s, i), horizon, jnp.bool_(True))
         top = jnp.where(is_level & (i == end), s[i], top)
         side = side_of(gains := gains_at(top), epsilon(top) ** 0.5)
         found = signs[side] * top * scale, labels[side], gains[side]

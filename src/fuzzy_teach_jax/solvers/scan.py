@@ -87,12 +87,12 @@ def _one_pass(curve: Curve, s: Samples, most_peaks: int) -> _Pass:
     chosen = samples.highest(curve.score.progress(jax.vmap(curve.gain)(starts)), most_peaks)
     widening = (1 + 2 * jnp.minimum(line.residual_error, 0.5)) ** 2
 
-    def top_near(k: Int[Array, ""]) -> Scalar:
+    def top_near(k: Int[Array, ""]) -> tuple[Scalar, Scalar]:
         ratio = samples.spacing(s, places[k]) * widening
         return pattern_search(curve.progress, starts[k], ratio, curve.reach, jnp.bool_(True))
 
-    maxima = jax.vmap(top_near)(chosen)
-    most = jnp.maximum(jnp.max(progress), jnp.max(jax.vmap(curve.progress)(maxima)))
+    maxima, heights = jax.vmap(top_near)(chosen)
+    most = jnp.maximum(jnp.max(progress), jnp.max(heights))
     is_level, least, limit = samples.plateau(curve.progress, s, progress, most, line.tolerance)
     is_level &= curve.unbounded
 

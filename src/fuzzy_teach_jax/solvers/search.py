@@ -219,6 +219,6 @@ def _refine(curve: Curve, s: Scalar, needed: Flag) -> tuple[Solution, Flag]:
     is_root = is_over & curve.is_root(s, NOISE)
     roundings = 4 * line.rounding_margin / jnp.minimum(line.distance, jnp.abs(line.a))
     ratio = 1 + jnp.where(is_over, jnp.fmin(roundings, 0.5), 0.2)
-    maximum = local.pattern_search(curve.progress, s, ratio, curve.reach, needed & ~is_root)
+    maximum, _ = local.pattern_search(curve.progress, s, ratio, curve.reach, needed & ~is_root)
     best = curve.at(*select(is_root, (s, NOISE), (maximum, 8 * line.tolerance)))
     return best, is_over & ~best.is_root
