@@ -123,8 +123,8 @@ def replayed_factor(case, w, target, x, y, low, high):
 
 
 @cache
-def _sizes_up_to(radius):
-    return np.geomspace(1e-12, radius, 100_000)
+def _sizes_up_to(radius, points):
+    return np.geomspace(1e-12, radius, points)
 
 
 def _along(w, target):
@@ -134,8 +134,8 @@ def _along(w, target):
 
 
 @np.errstate(all="ignore")
-def best_factor(case, w, target, low, high, radius):
-    """The least worst-case factor over 100,000 lengths of each sign, zooming in on the best."""
+def best_factor(case, w, target, low, high, radius, points=100_000):
+    """The least worst-case factor over `points` lengths of each sign, zooming in on the best."""
     along, target_along, distance = _along(w, target)
     labellings = {
         "value": [lambda s: case.predict(s * target_along)],
@@ -145,7 +145,7 @@ def best_factor(case, w, target, low, high, radius):
     best = 1.0
     for sign in (1, -1):
         for label in labellings:
-            sizes = _sizes_up_to(min(radius, 1e14))
+            sizes = _sizes_up_to(min(radius, 1e14), points)
             for _ in range(3):
                 s = sign * sizes
                 factors = worst_factor(s * case.slope(s * along, label(s)) / distance, low, high)

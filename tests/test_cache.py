@@ -87,7 +87,7 @@ def test_the_cache_can_be_turned_off(home, flags, variables):
     )
     assert not jax.config.jax_enable_compilation_cache
     assert os.environ["JAX_ENABLE_COMPILATION_CACHE"] == "False"
-    assert not home.exists()
+    assert not list(home.rglob("fuzzy-teach-jax"))  # importing Matplotlib makes folders too
 
 
 def test_a_user_s_own_settings_are_kept(home):

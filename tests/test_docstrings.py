@@ -141,7 +141,6 @@ def test_a_main_name_has_an_example(name):
     assert "Example:\n    >>> " in own_docstring(PUBLIC[f"ft.{name}"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("module", [name for name, text in SOURCES.items() if ">>> " in text])
 def test_the_examples_print_what_they_say(module):
     failed, tried = doctest.testmod(importlib.import_module(module))

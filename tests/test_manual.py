@@ -1,6 +1,4 @@
 import ast
-import doctest
-import importlib
 import re
 import runpy
 from pathlib import Path
@@ -18,11 +16,6 @@ from fuzzy_teach_jax.sweeps.plan import make_plan
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src/fuzzy_teach_jax"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-WITH_EXAMPLES = [
-    ".".join(file.relative_to(ROOT / "src").with_suffix("").parts)
-    for file in sorted(ROOT.glob("src/**/*.py"))
-    if b">>>" in file.read_bytes()
-]
 
 
 def blocks(page, language):
@@ -38,12 +31,6 @@ def test_the_manual_s_python_prints_what_it_says(page, capsys, tmp_path, monkeyp
     code = "\n".join(blocks(page, "python"))
     exec(code, {"__name__": __name__})
     assert capsys.readouterr().out.splitlines() == re.findall(r"# prints: (.*)", code)
-
-
-@pytest.mark.parametrize("module", WITH_EXAMPLES)
-def test_the_docstrings_examples_print_what_they_say(module):
-    failed, tried = doctest.testmod(importlib.import_module(module))
-    assert failed == 0 < tried
 
 
 def test_the_api_page_has_every_public_module():

@@ -30,7 +30,10 @@ STEPS = 48
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-3), (np.float64, 1e-6)])
 @pytest.mark.slow(but=["float64-1e-06-sigmoid student"])
 def test_whole_trajectories_match_brute_force(name, dtype, slack):
-    """Every step that is tried makes 99% of the best progress, and early ones nearly all of it."""
+    """Every step makes 99% of the best progress, and early ones nearly all of it.
+
+    Four steps of each run meet the finest grid, and the others one with gaps of about 1%.
+    """
     case, (w0, target) = CASES[name], scattered(runs=14)
     w0[12], target[13] = 0, 0
     w0[:12], target[:12] = scattered(runs=12)
@@ -46,9 +49,10 @@ def test_whole_trajectories_match_brute_force(name, dtype, slack):
         nearly = slack + (1e-3 if radius == np.inf else 0)
         for run, taken in enumerate(runs.steps_taken):
             last = taken - (runs.status[run] != Status.STALLED)  # a stall is a choice too
-            for t in {min(t, last) for t in (0, 2, last // 2, last)} - {-1}:
+            for t in range(last + 1):
                 w, x, y = runs.weights[run, t], runs.x[run, t], runs.y[run, t]
-                best = brute_force.best_factor(case, w, target[run], low, high, radius)
+                points = 100_000 if t in (0, 2, last // 2, last) else 5_000
+                best = brute_force.best_factor(case, w, target[run], low, high, radius, points)
                 found = brute_force.replayed_factor(case, w, target[run], x, y, low, high)
                 where = low, radius, run, t
                 assert 1 - found >= 0.99 * (1 - best) - 1e-12, where
