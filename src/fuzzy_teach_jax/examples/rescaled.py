@@ -133,7 +133,7 @@ class RescaledPool(FromRows):
             bounds = jnp.where(rows == row, 0, bounds)
             return needed & jnp.any(bounds > best.merit), bounds, best
 
-        @jax.jit
+        @jax.jit  # so that `vmap` traces it once
         def try_next(search: Search) -> Search:
             could_win, bounds, best = search
             row = least_row(jnp.negative, (bounds,), len(self.x))

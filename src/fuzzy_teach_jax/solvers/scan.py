@@ -41,7 +41,7 @@ def scan(curve: Curve, points: int, most_peaks: int) -> Solution:
         turn, (best, oscillates, _) = state
         return (turn == 0) | (oscillates & ~best.is_root & (turn <= _FINER_PASSES))
 
-    @jax.jit
+    @jax.jit  # so that `vmap` traces it once
     def next_pass(state: State) -> State:
         turn, seen = state
         low, high = seen.stretch
