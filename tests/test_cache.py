@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import jax
+import matplotlib.font_manager  # noqa: F401 (imported later, it would make folders in `home`)
 import pytest
 from typer.testing import CliRunner
 
@@ -87,7 +88,7 @@ def test_the_cache_can_be_turned_off(home, flags, variables):
     )
     assert not jax.config.jax_enable_compilation_cache
     assert os.environ["JAX_ENABLE_COMPILATION_CACHE"] == "False"
-    assert not list(home.rglob("fuzzy-teach-jax"))  # importing Matplotlib makes folders too
+    assert not home.exists()
 
 
 def test_a_user_s_own_settings_are_kept(home):
@@ -125,5 +126,6 @@ def test_an_entry_that_was_left_empty_is_deleted(tmp_path):
 
 @pytest.mark.slow
 def test_a_benchmark_never_reads_the_cache():
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"]
     assert jax.config.jax_enable_compilation_cache
     assert not in_new_process(eval, "__import__('jax').config.jax_enable_compilation_cache")

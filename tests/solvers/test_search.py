@@ -32,7 +32,7 @@ STEPS = 48
 def test_whole_trajectories_match_brute_force(name, dtype, slack):
     """Every step makes 99% of the best progress, and early ones nearly all of it.
 
-    Four steps of each run meet the finest grid, and the others one with gaps of about 1%.
+    The brute force tries 100,000 lengths at four steps of each run, and 5,000 at the others.
     """
     case, (w0, target) = CASES[name], scattered(runs=14)
     w0[12], target[13] = 0, 0

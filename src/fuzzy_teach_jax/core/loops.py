@@ -14,11 +14,11 @@ _State = TypeVar("_State")
 
 
 def batched_like(number: Array, state: _State) -> _State:
-    """Return `state` unchanged, but under `vmap` with an axis of runs if the scalar `number` has.
+    """Return `state` unchanged, but make `vmap` batch it whenever it batches the scalar `number`.
 
-    `vmap` traces a loop's body again for each round in which more of its state turns out to differ
-    between runs. A first state that passes through here needs only one round. For a `while_loop`,
-    `vmap` then traces the body once more, unless it is wrapped in `jax.jit`.
+    Use it on a loop's initial state. If that state is a constant, `vmap` traces the body, finds
+    that the state becomes batched, and traces the body again. It traces a `while_loop`'s body a
+    third time, which wrapping the body in `jax.jit` prevents.
     """
     return select(number > 0, state, state)
 

@@ -109,6 +109,7 @@ class Curve:
         return self._solves(self.gain(s), self._rounded_gains(s), slack)
 
     def _solves(self, gain: Scalar, rounded: list[Scalar], slack: Number) -> Bool[Array, ""]:
+        """Answer `is_root` from a point's gain and its `_rounded_gains`."""
         best = self.best_gain
         solves = jnp.abs(gain - best) <= best * (self.line.tolerance + slack)
         spread = jnp.maximum(*(jnp.abs(other - gain) for other in rounded))

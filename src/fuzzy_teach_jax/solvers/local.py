@@ -112,7 +112,7 @@ def pattern_search(
 def _repeat(times: int, needed: Flag, step: Callable, state: _State) -> _State:
     """Run `lax.fori_loop` if any run needs it. The other runs must ignore the answer."""
 
-    def loop(turns: Any) -> _State:
+    def loop(turns: Any) -> _State:  # With `jit`, `vmap` traces the step once.
         return jax.lax.fori_loop(jnp.int32(0), turns, jax.jit(step), state)
 
     if hardware.current().is_cpu:  # A CPU compiles a loop of zero turns sooner than a conditional.
